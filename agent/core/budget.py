@@ -1,0 +1,63 @@
+"""A run's allowance of time and tokens."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from agent.core.errors import BudgetError
+from agent.core.outcome import Usage
+
+
+class Budget:
+    def __init__(self, seconds: float, tokens: int | None = None) -> None:
+        self._seconds = seconds
+        self._tokens = tokens
+        self._started = time.monotonic()
+        self._lock = threading.Lock()
+        self._input_tokens = self._output_tokens = self._calls = 0
+
+    @property
+    def usage(self) -> Usage:
+        return Usage(
+            self._input_tokens,
+            self._output_tokens,
+            self._input_tokens + self._output_tokens,
+            self._calls,
+            round(time.monotonic() - self._started, 3),
+        )
+
+    def seconds_left(self) -> float:
+        """Raises once there are none."""
+        left = self._seconds - (time.monotonic() - self._started)
+        if left <= 0:
+            raise BudgetError(f"timed out after {self._seconds:g} s; raise --timeout")
+        return left
+
+    def tokens_left(self) -> int | None:
+        """Raises once there are none. None means no limit."""
+        if self._tokens is None:
+            return None
+        used = self.usage.total_tokens
+        if used >= self._tokens:
+            raise BudgetError(f"used {used} tokens of {self._tokens}; raise --max-tokens")
+        return self._tokens - used
+
+    def spend(self, input_tokens: int, output_tokens: int) -> None:
+        with self._lock:
+            self._input_tokens += input_tokens
+            self._output_tokens += output_tokens
+            self._calls += 1
+
+    def sleep(self, seconds: float) -> None:
+        time.sleep(min(seconds, self.seconds_left()))
+        self.seconds_left()
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Time spent inside is not counted."""
+        began = time.monotonic()
+        try:
+            yield
+        finally:
+            self._started += time.monotonic() - began

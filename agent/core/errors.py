@@ -1,0 +1,31 @@
+"""Errors that end a run. Each message is one line: the cause, then the fix."""
+
+
+class AgentError(Exception):
+    """A run could not start or go on."""
+
+    status = "error"
+
+
+class UsageError(AgentError):
+    """An argument, a file or a setting is wrong."""
+
+    status = "usage_error"
+
+
+class ModelError(AgentError):
+    """The model or its provider failed."""
+
+    status = "model_error"
+
+
+class BudgetError(AgentError):
+    """The run is out of time or tokens."""
+
+    status = "budget_exceeded"
+
+
+class NoSandboxError(AgentError):
+    """Model-written code must run, and nothing here can confine it."""
+
+    status = "no_sandbox"

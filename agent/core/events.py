@@ -1,0 +1,29 @@
+"""The one stream that a run reports through. docs/scripting.md lists each type's fields."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+EVENTS_VERSION = 1
+
+EventType = Literal[
+    "model",
+    "download",
+    "progress",
+    "transition",
+    "usage",
+    "run",
+    "attempt_failed",
+    "note",
+    "warning",
+    "final",
+]
+Event = dict[str, Any]
+Emit = Callable[[Event], None]
+
+
+def event(kind: EventType, /, **fields: Any) -> Event:
+    return {"version": EVENTS_VERSION, "type": kind, **fields}
+
+
+def discard(_: Event) -> None:
+    """The listener for a run that nobody watches."""

@@ -1,0 +1,1 @@
+"""One folder per machine, and the steps that machines share."""

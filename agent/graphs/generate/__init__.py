@@ -1,0 +1,1 @@
+"""Requirements in, a script that was really run out."""

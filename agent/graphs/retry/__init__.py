@@ -1,0 +1,1 @@
+"""Execute, verify, correct."""

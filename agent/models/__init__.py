@@ -1,0 +1,1 @@
+"""The chat client, the model catalog and the embedded engine."""

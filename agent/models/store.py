@@ -1,0 +1,220 @@
+"""Turns a local model's name into a GGUF file, downloading and converting it once."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import httpx2
+import huggingface_hub as hub
+from filelock import FileLock
+from huggingface_hub.errors import HfHubHTTPError, HFValidationError
+from tqdm import tqdm
+
+from agent.core.errors import ModelError, UsageError
+from agent.core.events import Emit, event
+from agent.core.settings import cache_folder
+from agent.core.text import one_line, size_text
+from agent.models.catalog import Entry, catalog, find_entry
+
+_DESCRIPTION_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json")
+_HUB_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class LocalModel:
+    name: str
+    path: Path
+
+
+class NotServedError(ModelError):
+    """The hub answered, and the answer was no."""
+
+
+def obtain(name: str | None, emit: Emit) -> LocalModel:
+    """`name` is a catalog name, hub repo, GGUF file or model folder; None means the default."""
+    try:
+        if name is None:
+            return _obtain_default(emit)
+        if entry := find_entry(name):
+            return _obtain_entry(entry, emit)
+        if (path := Path(name).expanduser()).exists():
+            return LocalModel(name, _from_disk(path.resolve(), emit))
+        return _obtain_entry(_entry_for_repo(name), emit)
+    except OSError as error:
+        raise ModelError(
+            f"cannot store the model: {one_line(str(error))}; free some space, "
+            "or set XDG_CACHE_HOME to a writable folder"
+        ) from error
+
+
+def stored_path(entry: Entry) -> Path | None:
+    """Where the entry's GGUF file is, if it is ready. Uses no network."""
+    if entry.file.endswith(".gguf"):
+        cached = hub.try_to_load_from_cache(entry.repo, entry.file)
+        return Path(cached) if isinstance(cached, str) else None
+    converted = _converted_path(entry.repo.replace("/", "--"))
+    return converted if converted.exists() else None
+
+
+def stored_default() -> Entry | None:
+    """A fallback is remembered by being on disk, so the hub is asked only once."""
+    return next((entry for entry in catalog() if entry.default and stored_path(entry)), None)
+
+
+def _obtain_default(emit: Emit) -> LocalModel:
+    if stored := stored_default():
+        return _obtain_entry(stored, emit)
+    refused: list[str] = []
+    for entry in (entry for entry in catalog() if entry.default):
+        try:
+            _size_on_hub(entry)
+        except NotServedError:
+            refused.append(entry.repo)
+            continue
+        if refused:
+            message = f"the hub does not serve {' or '.join(refused)}; using {entry.name}"
+            emit(event("warning", message=message))
+        return _obtain_entry(entry, emit)
+    raise ModelError("the hub serves none of the default models; pass --model local:FILE.gguf")
+
+
+def _obtain_entry(entry: Entry, emit: Emit) -> LocalModel:
+    if path := stored_path(entry):
+        return LocalModel(entry.name, path)
+    with _store_lock():
+        return LocalModel(entry.name, stored_path(entry) or _download(entry, emit))
+
+
+def _download(entry: Entry, emit: Emit) -> Path:
+    if not isinstance(hub.try_to_load_from_cache(entry.repo, entry.file), str):
+        size = _size_on_hub(entry)
+        message = f"downloading {entry.repo} ({size_text(size)}), once"
+        emit(event("download", repo=entry.repo, bytes=size, message=message))
+    if entry.file.endswith(".gguf"):
+        return _fetch(entry.repo, entry.file, emit)
+
+    from agent.models.convert import read_description
+
+    folder = [_fetch(entry.repo, name, None) for name in _DESCRIPTION_FILES][0].parent  # noqa: RUF015
+    read_description(folder)  # refuses another family before its weights are downloaded
+    _fetch(entry.repo, entry.file, emit)
+    return _convert(folder, _converted_path(entry.repo.replace("/", "--")), emit)
+
+
+def _from_disk(path: Path, emit: Emit) -> Path:
+    if path.is_file():
+        with path.open("rb") as file:
+            if file.read(4) != b"GGUF":
+                raise UsageError(f"{path} is not a GGUF file; name one, or a model folder")
+        return path
+    if gguf_name := _pick_gguf([each.name for each in path.iterdir()], str(path)):
+        return path / gguf_name
+    shards = sorted(path.glob("*.safetensors"))
+    if not shards:
+        raise UsageError(f"{path} holds no GGUF or safetensors file; name a model folder")
+    stamp = repr([(str(shard), shard.stat().st_mtime_ns) for shard in shards])
+    target = _converted_path(f"{path.name}-{hashlib.sha256(stamp.encode()).hexdigest()[:12]}")
+    if target.exists():
+        return target
+    with _store_lock():
+        return target if target.exists() else _convert(path, target, emit)
+
+
+def _entry_for_repo(name: str) -> Entry:
+    unknown = UsageError(
+        f"local:{name} is not a catalog name, hub repo, file or folder; see `agentsm models list`"
+    )
+    parts = name.split("/", 2)
+    if len(parts) == 3 and name.endswith(".gguf") and name[0].isalnum():
+        return Entry(name, "/".join(parts[:2]), parts[2])
+    if len(parts) != 2 or not name[0].isalnum():
+        raise unknown
+    # The listing needs the network, so its answer is kept for offline use.
+    remembered = cache_folder() / "models" / f"{name.replace('/', '--')}.choice"
+    if remembered.exists() and (file := remembered.read_text("utf-8")):
+        return Entry(name, name, file)
+    with _hub_errors(name):
+        listing = hub.list_repo_files(name)
+    file = _pick_gguf(listing, name) or "model.safetensors"
+    if file not in listing:
+        raise UsageError(f"{name} holds no GGUF file or model.safetensors; name a GGUF repo")
+    remembered.parent.mkdir(parents=True, exist_ok=True)
+    remembered.write_text(file, "utf-8")
+    return Entry(name, name, file)
+
+
+def _pick_gguf(names: list[str], place: str) -> str | None:
+    found = sorted(name for name in names if name.endswith(".gguf"))
+    preferred = [name for name in found if name.lower().endswith("q4_k_m.gguf")] or found
+    if len(preferred) > 1:
+        raise UsageError(
+            f"{place} holds several GGUF files; name one, as in local:{place}/{preferred[0]}"
+        )
+    return preferred[0] if preferred else None
+
+
+def _convert(folder: Path, target: Path, emit: Emit) -> Path:
+    from agent.models.convert import convert
+
+    def report(done: int, total: int) -> None:
+        emit(event("progress", task="converting to GGUF", done=done, total=total))
+
+    # Renamed only when whole, so an interrupted conversion is never taken for a model.
+    partial = target.with_suffix(".partial")
+    try:
+        convert(folder, partial, report)
+        return partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _converted_path(stem: str) -> Path:
+    return cache_folder() / "models" / f"{stem}.q4_0.gguf"
+
+
+def _store_lock() -> FileLock:
+    folder = cache_folder() / "models"
+    folder.mkdir(parents=True, exist_ok=True)
+    return FileLock(folder / ".lock")
+
+
+def _size_on_hub(entry: Entry) -> int:
+    # hf_hub_download reports a refusal as a broken connection; this call tells them apart.
+    with _hub_errors(entry.repo):
+        url = hub.hf_hub_url(entry.repo, entry.file)
+        return hub.get_hf_file_metadata(url, timeout=_HUB_SECONDS).size or 0
+
+
+def _fetch(repo: str, file: str, emit: Emit | None) -> Path:
+    class Progress(tqdm):  # type: ignore[type-arg]
+        def __init__(self, **options: Any) -> None:
+            super().__init__(**options | {"disable": True})
+
+        def update(self, n: float | None = 1) -> None:
+            self.n += int(n or 0)
+            if emit and self.total:
+                emit(event("progress", task="downloading", done=self.n, total=self.total))
+
+    with _hub_errors(repo):
+        return Path(hub.hf_hub_download(repo, file, tqdm_class=Progress))
+
+
+@contextmanager
+def _hub_errors(repo: str) -> Iterator[None]:
+    try:
+        yield
+    except HFValidationError as error:
+        raise UsageError(f"{repo} is not a hub repo's name; see `agentsm models list`") from error
+    except (httpx2.HTTPError, ConnectionError, FileNotFoundError) as error:
+        if isinstance(error, HfHubHTTPError) and error.response.status_code in (401, 403, 404):
+            raise NotServedError(
+                f"the hub does not serve {repo} (HTTP {error.response.status_code}); "
+                "pick another from `agentsm models list`"
+            ) from error
+        raise ModelError(
+            f"cannot download {repo}: {one_line(str(error), 160)}; "
+            "check the connection and run this again, or pass --model local:FILE.gguf"
+        ) from error

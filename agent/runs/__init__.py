@@ -1,0 +1,1 @@
+"""Wires a graph to a model and a sandbox, and runs it."""

@@ -16,9 +16,8 @@ class Request:
     temperature: float = 0.0
     schema: dict[str, Any] | None = None
     attempt: int = 0  # varies the seed, so that a seeded run doesn't repeat itself
-    # Hints that save a slow model's time. A model may ignore them.
+    # Ends a runaway reply on the embedded engine. Other models may think first, so get no cap.
     max_tokens: int = 256
-    code_only: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,104 @@
+"""The Model that graphs talk to. It connects on first use, so arithmetic needs none."""
+
+import threading
+import zlib
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import asdict
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from agent.core.budget import Budget
+from agent.core.events import Emit, event
+from agent.core.profiles import PROFILES
+from agent.core.protocols import Reply, Request
+from agent.core.settings import Settings
+from agent.models.choice import Choice
+
+if TYPE_CHECKING:
+    from agent.models.exchange import Exchange
+
+T = TypeVar("T")
+
+
+class ChatClient:
+    def __init__(
+        self,
+        choice: Choice,
+        settings: Settings,
+        budget: Budget,
+        emit: Emit,
+        ask_key: Callable[[str], str] | None = None,
+    ) -> None:
+        self._profile_name = settings.profile or choice.default_profile
+        self.profile = PROFILES[self._profile_name]
+        self.label: str | None = None  # set once the model is used
+        self._choice = choice
+        self._seed = settings.seed
+        self._budget = budget
+        self._emit = emit
+        self._ask_key = ask_key
+        self._exchange: Exchange | None = None
+
+    def complete(self, request: Request) -> list[Reply]:
+        exchange = self._exchange or self._connect()
+        # The engine reads the prompt once for all samples. Other servers often ignore `n`.
+        together = self._choice.kind == "embedded"
+        batches = [request.samples] if together else [1] * request.samples
+        pending = [
+            _in_background(partial(exchange.send, request, size, self._seed_for(request, index)))
+            for index, size in enumerate(batches)
+        ]
+        replies = [reply for future in pending for reply in self._wait(future)]
+        self._emit(event("usage", **asdict(self._budget.usage)))
+        return replies
+
+    def _connect(self) -> "Exchange":
+        self._announce(self._choice.label if self._choice.name else _default_label())
+
+        from agent.models.connect import connect
+        from agent.models.exchange import Exchange
+
+        connection = connect(self._choice, self._budget, self._emit, self._ask_key)
+        self.label = connection.label
+        self._exchange = Exchange(connection, self._choice.kind, self._budget)
+        return self._exchange
+
+    def _announce(self, label: str) -> None:
+        self.label = label
+        self._emit(event("model", model=label, profile=self._profile_name))
+
+    def _seed_for(self, request: Request, index: int) -> int | None:
+        if self._seed is None:
+            return None
+        return zlib.crc32(f"{self._seed}/{request.attempt}/{index}".encode()) >> 1
+
+    def _wait(self, future: Future[T]) -> T:
+        """A client's own timeout restarts with each byte, so the deadline is kept here."""
+        while True:
+            try:
+                future.exception(timeout=self._budget.seconds_left())
+            except TimeoutError:
+                continue
+            return future.result()
+
+
+def _default_label() -> str:
+    from agent.models.store import stored_default
+
+    entry = stored_default()
+    return f"local:{entry.name if entry else 'default'}"
+
+
+def _in_background(work: Callable[[], Any]) -> Future[Any]:
+    """A pool would join its threads at exit, and so wait for a server that never answers."""
+    future: Future[Any] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future

@@ -1,0 +1,109 @@
+"""Builds the LangChain chat model behind a Choice."""
+
+import ipaddress
+import os
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
+from functools import cache
+from urllib.parse import urlsplit
+
+import httpx2
+from langchain_core.language_models import BaseChatModel
+from langchain_openai import ChatOpenAI
+from pydantic import SecretStr
+
+from agent.core.budget import Budget
+from agent.core.errors import UsageError
+from agent.core.events import Emit
+from agent.core.text import one_line
+from agent.models.choice import Choice
+
+
+@dataclass(frozen=True)
+class Connection:
+    label: str
+    place: str  # for messages, so it holds no password
+    borrow: Callable[[], AbstractContextManager[BaseChatModel]]
+    key: str = ""
+
+
+def connect(
+    choice: Choice, budget: Budget, emit: Emit, ask_key: Callable[[str], str] | None
+) -> Connection:
+    if choice.kind == "embedded":
+        return _embedded(choice, budget, emit)
+    if choice.url is None:
+        given = choice.instance or _from_provider(choice.label)
+        return Connection(choice.label, choice.label, lambda: nullcontext(given))
+
+    variable = "OPENAI_API_KEY" if choice.kind == "openai" else "AGENTSM_API_KEY"
+    key = os.environ.get(variable, "").strip()
+    if not key and choice.kind == "openai" and ask_key:
+        with budget.paused():
+            key = ask_key(variable).strip()
+    if not key and choice.kind == "openai":
+        raise UsageError(f"{choice.label} needs a key; set {variable}, or use --model local:")
+    if not (key.isascii() and key.isprintable()):
+        raise UsageError(f"{variable} holds a character that no key has; paste it again")
+    chat = _chat_openai(choice.name or "", choice.url, key)
+    place = urlsplit(choice.url).netloc.rpartition("@")[2]
+    return Connection(choice.label, place, lambda: nullcontext(chat), key)
+
+
+def _embedded(choice: Choice, budget: Budget, emit: Emit) -> Connection:
+    from agent.models.engine import use_engine
+    from agent.models.store import obtain
+
+    with budget.paused():
+        local = obtain(choice.name, emit)
+
+    @contextmanager
+    def borrow() -> Iterator[BaseChatModel]:
+        # Looked up for each request, so that a killed engine is started again.
+        with use_engine(local.path, budget) as engine:
+            yield _chat_openai("embedded", engine.url, engine.key)
+
+    return Connection(f"local:{local.name}", "the embedded engine", borrow)
+
+
+def _chat_openai(name: str, url: str, key: str) -> ChatOpenAI:
+    host = urlsplit(url).hostname or ""
+    return ChatOpenAI(
+        model=name,
+        base_url=url,
+        api_key=SecretStr(key or "none"),  # left unset, the client would send OPENAI_API_KEY
+        max_retries=0,
+        use_responses_api=None if host == "api.openai.com" else False,
+        openai_proxy=None,
+        http_client=_http_client(use_proxy=not _is_loopback(host)),
+        http_socket_options=(),
+    )
+
+
+@cache
+def _http_client(*, use_proxy: bool) -> httpx2.Client:
+    return httpx2.Client(trust_env=use_proxy, follow_redirects=True)
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host == "localhost"
+    return address.is_loopback or address.is_unspecified
+
+
+def _from_provider(name: str) -> BaseChatModel:
+    from langchain.chat_models import init_chat_model
+
+    try:
+        return init_chat_model(name)
+    except ImportError as error:
+        raise UsageError(one_line(str(error))) from error
+    except Exception as error:
+        if "infer model provider" in str(error):
+            raise UsageError(
+                f"unknown model {name!r}; use openai:NAME, local:NAME, or a name with --base-url"
+            ) from error
+        raise UsageError(f"cannot set up {name}: {one_line(str(error))}") from error

@@ -1,0 +1,109 @@
+"""One request to a chat model: its parameters, its retries, and the reading of its reply."""
+
+from typing import Any
+
+from langchain_core.messages import AIMessage, convert_to_messages
+from langchain_core.outputs import ChatGeneration
+from langchain_openai import ChatOpenAI
+
+from agent.core.budget import Budget
+from agent.core.errors import AgentError, ModelError
+from agent.core.protocols import Reply, Request
+from agent.core.text import one_line
+from agent.models import failures
+from agent.models.connect import Connection
+
+_RETRIES = 3
+_CUT_OFF = {"length", "max_tokens", "max_output_tokens", "incomplete"}
+_REFUSED = {"content_filter", "refusal", "safety"}
+_OPTIONAL = {"response_format", "temperature", "seed", "max_tokens", "max_completion_tokens"}
+
+
+class Exchange:
+    def __init__(self, connection: Connection, kind: str, budget: Budget) -> None:
+        self._connection = connection
+        self._kind = kind
+        self._budget = budget
+        self._refused: set[str] = set()  # parameters that this server answered 400 to
+
+    def send(self, request: Request, samples: int, seed: int | None) -> list[Reply]:
+        failed = 0
+        while True:
+            body = self._body(request, samples, seed)
+            try:
+                generations = self._generate(request, body)
+                break
+            except AgentError:
+                raise
+            except Exception as error:
+                self._budget.seconds_left()
+                if refused := failures.refused_parameters(error, _OPTIONAL & body.keys()):
+                    self._refused |= refused
+                    continue
+                wait = failures.seconds_before_retry(error, failed)
+                if wait is None or failed == _RETRIES:
+                    raise failures.explain(error, self._connection) from None
+                failed += 1
+                self._budget.sleep(wait)
+        self._count_tokens(generations)
+        replies = [_read(generation) for generation in generations]
+        if all(reply.truncated for reply in replies):
+            self._budget.tokens_left()  # if the budget cut them short, say that
+        return replies
+
+    def _body(self, request: Request, samples: int, seed: int | None) -> dict[str, Any]:
+        limit = self._budget.tokens_left()
+        if self._kind == "embedded":
+            limit = min(request.max_tokens, max(1, limit // samples)) if limit else request.max_tokens
+        body: dict[str, Any] = {
+            "temperature": request.temperature,
+            "seed": seed,
+            "max_completion_tokens" if self._kind == "openai" else "max_tokens": limit,
+            "n": samples if samples > 1 else None,
+        }
+        if request.schema:
+            described = {"name": "reply", "strict": True, "schema": request.schema}
+            body["response_format"] = {"type": "json_schema", "json_schema": described}
+        return {k: v for k, v in body.items() if v is not None and k not in self._refused}
+
+    def _generate(self, request: Request, body: dict[str, Any]) -> list[ChatGeneration]:
+        with self._connection.borrow() as chat:
+            options: dict[str, Any] = {}
+            # Other providers name these parameters differently, and keep their own.
+            if isinstance(chat, ChatOpenAI):
+                # As `extra_body` they go out as written, and a cut-off reply doesn't raise.
+                own = dict(chat.extra_body or {})
+                if chat.temperature is not None:
+                    own["temperature"] = chat.temperature
+                options = {"timeout": self._budget.seconds_left()}
+                if not chat._use_responses_api({}):
+                    options["extra_body"] = body | own
+            result = chat.generate([convert_to_messages(request.messages)], **options)
+        generations = [each for each in result.generations[0] if isinstance(each, ChatGeneration)]
+        if not generations:
+            raise ValueError("it holds no choices")
+        return generations
+
+    def _count_tokens(self, generations: list[ChatGeneration]) -> None:
+        first = generations[0].message
+        usage = first.usage_metadata if isinstance(first, AIMessage) else None
+        if usage is None:
+            self._budget.spend(0, 0)
+            return
+        # llama.cpp counts only the first sample's tokens; the others are estimated by length.
+        scale = sum(len(each.text) + 1 for each in generations) / (len(generations[0].text) + 1)
+        self._budget.spend(usage["input_tokens"], round(usage["output_tokens"] * scale))
+
+
+def _read(generation: ChatGeneration) -> Reply:
+    message = generation.message
+    details = message.response_metadata | (generation.generation_info or {})
+    endings = {
+        str(details.get(name)).lower()
+        for name in ("finish_reason", "stop_reason", "done_reason", "status")
+    }
+    refusal = message.additional_kwargs.get("refusal")
+    if refusal or endings & _REFUSED:
+        said = one_line(str(refusal or "content filter"))
+        raise ModelError(f"the model refused ({said}); reword the request, or use another --model")
+    return Reply(str(message.text), truncated=bool(endings & _CUT_OFF))

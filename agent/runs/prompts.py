@@ -1,0 +1,74 @@
+"""Renders the Jinja templates in prompts/ to chat messages."""
+
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from agent.core.errors import UsageError
+from agent.core.protocols import Message
+from agent.core.text import clip, one_line
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+
+def shipped_prompts() -> Path:
+    """Inside the package in a wheel, and beside it in a checkout."""
+    package = Path(__file__).resolve().parents[1]
+    return package / "prompts" if (package / "prompts").is_dir() else package.parent / "prompts"
+
+
+def _template_names(folder: Path) -> set[str]:
+    return {path.relative_to(folder).as_posix() for path in folder.rglob("*.jinja")}
+
+
+class Templates:
+    def __init__(self, overrides: Path | None = None) -> None:
+        self._folders = [shipped_prompts()]
+        if overrides is not None:
+            overrides = overrides.expanduser()
+            if not any((overrides / name).is_file() for name in _template_names(self._folders[0])):
+                raise UsageError(
+                    f"--prompts {overrides} overrides nothing; lay it out like {self._folders[0]}"
+                )
+            self._folders.insert(0, overrides)
+
+    @cached_property
+    def _environment(self) -> "Environment":
+        from jinja2 import FileSystemLoader, StrictUndefined
+        from jinja2.sandbox import SandboxedEnvironment
+
+        environment = SandboxedEnvironment(
+            loader=FileSystemLoader(self._folders, encoding="utf-8-sig"),
+            undefined=StrictUndefined,
+            trim_blocks=True,
+        )
+        environment.filters["clip"] = clip
+        return environment
+
+    def render(self, name: str, /, **values: Any) -> list[Message]:
+        """Roles come from `{% call user() %}` blocks, so no value can start a message."""
+        from jinja2 import TemplateError
+
+        messages: list[Message] = []
+
+        def block_for(role: Any) -> Callable[..., str]:
+            def add(caller: Callable[[], str]) -> str:
+                messages.append((role, caller().strip().encode("utf-8", "replace").decode()))
+                return ""
+
+            return add
+
+        blocks = {role: block_for(role) for role in ("system", "user", "assistant")}
+        try:
+            template = self._environment.get_template(f"{name}.jinja")
+            loose_text = template.render(values | blocks).strip()
+        except (TemplateError, UnicodeError) as error:
+            raise UsageError(
+                f"cannot render the prompt {name}.jinja: {one_line(str(error))}; "
+                f"its variables are {', '.join(values)}"
+            ) from error
+        if loose_text:
+            blocks["user"](lambda: loose_text)
+        return messages

@@ -1,0 +1,106 @@
+"""The ways to confine a process. Each one must pass tests/test_sandbox_contract.py."""
+
+import os
+import shutil
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from agent.sandbox.interpreter import base_python, readable_paths
+
+_DEVICES = ("/dev/null", "/dev/urandom")
+
+
+@dataclass(frozen=True)
+class Confinement:
+    prefix: tuple[str, ...] = ()  # a program that confines the rest of its command line
+    ruleset_fd: int = -1  # for the launcher to enforce, with the seccomp program
+    seccomp_fd: int = -1
+
+
+# Takes a folder to read, a folder inside it to write, and where to register clean-up.
+Backend = Callable[[Path, Path, ExitStack], Confinement]
+
+
+def unconfined(root: Path, scratch: Path, cleanup: ExitStack) -> Confinement:
+    return Confinement()
+
+
+def landlock(root: Path, scratch: Path, cleanup: ExitStack) -> Confinement:
+    from py_landlock import abi, landlock_sys
+    from py_landlock.flags import AccessFs
+
+    from agent.sandbox.seccomp import program_fd
+
+    version = landlock_sys.get_abi_version()
+    handled, scopes = abi.get_supported_fs(version), abi.get_supported_scope(version)
+    ruleset = landlock_sys.create_ruleset(landlock_sys.RulesetAttr(handled, 0, scopes))
+    cleanup.callback(os.close, ruleset)
+
+    def allow(path: Path | str, access: AccessFs) -> None:
+        descriptor = os.open(path, os.O_PATH)
+        try:
+            landlock_sys.add_rule(ruleset, landlock_sys.PathBeneathAttr(access, descriptor))
+        finally:
+            os.close(descriptor)
+
+    read = AccessFs.READ_FILE | AccessFs.EXECUTE
+    for path in (*readable_paths(), root):
+        allow(path, read | AccessFs.READ_DIR if path.is_dir() else read)
+    allow("/dev/urandom", AccessFs.READ_FILE)
+    allow("/dev/null", AccessFs.READ_FILE | AccessFs.WRITE_FILE)
+    allow(scratch, handled & ~(AccessFs.MAKE_CHAR | AccessFs.MAKE_BLOCK))
+    seccomp = program_fd(cleanup, signals_confined=bool(scopes), outside_read_only=False)
+    return Confinement(ruleset_fd=ruleset, seccomp_fd=seccomp)
+
+
+def bubblewrap(root: Path, scratch: Path, cleanup: ExitStack) -> Confinement:
+    from agent.sandbox.seccomp import program_fd
+
+    program = shutil.which("bwrap")
+    if program is None:
+        raise FileNotFoundError("bwrap is not installed")
+    # The devices are bound writable, so as root their modes need seccomp's guard.
+    seccomp = program_fd(cleanup, signals_confined=True, outside_read_only=os.geteuid() != 0)
+    prefix = [program, "--unshare-all", "--die-with-parent", "--cap-drop", "ALL"]
+    for path in map(str, (*readable_paths(), root)):
+        prefix += ["--ro-bind", path, path]
+    for device in _DEVICES:
+        prefix += ["--dev-bind", device, device]
+    prefix += ["--bind", str(scratch), str(scratch), "--chdir", str(scratch)]
+    prefix += ["--remount-ro", "/", "--seccomp", str(seccomp), "--"]
+    return Confinement(tuple(prefix), seccomp_fd=seccomp)
+
+
+_SEATBELT_PROFILE = """
+(version 1)
+(deny default)
+(allow process-fork process-exec file-read-metadata)
+(allow sysctl-read (sysctl-name-prefix "hw.") (sysctl-name-prefix "kern.os")
+    (sysctl-name "kern.hostname" "kern.version" "kern.argmax" "kern.maxfilesperproc"))
+(allow signal (target same-sandbox))
+(deny syscall-unix (syscall-number SYS_setsid SYS_setpgid))
+(allow file-read* file-map-executable
+    (literal "/" "/dev/null" "/dev/urandom" "/private/etc/localtime")
+    (subpath "/usr/lib" "/System/Library" "/System/Volumes/Preboot/Cryptexes")
+    (subpath "/private/var/db/timezone" "/opt/homebrew/Cellar" "/usr/local/Cellar")
+    (literal (param "PYTHON")) (subpath (param "PREFIX")) (subpath (param "ROOT")))
+(allow file-write-data (literal "/dev/null"))
+(allow file-write* (subpath (param "SCRATCH")))
+"""
+
+
+def seatbelt(root: Path, scratch: Path, cleanup: ExitStack) -> Confinement:
+    prefix = Path(sys.base_prefix).resolve()
+    paths = {"PYTHON": base_python(), "PREFIX": prefix, "ROOT": root, "SCRATCH": scratch}
+    parameters = [word for name, path in paths.items() for word in ("-D", f"{name}={path}")]
+    return Confinement(("/usr/bin/sandbox-exec", "-p", _SEATBELT_PROFILE, *parameters))
+
+
+def platform_backends() -> dict[str, Backend]:
+    """In order of preference."""
+    if sys.platform == "darwin":
+        return {"seatbelt": seatbelt}
+    return {"landlock": landlock, "bubblewrap": bubblewrap}

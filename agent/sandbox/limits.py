@@ -1,0 +1,16 @@
+"""The caps on one job."""
+
+from dataclasses import dataclass
+
+MIB = 1 << 20
+
+
+@dataclass(frozen=True)
+class Limits:
+    seconds: float = 10
+    memory: int = 1024 * MIB
+    processes: int = 32
+    file_size: int = 64 * MIB
+    folder_size: int = 256 * MIB
+    folder_entries: int = 5000
+    output: int = 4 * MIB  # for each of stdout and stderr, and for the files read back

@@ -1,0 +1,61 @@
+"""Collects a job's output, and names the first cap that the job passes."""
+
+import os
+import selectors
+import subprocess
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from agent.sandbox.limits import MIB, Limits
+from agent.sandbox.scratch import is_overfull
+
+_POLL_SECONDS = 0.05
+
+
+def watch(
+    process: "subprocess.Popen[bytes]", scratch: Path, limits: Limits
+) -> tuple[bytes, bytes, str | None]:
+    """Returns stdout, stderr, and why the job must be stopped, if it must."""
+    assert process.stdout and process.stderr
+    streams = {process.stdout.fileno(): bytearray(), process.stderr.fileno(): bytearray()}
+    started = inspected = time.monotonic()
+    stopped = None
+    with selectors.DefaultSelector() as selector:
+        for descriptor in streams:
+            selector.register(descriptor, selectors.EVENT_READ)
+        # The launcher holds both pipes until it has killed the group, so their end is the job's.
+        while selector.get_map() and not stopped:
+            for ready, _ in selector.select(_POLL_SECONDS):
+                if chunk := os.read(ready.fd, 1 << 16):
+                    streams[ready.fd] += chunk
+                else:
+                    selector.unregister(ready.fd)
+            now = time.monotonic()
+            if any(len(stream) > limits.output for stream in streams.values()):
+                stopped = f"it printed more than {limits.output // MIB} MiB"
+            elif now - started > limits.seconds:
+                stopped = f"it ran for more than {limits.seconds:.3g} s"
+            elif now - inspected >= _POLL_SECONDS:
+                stopped, inspected = _cap_passed(process.pid, scratch, limits), now
+    stdout, stderr = (bytes(stream[: limits.output]) for stream in streams.values())
+    return stdout, stderr, stopped
+
+
+def _cap_passed(group: int, scratch: Path, limits: Limits) -> str | None:
+    # RLIMIT_NPROC counts all of a user's processes and exempts root, so the group is counted here.
+    processes = memory = 0
+    for pid in psutil.pids():
+        with suppress(OSError, psutil.Error):
+            if os.getpgid(pid) == group:
+                processes += 1
+                memory += psutil.Process(pid).memory_info().rss
+        if processes > limits.processes:
+            return f"it started more than {limits.processes} processes"
+    if memory > limits.memory:
+        return f"it used more than {limits.memory // MIB} MiB of memory"
+    if is_overfull(scratch, limits):
+        return f"it wrote more than {limits.folder_size // MIB} MiB or {limits.folder_entries} files"
+    return None

@@ -164,7 +164,10 @@ def test_waiting_on_stdin_meets_its_end(run):
 
 
 def test_time_is_capped(run):
-    assert "ran for more" in run("import os; os.close(1); os.close(2)\nwhile 1: 0", seconds=0.4).stopped
+    assert (
+        "ran for more"
+        in run("import os; os.close(1); os.close(2)\nwhile 1: 0", seconds=0.4).stopped
+    )
 
 
 def test_output_is_capped(run):
@@ -237,7 +240,9 @@ def test_everything_dies_when_agentsm_is_killed(backend_name, tmp_path):
         execute.execute(job, backends.{backend_name}, limits.Limits(seconds=60))
     """
     environment = os.environ | {"TMPDIR": str(tmp_path)}
-    with subprocess.Popen([sys.executable, "-c", textwrap.dedent(host)], env=environment) as process:
+    with subprocess.Popen(
+        [sys.executable, "-c", textwrap.dedent(host)], env=environment
+    ) as process:
         assert eventually(lambda: sum("-B" in p.cmdline()[:2] for p in running_with(marker)) == 2)
         process.kill()
     assert eventually(lambda: not running_with(marker))

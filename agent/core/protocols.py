@@ -30,6 +30,9 @@ class Model(Protocol):
     @property
     def profile(self) -> Profile: ...
 
+    def ensure_ready(self) -> None:
+        """Names the model, and downloads it if need be."""
+
     def complete(self, request: Request) -> list[Reply]:
         """One reply per sample."""
 

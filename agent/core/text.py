@@ -30,3 +30,8 @@ def one_line(text: str, limit: int = 300) -> str:
 
 def size_text(size: float) -> str:
     return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
+
+
+def as_output(result: str) -> str:
+    """A result as it reaches stdout or a check."""
+    return result + "\n" if result and not result.endswith("\n") else result

@@ -4,6 +4,7 @@ import os
 import re
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
+from urllib.parse import urlsplit
 
 from agent.core.errors import UsageError
 from agent.core.profiles import ProfileName
@@ -35,6 +36,16 @@ class Choice:
         size = re.search(r"(?<![a-z\d.])(\d+(?:\.\d+)?)([bm])(?![a-z])", (self.name or "").lower())
         small = size and (size[2] == "m" or float(size[1]) <= _SMALL_BILLIONS)
         return "small" if small else "strong"
+
+    @property
+    def key_variable(self) -> str:
+        """A key goes only to the URL that it was given for."""
+        return "OPENAI_API_KEY" if self.kind == "openai" else "AGENTSM_API_KEY"
+
+    @property
+    def host(self) -> str:
+        """For messages, so without a password."""
+        return urlsplit(self.url or "").netloc.rpartition("@")[2]
 
     @property
     def label(self) -> str:

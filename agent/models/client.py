@@ -40,6 +40,10 @@ class ChatClient:
         self._ask_key = ask_key
         self._exchange: Exchange | None = None
 
+    def ensure_ready(self) -> None:
+        if self._exchange is None:
+            self._connect()
+
     def complete(self, request: Request) -> list[Reply]:
         exchange = self._exchange or self._connect()
         # The engine reads the prompt once for all samples. Other servers often ignore `n`.

@@ -23,7 +23,7 @@ from agent.models.choice import Choice
 @dataclass(frozen=True)
 class Connection:
     label: str
-    place: str  # for messages, so it holds no password
+    place: str
     borrow: Callable[[], AbstractContextManager[BaseChatModel]]
     key: str = ""
 
@@ -37,7 +37,7 @@ def connect(
         given = choice.instance or _from_provider(choice.label)
         return Connection(choice.label, choice.label, lambda: nullcontext(given))
 
-    variable = "OPENAI_API_KEY" if choice.kind == "openai" else "AGENTSM_API_KEY"
+    variable = choice.key_variable
     key = os.environ.get(variable, "").strip()
     if not key and choice.kind == "openai" and ask_key:
         with budget.paused():
@@ -47,8 +47,7 @@ def connect(
     if not (key.isascii() and key.isprintable()):
         raise UsageError(f"{variable} holds a character that no key has; paste it again")
     chat = _chat_openai(choice.name or "", choice.url, key)
-    place = urlsplit(choice.url).netloc.rpartition("@")[2]
-    return Connection(choice.label, place, lambda: nullcontext(chat), key)
+    return Connection(choice.label, choice.host, lambda: nullcontext(chat), key)
 
 
 def _embedded(choice: Choice, budget: Budget, emit: Emit) -> Connection:

@@ -54,7 +54,9 @@ class Exchange:
     def _body(self, request: Request, samples: int, seed: int | None) -> dict[str, Any]:
         limit = self._budget.tokens_left()
         if self._kind == "embedded":
-            limit = min(request.max_tokens, max(1, limit // samples)) if limit else request.max_tokens
+            limit = (
+                min(request.max_tokens, max(1, limit // samples)) if limit else request.max_tokens
+            )
         body: dict[str, Any] = {
             "temperature": request.temperature,
             "seed": seed,
@@ -62,7 +64,7 @@ class Exchange:
             "n": samples if samples > 1 else None,
         }
         if request.schema:
-            described = {"name": "reply", "strict": True, "schema": request.schema}
+            described = {"name": "reply", "schema": request.schema}
             body["response_format"] = {"type": "json_schema", "json_schema": described}
         return {k: v for k, v in body.items() if v is not None and k not in self._refused}
 

@@ -191,7 +191,8 @@ def _size_on_hub(entry: Entry) -> int:
 def _fetch(repo: str, file: str, emit: Emit | None) -> Path:
     class Progress(tqdm):  # type: ignore[type-arg]
         def __init__(self, **options: Any) -> None:
-            super().__init__(**options | {"disable": True})
+            options["disable"] = True
+            super().__init__(**options)
 
         def update(self, n: float | None = 1) -> None:
             self.n += int(n or 0)

@@ -65,7 +65,9 @@ def execute(job: Job, backend: Backend, limits: Limits) -> Execution:
             exit_code=int(exit_code) if exit_code and not stopped else _KILLED,
             stdout=decode(stdout),
             stderr=decode(stderr).replace(f"{scratch}/", ""),
-            changed_files={} if stopped else scratch_folder.read_changes(scratch, job.files, limits),
+            changed_files={}
+            if stopped
+            else scratch_folder.read_changes(scratch, job.files, limits),
             stopped=stopped,
         )
 

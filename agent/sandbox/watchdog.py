@@ -57,5 +57,7 @@ def _cap_passed(group: int, scratch: Path, limits: Limits) -> str | None:
     if memory > limits.memory:
         return f"it used more than {limits.memory // MIB} MiB of memory"
     if is_overfull(scratch, limits):
-        return f"it wrote more than {limits.folder_size // MIB} MiB or {limits.folder_entries} files"
+        return (
+            f"it wrote more than {limits.folder_size // MIB} MiB or {limits.folder_entries} files"
+        )
     return None

@@ -1,0 +1,142 @@
+"""The Python API: the graphs, wired to the default model and sandbox."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from agent.core.events import Emit
+from agent.core.evidence import Evidence
+from agent.core.outcome import Outcome
+from agent.core.profiles import ProfileName
+from agent.core.settings import load_settings
+from agent.runs.machines import retry_context, run_generate, run_retry
+from agent.runs.runner import Run
+
+if TYPE_CHECKING:
+    from langchain_core.language_models import BaseChatModel
+    from langgraph.graph import StateGraph
+    from langgraph.graph.state import CompiledStateGraph
+
+
+def generate_script(
+    requirements: str,
+    *,
+    examples: Sequence[str | Mapping[str, Any]] = (),
+    test: str | Path | None = None,
+    model: str | BaseChatModel | None = None,
+    base_url: str | None = None,
+    profile: ProfileName | None = None,
+    require: Evidence | None = None,
+    max_attempts: int | None = None,
+    timeout: float | None = None,
+    max_tokens: int | None = None,
+    seed: int | None = None,
+    prompts: str | Path | None = None,
+    no_sandbox: bool = False,
+    on_event: Emit | None = None,
+) -> Outcome:
+    """Writes a Python script, and runs it in the sandbox before accepting it.
+
+    An example is "ARGS => OUTPUT", or a mapping with the keys of an examples file. `test` is a
+    test file's source, or a Path to it. A wrong argument raises AgentError; any other ending is
+    in the Outcome's `status`.
+    """
+    if isinstance(test, Path):
+        from agent.runs.files import read_text
+
+        test = read_text(test)
+    if isinstance(examples, str | Mapping):
+        examples = [examples]
+    run = _start(
+        model,
+        on_event,
+        no_sandbox,
+        base_url=base_url,
+        profile=profile,
+        require=require,
+        max=max_attempts,
+        timeout=timeout,
+        max_tokens=max_tokens,
+        seed=seed,
+        prompts=prompts,
+    )
+    return run_generate(run, requirements, examples, test)
+
+
+def retry(
+    task: str,
+    *,
+    input: str | None = None,
+    check: str | None = None,
+    run: str | None = None,
+    tool: Callable[[str], object] | None = None,
+    judge: bool = False,
+    fail_rate: float = 0.0,
+    model: str | BaseChatModel | None = None,
+    base_url: str | None = None,
+    profile: ProfileName | None = None,
+    require: Evidence | None = None,
+    max_attempts: int | None = None,
+    timeout: float | None = None,
+    max_tokens: int | None = None,
+    seed: int | None = None,
+    prompts: str | Path | None = None,
+    no_sandbox: bool = False,
+    on_event: Emit | None = None,
+) -> Outcome:
+    """Executes a task and verifies the result, until one passes or the attempts run out.
+
+    `input` is the data itself. `check` and `run` are shell commands; `tool` is a function of the
+    task, in place of `run`. A wrong argument raises AgentError; any other ending is in the
+    Outcome's `status`.
+    """
+    started = _start(
+        model,
+        on_event,
+        no_sandbox,
+        base_url=base_url,
+        profile=profile,
+        require=require,
+        max=max_attempts,
+        timeout=timeout,
+        max_tokens=max_tokens,
+        seed=seed,
+        prompts=prompts,
+    )
+    context = retry_context(
+        started, tool=tool, command=run, check=check, data=input, judge=judge, fail_rate=fail_rate
+    )
+    return run_retry(started, task, context)
+
+
+def create_agent(
+    model: str | BaseChatModel | None = None, *, tool: Callable[[str], object] | None = None
+) -> StateGraph[Any, Any, Any, Any]:
+    """The retry graph, to extend or to compile with your own checkpointer.
+
+    No runner watches it, so errors are raised, and the time limit holds for each node.
+    """
+    from agent.graphs.retry.graph import build_graph
+
+    return build_graph(lambda: retry_context(_start(model), tool=tool))
+
+
+def create_agent_executor(
+    model: str | BaseChatModel | None = None, *, tool: Callable[[str], object] | None = None
+) -> CompiledStateGraph[Any, Any, Any, Any]:
+    """The retry graph, compiled: `.invoke({"task": "2+2"})` returns an AgentState."""
+    return create_agent(model, tool=tool).compile()
+
+
+def _start(
+    model: str | BaseChatModel | None,
+    on_event: Emit | None = None,
+    no_sandbox: bool = False,
+    **settings: Any,
+) -> Run:
+    name, instance = (model, None) if isinstance(model, str) else (None, model)
+    return Run(
+        load_settings(model=name, **settings), instance, emit=on_event, no_sandbox=no_sandbox
+    )

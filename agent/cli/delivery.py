@@ -1,0 +1,136 @@
+"""Takes a machine's run from the command line to stdout, stderr and an exit code."""
+
+import os
+import re
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from agent.cli import inputs, output
+from agent.cli.display import Display
+from agent.core.errors import AgentError, UsageError
+from agent.core.events import Event, event
+from agent.core.evidence import meets
+from agent.core.outcome import Outcome, Usage
+from agent.core.text import one_line
+
+if TYPE_CHECKING:
+    from agent.runs.runner import Run
+
+
+@dataclass(frozen=True)
+class Machine:
+    start: Callable[["Run"], Outcome]
+    summarise: Callable[[Display, Outcome], None]
+    how_to_check: str
+    executable: bool = False
+
+
+def run_machine(flags: dict[str, Any], machine: Machine) -> None:
+    """`flags` holds the values of the options in options.py."""
+    display = Display(quiet=flags["quiet"], debug=flags["debug"])
+    destination = None if flags["output"] in (None, "-") else Path(flags["output"])
+    outcome = _outcome(flags, machine, display, destination)
+    if flags["best_effort"] and outcome.result is None:
+        outcome = replace(outcome, result=outcome.candidate)
+
+    saved = False
+    if destination and outcome.status == "success":
+        try:
+            output.write_result(destination, outcome.result or "", executable=machine.executable)
+            saved = True
+        except OSError as error:
+            cause = f"cannot write {destination}: {error.strerror}; the result is on stdout"
+            outcome = replace(outcome, status=UsageError.status, error=cause)
+
+    if flags["events"]:
+        output.print_json(event("final", **outcome.to_dict()))
+    elif flags["json"]:
+        output.print_json(outcome.to_dict())
+    elif outcome.result is not None and not saved:
+        output.print_result(outcome.result)
+
+    if outcome.attempts:
+        machine.summarise(display, outcome)
+    if saved:
+        display.say(f"wrote {destination}")
+    _say_how_sure(display, outcome, machine)
+    raise typer.Exit(outcome.exit_code)
+
+
+def _outcome(
+    flags: dict[str, Any], machine: Machine, display: Display, destination: Path | None
+) -> Outcome:
+    ending: Event = {}
+
+    def listen(happened: Event) -> None:
+        if happened["type"] == "final":
+            ending.update(happened)  # printed once the result is delivered, which may fail
+        elif flags["events"]:
+            output.print_json(happened)
+        display(happened)
+
+    def ask_key(variable: str) -> str:
+        display.close()
+        return inputs.ask_key(variable)
+
+    try:
+        if flags["json"] and flags["events"]:
+            raise UsageError("--json and --events both use stdout; pass one of them")
+        if destination:
+            output.check_destination(destination)
+
+        from agent.core.settings import Settings, load_settings
+        from agent.runs.runner import Run
+
+        settings = load_settings(**{name: flags.get(name) for name in Settings.model_fields})
+        return machine.start(
+            Run(settings, emit=listen, no_sandbox=flags["no_sandbox"], ask_key=ask_key)
+        )
+    except typer.Exit:
+        raise
+    except (Exception, KeyboardInterrupt) as error:
+        if flags["debug"]:
+            display.say(_without_keys(traceback.format_exc()), always=True)
+        return _outcome_of(error, ending)
+    finally:
+        display.close()
+
+
+def _outcome_of(error: BaseException, ending: Event) -> Outcome:
+    if ending:
+        fields = {k: v for k, v in ending.items() if k not in ("version", "type")}
+        fields["usage"] = Usage(**ending["usage"])
+        return Outcome(**fields)
+    if isinstance(error, KeyboardInterrupt):
+        return Outcome(status="interrupted", error="interrupted")
+    if isinstance(error, AgentError):
+        return Outcome(status=error.status, error=str(error))
+    cause = one_line(_without_keys(repr(error)))
+    return Outcome(status="error", error=f"unexpected {cause}; --debug shows where")
+
+
+def _without_keys(text: str) -> str:
+    for name, value in os.environ.items():
+        if re.search("KEY|TOKEN|SECRET", name) and len(value) >= 8:
+            text = text.replace(value, "***")
+    return text
+
+
+def _say_how_sure(display: Display, outcome: Outcome, machine: Machine) -> None:
+    if outcome.status == "max_attempts":
+        tries = f"{outcome.attempts} attempt{'s' * (outcome.attempts != 1)}"
+        output.print_error(f"not verified in {tries}: {outcome.error}")
+    elif outcome.status != "success":
+        output.print_error(str(outcome.error))
+    elif outcome.evidence and not meets(outcome.evidence, "examples"):
+        basis = {
+            "agreement": "independent candidates agreed",
+            "judged": "a model approved it",
+            "reviewed": "a model read it, and it never ran cleanly",
+        }[outcome.evidence]
+        display.warn(f"unconfirmed: {basis}. To check it, add {machine.how_to_check}")

@@ -1,0 +1,123 @@
+"""Shows a run's events on stderr: a live line on a terminal, and plain lines otherwise."""
+
+import sys
+import time
+from typing import TYPE_CHECKING
+
+from agent.core.events import Event
+from agent.core.text import one_line, printable
+
+if TYPE_CHECKING:
+    from rich.live import Live
+    from rich.text import Text
+
+
+class Display:
+    def __init__(self, *, quiet: bool = False, debug: bool = False) -> None:
+        self._quiet = quiet
+        self._debug = debug
+        self._on_terminal = sys.stderr.isatty()
+        self._live: Live | None = None
+        self._started = time.monotonic()
+        self._activity = ""
+        self._progress = ""
+        self._tokens = 0
+        self._last_tenth = -1
+
+    def __call__(self, event: Event) -> None:
+        match event["type"]:
+            case "model":
+                self.say(f"model: {event['model']} ({event['profile']} profile)", "dim")
+            case "download":
+                self.say(event["message"], always=True)
+            case "progress":
+                self._show_progress(event)
+            case "transition":
+                self._show_transition(event)
+            case "usage":
+                self._tokens = event["total_tokens"]
+            case "run":
+                self._show_run(event)
+            case "attempt_failed":
+                if self._debug and event["result"]:
+                    self.say(event["result"].rstrip(), "dim")
+                self.say(f"attempt {event['attempt']} failed: {event['error']}", "yellow")
+            case "note":
+                self.say(event["message"])
+            case "warning":
+                self.warn(event["message"])
+            case "final":
+                self.close()
+
+    def say(self, message: str, style: str = "", *, always: bool = False) -> None:
+        if self._quiet and not always:
+            return
+        if not self._on_terminal:
+            print(printable(message), file=sys.stderr, flush=True)
+            return
+        from rich.console import Console
+        from rich.text import Text
+
+        console = self._live.console if self._live else Console(stderr=True)
+        console.print(Text(printable(message), style), soft_wrap=True)
+
+    def warn(self, message: str) -> None:
+        self.say(f"warning: {message}", "yellow", always=True)
+
+    def close(self) -> None:
+        if self._live:
+            self._live.stop()
+            self._live = None
+
+    def _show_transition(self, event: Event) -> None:
+        self._activity = event["state"]
+        if event["attempt"]:
+            self._activity += f" · attempt {event['attempt']}"
+        if event["event"]:
+            self.say(f"{event['source']} --{event['event']}--> {event['state']}", "cyan")
+        self._go_live()
+
+    def _show_progress(self, event: Event) -> None:
+        share = event["done"] / event["total"]
+        message = f"{event['task']}: {share:.0%}"
+        self._progress = message if share < 1 else ""
+        self._go_live()
+        if not self._live and int(share * 10) != self._last_tenth:
+            self._last_tenth = int(share * 10)
+            self.say(message)
+
+    def _show_run(self, event: Event) -> None:
+        self.say(f"$ {event['command']}", "bold")
+        for stream in (event["stdout"], event["stderr"]):
+            if stream.strip():
+                self.say(stream.rstrip())
+        for name, text in event["changed_files"].items():
+            change = "deleted" if text is None else f"written: {one_line(text, 80)!r}"
+            self.say(f"({name} {change})", "dim")
+        if event["exit_code"]:
+            self.say(f"(exit {event['exit_code']})", "dim")
+
+    def _go_live(self) -> None:
+        if self._live or self._quiet or not self._on_terminal:
+            return
+        from rich.console import Console
+        from rich.live import Live
+
+        # Redirection would send stdout through Rich, which wraps lines. Each refresh takes a
+        # core from the engine for a moment, so there are few.
+        self._live = Live(
+            console=Console(stderr=True),
+            get_renderable=self._status_line,
+            refresh_per_second=2,
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        )
+        self._live.start()
+
+    def _status_line(self) -> "Text":
+        from rich.text import Text
+
+        seconds = time.monotonic() - self._started
+        activity = self._progress or f"{self._activity or 'preparing'} · {self._tokens:,} tokens"
+        return Text(f"{activity} · {seconds:.0f} s", "dim", no_wrap=True, overflow="ellipsis")

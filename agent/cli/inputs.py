@@ -1,0 +1,57 @@
+"""Stdin is read only for `-` or a missing argument, and prompts appear only on a terminal."""
+
+import os
+import stat
+import sys
+from pathlib import Path
+
+import typer
+
+from agent.core.errors import UsageError
+
+
+def _on_terminal() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty())
+
+
+def main_text(given: str | None, question: str, example: str) -> str:
+    if given is None and _on_terminal():
+        print(f"{question}\nFor example: {example}\n> ", end="", file=sys.stderr, flush=True)
+        if answer := sys.stdin.readline().strip():
+            return answer
+        raise typer.Exit
+    return read_source(Path("-")).strip() if given in (None, "-") else str(given)
+
+
+def read_source(path: Path) -> str:
+    from agent.runs.files import read_stream, read_text
+
+    if str(path) != "-":
+        return read_text(path)
+    return read_stream(sys.stdin.buffer, "stdin") if sys.stdin else ""
+
+
+def one_reader_of_stdin(text: str | None, *paths: Path | None) -> None:
+    from_stdin = text == "-" or (text is None and not _on_terminal())
+    if from_stdin + sum(str(path) == "-" for path in paths) > 1:
+        raise UsageError("two inputs would both read stdin; give the text as an argument")
+
+
+def stdin_holds_data() -> bool:
+    """Looks at what stdin is, and reads none of it."""
+    try:
+        mode = os.fstat(sys.stdin.fileno()).st_mode
+    except (OSError, AttributeError):
+        return False
+    return stat.S_ISFIFO(mode) or stat.S_ISREG(mode)
+
+
+def ask_key(variable: str) -> str:
+    if not _on_terminal():
+        return ""
+    import getpass
+
+    try:
+        return getpass.getpass(f"{variable} is not set. Paste a key (hidden, not stored): ")
+    except EOFError:
+        return ""

@@ -1,0 +1,72 @@
+"""The Typer app, and the one place where an error becomes a line and an exit code."""
+
+import gc
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from agent.cli import doctor, generate, graph, models, retry
+from agent.cli.output import print_error
+from agent.core.errors import AgentError
+from agent.core.outcome import EXIT_CODES
+
+# Plain help starts faster, and never reads brackets as markup.
+app = typer.Typer(
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+app.command("generate")(generate.generate)
+app.command("retry", cls=retry.SignedTaskCommand)(retry.retry)
+app.add_typer(models.app, name="models")
+app.command("graph")(graph.graph)
+app.command("doctor")(doctor.doctor)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"agentsm {version('agentsm')}")
+        raise typer.Exit
+
+
+@app.callback(invoke_without_command=True)
+def _top(
+    context: typer.Context,
+    version: Annotated[
+        bool,
+        typer.Option("--version", help="Show the version.", callback=_print_version, is_eager=True),
+    ] = False,
+) -> None:
+    """A model proposes, a machine checks, and exit code 0 means the check passed."""
+    if context.invoked_subcommand is None:
+        print(context.get_help(), file=sys.stderr)
+        raise typer.Exit(EXIT_CODES["usage_error"])
+
+
+def run(arguments: list[str] | None = None) -> int:
+    try:
+        return int(app(arguments, prog_name="agentsm", standalone_mode=False) or 0)
+    except AgentError as error:
+        print_error(str(error))
+        return EXIT_CODES[error.status]
+    except (typer.Abort, KeyboardInterrupt):
+        return EXIT_CODES["interrupted"]
+    except typer.TyperException as error:
+        # Typer's own copy of click doesn't export its error classes.
+        message = getattr(error, "format_message", error.__str__)()
+        command = getattr(getattr(error, "ctx", None), "command_path", "agentsm")
+        print_error(f"{message.rstrip('.')}; see `{command} --help`")
+        return EXIT_CODES["usage_error"]
+
+
+def main() -> None:
+    # Imports make many objects and little garbage, so collecting less often starts faster.
+    gc.set_threshold(100_000, 50, 100)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    exit_code = run()
+    gc.freeze()  # skips the last collection at exit
+    sys.exit(exit_code)

@@ -1,0 +1,56 @@
+"""`agentsm models`."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from agent.cli import options
+from agent.cli.display import Display
+from agent.cli.output import print_result
+from agent.core.text import size_text
+
+app = typer.Typer(help="List, download and stop embedded models.", rich_markup_mode=None)
+
+
+@app.command("list")
+def list_models() -> None:
+    """Show the catalog, and what is downloaded or running."""
+    from agent.models.catalog import catalog
+    from agent.models.engine import running_engines
+    from agent.models.store import stored_default, stored_path
+
+    running = {Path(engine.model) for engine in running_engines()}
+    default = stored_default() or catalog()[0]
+    rows = [("NAME", "DOWNLOAD", "LICENCE", "STATE", "NOTE")]
+    for entry in catalog():
+        path = stored_path(entry)
+        state = "running" if path in running else "ready" if path else "-"
+        note = "default" if entry == default else entry.note
+        rows.append((entry.name, size_text(entry.megabytes * 1e6), entry.licence, state, note))
+    print_result("\n".join("{:<20}{:<10}{:<12}{:<9}{}".format(*row).rstrip() for row in rows))
+
+
+@app.command()
+def pull(
+    name: Annotated[
+        str | None, typer.Argument(help="A catalog name or hub repo. Default: the default model.")
+    ] = None,
+    quiet: options.Quiet = False,
+) -> None:
+    """Download a model now, and print its file's path."""
+    from agent.models.store import obtain
+
+    with closing(Display(quiet=quiet)) as display:
+        model = obtain((name or "").removeprefix("local:") or None, display)
+    print_result(str(model.path))
+
+
+@app.command()
+def stop() -> None:
+    """Stop the resident engines, to free their memory."""
+    from agent.models.engine import stop_engines
+
+    stopped = [f"stopped {Path(engine.model).name}" for engine in stop_engines()]
+    Display().say("\n".join(stopped) or "no engine is running")

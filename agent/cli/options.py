@@ -1,0 +1,43 @@
+"""The flags that every machine takes."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from agent.core.evidence import Evidence
+from agent.core.profiles import ProfileName
+
+Model = Annotated[
+    str | None,
+    Option(metavar="NAME", help="openai:NAME, local:NAME, or a model on the --base-url server."),
+]
+BaseUrl = Annotated[str | None, Option(metavar="URL", help="An OpenAI-compatible server.")]
+Profile = Annotated[
+    ProfileName | None, Option(help="How far to trust the model. Default: by its size.")
+]
+Require = Annotated[Evidence | None, Option(help="The least evidence that counts as accepted.")]
+Max = Annotated[int | None, Option("--max", metavar="N", help="The most attempts. Default: 5.")]
+Timeout = Annotated[
+    float | None,
+    Option(metavar="SECONDS", help="For the whole run. Default: 120; 600 on the embedded model."),
+]
+MaxTokens = Annotated[int | None, Option(metavar="N", help="A token budget for the whole run.")]
+Seed = Annotated[int | None, Option(metavar="N", help="Makes sampling repeatable.")]
+Prompts = Annotated[
+    Path | None, Option(metavar="DIR", help="Templates that replace the shipped ones, by file.")
+]
+Output = Annotated[
+    Path | None,
+    Option("--output", "-o", metavar="FILE", help="Write an accepted result here.", readable=False),
+]
+BestEffort = Annotated[
+    bool, Option("--best-effort", help="On failure, print the best candidate. It still fails.")
+]
+NoSandbox = Annotated[
+    bool, Option("--no-sandbox", help="Run model-written code unconfined, with your rights.")
+]
+Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+Events = Annotated[bool, Option("--events", help="Print each event as a line of JSON.")]
+Quiet = Annotated[bool, Option("--quiet", "-q", help="Only errors and warnings on stderr.")]
+Debug = Annotated[bool, Option("--debug", help="Show tracebacks and rejected candidates.")]

@@ -1,0 +1,82 @@
+"""Where results and errors go."""
+
+import json
+import os
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from agent.core.errors import UsageError
+from agent.core.text import as_output, encode, printable
+
+_SHEBANG = "#!/usr/bin/env python3\n"
+
+
+def print_error(message: str) -> None:
+    print(f"error: {printable(' '.join(message.splitlines()))}", file=sys.stderr, flush=True)
+
+
+def print_result(result: str) -> None:
+    """Byte for byte, unless a terminal would act on it."""
+    text = as_output(result)
+    _write_stdout(encode(printable(text) if sys.stdout.isatty() else text))
+
+
+def print_json(value: dict[str, Any]) -> None:
+    _write_stdout(json.dumps(value).encode() + b"\n")
+
+
+def _write_stdout(data: bytes) -> None:
+    try:
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
+    except OSError as error:
+        # Or Python would try the same flush again at exit, and print a traceback.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise UsageError(f"cannot write to stdout: {error.strerror}; use -o") from None
+
+
+def check_destination(path: Path) -> None:
+    """Before the run, so that minutes of work don't end in a typo."""
+    if os.path.isdir(path):  # noqa: PTH112 - unlike Path's, it raises nothing
+        raise UsageError(f"-o {path} is a folder; name a file")
+    if _is_stream(path):
+        return
+    folder = path.resolve().parent
+    if not os.access(folder, os.W_OK) or not folder.is_dir():
+        raise UsageError(f"cannot write to {folder}; create it, or choose another -o")
+    if os.access(path, os.F_OK) and not os.access(path, os.W_OK):
+        raise UsageError(f"{path} is read-only; choose another -o")
+
+
+def _is_stream(path: Path) -> bool:
+    return str(path).startswith(("/dev/std", "/dev/fd/")) or (
+        os.access(path, os.F_OK) and not path.is_file()
+    )
+
+
+def write_result(path: Path, result: str, *, executable: bool) -> None:
+    text = as_output(result)
+    if executable and not text.startswith("#!"):
+        text = _SHEBANG + text
+    if _is_stream(path):
+        with path.open("ab") as stream:
+            stream.write(encode(text))
+        return
+    target = path.resolve()
+    os.umask(umask := os.umask(0))
+    mode = target.stat().st_mode & 0o777 if target.exists() else 0o666 & ~umask
+    if executable:
+        mode |= (mode & 0o444) >> 2
+    descriptor, temporary = tempfile.mkstemp(prefix=".agentsm-", dir=target.parent)
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(encode(text))
+            file.flush()
+            os.fchmod(descriptor, mode)
+            os.fsync(descriptor)
+        Path(temporary).replace(target)
+    finally:
+        Path(temporary).unlink(missing_ok=True)

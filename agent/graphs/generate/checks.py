@@ -1,0 +1,95 @@
+"""Runs a script against the user's examples and test file."""
+
+import ast
+import re
+import secrets
+from importlib.resources import files
+
+from agent.core.errors import UsageError
+from agent.core.protocols import Job, Sandbox
+from agent.core.text import clip
+from agent.graphs.generate.state import Example
+from agent.graphs.generate.trials import Trial, command_line, run_invocation
+from agent.graphs.programs import crash, failure, foreign_imports, last_line
+from agent.graphs.replies import parse
+
+
+def run_checks(sandbox: Sandbox, source: str, examples: list[Example], test: str | None) -> Trial:
+    trial = Trial(source)
+    for example in examples:
+        execution = run_invocation(sandbox, source, example)
+        trial.runs.append((example, execution))
+        expected, printed = example["stdout"], execution.stdout.rstrip()
+        fault = crash(execution)
+        if not fault and execution.exit_code != example["exit_code"]:
+            fault = f"{failure(execution) or 'exited 0'}, expected exit {example['exit_code']}"
+        if not fault and expected is not None and printed != expected.rstrip():
+            fault = f"printed {_mismatch(printed, expected.rstrip())}"
+        if fault:
+            trial.faults.append(f"`{command_line(example)}` {fault}")
+        else:
+            trial.passed += 1
+        if execution.stopped:
+            return trial  # each further run would wait as long
+    if test is not None:
+        if fault := _run_test(sandbox, source, test):
+            trial.faults.append(f"the test failed: {fault}")
+        else:
+            trial.passed += 1
+    return trial
+
+
+def _mismatch(printed: str, expected: str) -> str:
+    """Long outputs are shown from just before where they part."""
+    pairs = enumerate(zip(printed, expected, strict=False))
+    parting = next((n for n, (a, b) in pairs if a != b), min(len(printed), len(expected)))
+    start = parting - 20 if parting > 100 else 0
+    shown, wanted = (("…" if start else "") + clip(t[start:], 160) for t in (printed, expected))
+    return f"{shown!r}, expected {wanted!r}"
+
+
+def _run_test(sandbox: Sandbox, source: str, test: str) -> str | None:
+    token = secrets.token_hex(16)
+    harness = files("agent.graphs.generate").joinpath("harness.py").read_text("utf-8")
+    job = Job(
+        {"script.py": source, "test_script.py": test, "_harness.py": harness},
+        args=["as-written" if re.search(r"\bscript\b", test) else "import-everything"],
+        stdin=token,
+        entry="_harness.py",
+    )
+    execution = sandbox.run(job)
+    if execution.stopped:
+        return execution.stopped
+    if execution.exit_code == 0:
+        return None if token in execution.stderr else "the script exited early"
+    return last_line(execution.stderr) or "the script exited early"
+
+
+def validate_test(test: str) -> None:
+    """Refuses a test file that no script could pass here."""
+    try:
+        tree = parse(test)
+    except SyntaxError as error:
+        raise UsageError(f"the test has a syntax error on line {error.lineno}; fix it") from None
+    if foreign := [name for name in foreign_imports(tree) if name != "script"]:
+        raise UsageError(
+            f"the test imports {foreign[0]}, which the sandbox lacks; "
+            "use the standard library, and `import script` for the script"
+        )
+    for node in tree.body:
+        if (
+            isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
+            and node.name.startswith("test_")
+            and len(node.args.args) > len(node.args.defaults)
+            and not node.decorator_list
+        ):
+            raise UsageError(f"{node.name} takes arguments, but there are no fixtures; remove them")
+
+
+def refuse_checks_that_cannot_fail(
+    sandbox: Sandbox, examples: list[Example], test: str | None
+) -> None:
+    if examples and not any(e["exit_code"] or (e["stdout"] or "").strip() for e in examples):
+        raise UsageError("an empty script passes every example; add one that expects some output")
+    if test is not None and _run_test(sandbox, "", test) is None:
+        raise UsageError("an empty script passes the test; assert something that script.py does")

@@ -1,0 +1,43 @@
+"""evaluator → generator → verifier, and round through the rewriter until one passes."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+from langgraph.graph import END, START, StateGraph
+
+from agent.graphs.context import Context, as_node
+from agent.graphs.generate.nodes import evaluator, generator, rewriter, verifier
+from agent.graphs.generate.state import GenerateInput, GenerateOutput, GenerateState
+
+
+def after_evaluation(
+    state: GenerateState,
+) -> Literal["REQUIREMENTS_EVALUATED", "REQUIREMENTS_REJECTED"]:
+    return "REQUIREMENTS_REJECTED" if state["status"] == "rejected" else "REQUIREMENTS_EVALUATED"
+
+
+def after_verification(
+    state: GenerateState,
+) -> Literal["SOLUTION_REJECTED", "verified or last attempt"]:
+    return "SOLUTION_REJECTED" if state["status"] == "pending" else "verified or last attempt"
+
+
+def build_graph(fallback: Callable[[], Context] | None = None) -> StateGraph[Any, Any, Any, Any]:
+    graph = StateGraph(GenerateState, input_schema=GenerateInput, output_schema=GenerateOutput)
+    for step in (evaluator, generator, verifier, rewriter):
+        graph.add_node(step.__name__, as_node(step, fallback))
+
+    graph.add_edge(START, "evaluator")
+    graph.add_conditional_edges(
+        "evaluator",
+        after_evaluation,
+        {"REQUIREMENTS_EVALUATED": "generator", "REQUIREMENTS_REJECTED": END},
+    )
+    graph.add_edge("generator", "verifier")
+    graph.add_conditional_edges(
+        "verifier",
+        after_verification,
+        {"SOLUTION_REJECTED": "rewriter", "verified or last attempt": END},
+    )
+    graph.add_edge("rewriter", "generator")
+    return graph

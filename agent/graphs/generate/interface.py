@@ -1,0 +1,62 @@
+"""With no examples, fixes a usage line and the invocations that all candidates are run on."""
+
+import re
+import shlex
+from contextlib import suppress
+
+from pydantic import Field
+
+from agent.core.text import one_line
+from agent.graphs.asking import Form, ask_form
+from agent.graphs.context import Context
+from agent.graphs.generate.examples import check_file_names
+from agent.graphs.generate.state import Invocation
+
+_MOST_RUNS = 5
+
+
+class InputFile(Form):
+    name: str
+    text: str
+
+
+class Run(Form):
+    args: str
+    stdin: str = ""
+    files: list[InputFile] = Field([], json_schema_extra={"maxItems": 4})
+
+
+class Interface(Form):
+    usage: str
+    runs: list[Run] = Field(min_length=1, json_schema_extra={"maxItems": _MOST_RUNS})
+
+
+def derive_interface(
+    context: Context, requirements: str, attempt: int = 0
+) -> tuple[str, list[Invocation]]:
+    interface = ask_form(
+        context,
+        Interface,
+        "generate/evaluator_interface",
+        {"requirements": requirements},
+        attempt=attempt,
+        temperature=context.model.profile.temperature if attempt else 0.0,
+    )
+    invocations: list[Invocation] = []
+    for run in interface.runs[:_MOST_RUNS]:
+        with suppress(ValueError):  # a run that cannot be set up is left out
+            if (invocation := _invocation(run)) not in invocations:
+                invocations.append(invocation)
+    return one_line(interface.usage), invocations or [Invocation(args=[], stdin="", files={})]
+
+
+def _invocation(run: Run) -> Invocation:
+    """Models like to write absolute paths; those are moved into the script's folder."""
+    files = {file.name.lstrip("/~"): file.text for file in run.files}
+    check_file_names(list(files))
+    args = shlex.split(re.sub(r"^(python3? )?(\./)?script\.py\b", "", run.args.replace("\0", "")))
+    for position, arg in enumerate(args):
+        relative = arg.lstrip("/~")
+        if relative and any(name.startswith(relative) for name in files):
+            args[position] = relative
+    return Invocation(args=args, stdin=run.stdin, files=files)

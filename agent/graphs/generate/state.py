@@ -1,0 +1,55 @@
+"""The generate machine's state. Plain data, so that it checkpoints."""
+
+from typing import Literal, NotRequired, TypedDict
+
+from agent.core.evidence import Evidence
+from agent.graphs.programs import Program
+
+
+class Invocation(TypedDict):
+    args: list[str]
+    stdin: str
+    files: dict[str, str]
+
+
+class Example(Invocation):
+    stdout: str | None  # None: any output
+    exit_code: int
+
+
+class Survivor(TypedDict):
+    """A script that ran cleanly on the derived invocations."""
+
+    source: str
+    behaviour: str | None  # a digest; None when two runs of it differ
+
+
+class GenerateInput(TypedDict):
+    requirements: str
+    max_attempts: NotRequired[int]
+    examples: NotRequired[list[Example]]
+    test: NotRequired[str | None]
+
+
+class GenerateOutput(TypedDict):
+    status: Literal["pending", "success", "rejected", "max_attempts"]
+    result: str | None
+    evidence: Evidence | None
+    attempts: int
+    error: str | None
+
+
+class GenerateState(GenerateOutput):
+    requirements: str  # the user's own words, which the verifier checks against
+    max_attempts: int
+    examples: list[Example]
+    test: str | None
+    revised: str | None
+    usage: str | None
+    invocations: list[Invocation]
+    invocations_suspect: bool
+    programs: list[Program]
+    survivors: list[Survivor]
+    last_rejected: str | None
+    candidate: str | None  # the best script that did not pass
+    candidate_score: float

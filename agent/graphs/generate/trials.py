@@ -1,0 +1,107 @@
+"""Runs a script on invocations, and says whether it ran cleanly."""
+
+import hashlib
+import re
+import shlex
+from dataclasses import dataclass, field
+from typing import Any
+
+from agent.core.protocols import Execution, Job, Sandbox
+from agent.core.text import clip, one_line
+from agent.graphs.agreement import comparable
+from agent.graphs.generate.state import Invocation
+from agent.graphs.programs import failure, reads_input
+
+_USAGE = re.compile(r"^\W*usage\b", re.IGNORECASE | re.MULTILINE)
+_COMPLAINT = re.compile(
+    r"(?:^|: )\W*(?:an? )?(?:(error)|(?:in|not (?:a )?)(valid)|un(supported|known)"
+    r"|please (provide|specify)|(none)$)",
+    re.IGNORECASE | re.MULTILINE,
+)
+
+
+@dataclass
+class Trial:
+    source: str
+    runs: list[tuple[Invocation, Execution]] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)
+    passed: int = 0
+
+    def transcript(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "command": command_line(invocation),
+                "stdout": clip(execution.stdout, 1000),
+                "stderr": clip(execution.stderr[-1000:], 1000),
+                "exit_code": execution.exit_code,
+                "changed_files": {
+                    name: text and clip(text, 300)
+                    for name, text in list(execution.changed_files.items())[:10]
+                },
+            }
+            for invocation, execution in self.runs[:10]
+        ]
+
+    def behaviours(self) -> list[str]:
+        return [
+            ascii((comparable(execution.stdout), sorted(execution.changed_files.items())))
+            for _, execution in self.runs
+        ]
+
+    def digest(self) -> str:
+        return hashlib.sha256(repr(self.behaviours()).encode()).hexdigest()
+
+
+def command_line(invocation: Invocation) -> str:
+    command = shlex.join(["python", "script.py", *invocation["args"]])
+    if invocation["stdin"]:
+        command = f"printf {clip(invocation['stdin'], 200)!r} | {command}"
+    if given := list(invocation["files"].items())[:5]:
+        command += "  # " + ", ".join(f"{name} holds {clip(text, 200)!r}" for name, text in given)
+    return command
+
+
+def run_invocation(sandbox: Sandbox, source: str, invocation: Invocation) -> Execution:
+    files = {**invocation["files"], "script.py": source}
+    return sandbox.run(Job(files, invocation["args"], invocation["stdin"]))
+
+
+def try_out(
+    sandbox: Sandbox, source: str, invocations: list[Invocation], requirements: str
+) -> Trial:
+    trial = Trial(source)
+    for invocation in invocations:
+        execution = run_invocation(sandbox, source, invocation)
+        trial.runs.append((invocation, execution))
+        if fault := failure(execution) or _idleness(execution, invocation, requirements):
+            trial.faults.append(f"`{command_line(invocation)}` {fault}")
+        else:
+            trial.passed += 1
+        if execution.stopped:
+            return trial  # each further run would wait as long
+    constant = len(invocations) > 1 and len(set(trial.behaviours())) == 1
+    if not trial.faults and constant and reads_input(source):
+        printed = one_line(trial.runs[0][1].stdout, 80)
+        trial.faults.append(f"it printed {printed!r} for every input, which shows nothing")
+        trial.passed = 0
+    return trial
+
+
+def _idleness(execution: Execution, invocation: Invocation, requirements: str) -> str | None:
+    """How a run that exited 0 did none of its work."""
+    if execution.changed_files:
+        return None
+    printed = execution.stdout.strip()
+    if not printed:
+        return "printed nothing and changed no file"
+    inputs = " ".join([*invocation["args"], invocation["stdin"], *invocation["files"].values()])
+    if _USAGE.search(printed) and not _USAGE.search(inputs):
+        # "disk usage" in a request may well lead to a line such as "Usage: 42%".
+        about_usage = "usage" in requirements.lower() and not re.search(r"\.py|[<\[]", printed)
+        if not about_usage:
+            return "printed only its usage"
+    for found in _COMPLAINT.finditer(printed):
+        stem = found[found.lastindex or 0].lower()
+        if stem not in f"{requirements} {inputs}".lower():  # else it may be the very result
+            return f"printed a complaint: {one_line(printed, 120)!r}"
+    return None

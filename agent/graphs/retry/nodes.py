@@ -1,0 +1,82 @@
+"""The three agents of the retry machine."""
+
+from typing import Any
+
+from agent.core.errors import UsageError
+from agent.core.events import event
+from agent.core.evidence import Evidence, meets
+from agent.core.settings import DEFAULT_ATTEMPTS
+from agent.graphs.retry.arithmetic import UncomputableError
+from agent.graphs.retry.solving import choose_method, solve
+from agent.graphs.retry.state import RetryContext, RetryState
+from agent.graphs.retry.unreliable import ToolError, unreliable_tool
+from agent.graphs.retry.verification import verify
+
+Update = dict[str, Any]
+
+
+def _enter(context: RetryContext, source: str, node: str, attempt: int) -> None:
+    context.emit(event("transition", source=source, event=None, state=node, attempt=attempt))
+
+
+def execute_task(state: RetryState, context: RetryContext) -> Update:
+    retrying = state.get("status") == "pending"
+    attempt = state["attempts"] + 1 if retrying else 1
+    error = state["error"] if retrying else None
+    _enter(context, "handle_error" if retrying else "start", "execute_task", attempt)
+    method = (state["method"] if retrying else None) or choose_method(state["task"], context)
+    update: Update = {
+        "max_attempts": state.get("max_attempts", DEFAULT_ATTEMPTS),
+        "attempts": attempt,
+        "method": method,
+        "status": "pending",
+        "answers": [],
+        "unconfirmed": state["unconfirmed"] if retrying else [],
+        "hopeless": False,
+        "result": None,
+        "error": None,
+    }
+    seed = None if context.seed is None else f"{context.seed}/{attempt}"
+    tool = unreliable_tool(solve, context.fail_rate, seed)
+    try:
+        answers = tool(method, state["task"], error, attempt, context)
+    except (ToolError, UncomputableError) as failure:
+        return update | {"error": str(failure), "hopeless": isinstance(failure, UncomputableError)}
+    return update | {"answers": answers, "result": answers[0]["text"]}
+
+
+def verify_result(state: RetryState, context: RetryContext) -> Update:
+    _enter(context, "execute_task", "verify_result", state["attempts"])
+    if not state["answers"]:
+        return {"status": "failed"}
+    finding = verify(state, context)
+    text = finding.answer["text"]
+    if finding.evidence:
+        _require(finding.evidence, context)
+        return {"status": "success", "result": text, "evidence": finding.evidence}
+    return {
+        "status": "failed",
+        "result": text,
+        "candidate": text,
+        "error": finding.error,
+        "unconfirmed": finding.unconfirmed,
+    }
+
+
+def _require(evidence: Evidence, context: RetryContext) -> None:
+    if context.require and not meets(evidence, context.require):
+        raise UsageError(
+            f"--require {context.require} is out of reach for this task, which got {evidence}; "
+            "add --check, or require less"
+        )
+
+
+def handle_error(state: RetryState, context: RetryContext) -> Update:
+    attempt = state["attempts"]
+    _enter(context, "verify_result", "handle_error", attempt)
+    context.emit(
+        event("attempt_failed", attempt=attempt, error=state["error"], result=state["result"])
+    )
+    if state["hopeless"]:
+        return {"status": "failed"}
+    return {"status": "max_attempts" if attempt >= state["max_attempts"] else "pending"}

@@ -1,0 +1,130 @@
+"""The ways to get an answer: by arithmetic, the user's tool, a program, or in words."""
+
+import re
+from typing import Literal
+
+from agent.core.errors import AgentError
+from agent.core.events import event
+from agent.core.protocols import Job, Request
+from agent.core.text import one_line
+from agent.graphs.asking import Form, ask_form
+from agent.graphs.programs import CUT_OFF, failure, reads_input, sample_programs
+from agent.graphs.replies import without_thinking
+from agent.graphs.retry import arithmetic
+from agent.graphs.retry.state import Answer, Method, RetryContext
+from agent.graphs.retry.unreliable import ToolError
+
+_FIRST_BACKOFF_SECONDS = 0.25
+_LONGEST_BACKOFF_SECONDS = 30.0
+_COMPUTING = re.compile(
+    r"\d|\b(how (many|much)|count|sum|total|average|calculate|compute|reverse|sort|prime|twice"
+    r"|half|dozen|two|three|four|five|six|seven|eight|nine|ten|hundred|thousand)\b|몇|얼마|계산",
+    re.IGNORECASE,
+)
+_WRITING = re.compile(
+    r"\s*(please )?(write|explain|describe|translate|summari[sz]e|suggest"
+    r"|name|say|who|why|where)\b",
+    re.IGNORECASE,
+)
+
+
+class Approach(Form):
+    method: Literal["program", "text"]
+
+
+def choose_method(task: str, context: RetryContext) -> Method:
+    if context.tool:
+        return "tool"
+    if context.data is not None:
+        return "program"
+    if arithmetic.expression_in(task):
+        return "arithmetic"
+    if context.model.profile.trusts_opinion:
+        return ask_form(context, Approach, "retry/execute_task", {"task": task}).method
+    # A small model gives this question the same answer whatever the task, so a rule decides.
+    return "program" if _COMPUTING.search(task) and not _WRITING.match(task) else "text"
+
+
+def solve(
+    method: Method, task: str, error: str | None, attempt: int, context: RetryContext
+) -> list[Answer]:
+    """At least one answer, or ToolError. `error` is why the last attempt failed."""
+    if method == "program":
+        return _by_program(task, error, attempt, context)
+    if method == "text":
+        return _in_words(task, error, attempt, context)
+    text = _by_tool(task, error, attempt, context) if method == "tool" else _exactly(task, context)
+    return [Answer(text=text, program=None)]
+
+
+def data_sample(context: RetryContext) -> str | None:
+    """Whole lines from the start of the data, enough to show its format."""
+    if context.data is None:
+        return None
+    return "\n".join(context.data[:600].split("\n")[:6])
+
+
+def _exactly(task: str, context: RetryContext) -> str:
+    value = arithmetic.compute(arithmetic.expression_in(task) or [])
+    text = arithmetic.to_text(value)
+    if "/" in text:
+        message = f"no decimal is exact; it is about {arithmetic.approximately(value)}"
+        context.emit(event("note", message=message))
+    return text
+
+
+def _by_tool(task: str, error: str | None, attempt: int, context: RetryContext) -> str:
+    assert context.tool
+    if attempt > 1:
+        doubled = _FIRST_BACKOFF_SECONDS * 2 ** min(attempt - 2, 10)
+        context.budget.sleep(min(doubled, _LONGEST_BACKOFF_SECONDS))
+    try:
+        return str(context.tool(task, error))
+    except (AgentError, ToolError):
+        raise
+    except Exception as raised:
+        raise ToolError(f"the tool raised {one_line(repr(raised))}") from raised
+
+
+def _by_program(task: str, error: str | None, attempt: int, context: RetryContext) -> list[Answer]:
+    context.sandbox.ensure_ready()
+    values = {"task": task, "error": error, "data": data_sample(context)}
+    programs = sample_programs(context, "retry/execute_task_program", values, attempt, 400)
+    outputs: dict[str, str] = {}
+    faults = [program["fault"] for program in programs if program["fault"]]
+    sources = [program["source"] for program in programs if not program["fault"]]
+    for source in dict.fromkeys(sources):
+        try:
+            outputs[source] = _run(source, context)
+        except ToolError as fault:
+            faults.insert(0, str(fault))
+    if not outputs:
+        raise ToolError(faults[0])
+    return [Answer(text=outputs[each], program=each) for each in sources if each in outputs]
+
+
+def _run(source: str, context: RetryContext) -> str:
+    if context.data is not None and not reads_input(source):
+        raise ToolError("the program did not read the data from stdin")
+    execution = context.sandbox.run(Job({"script.py": source}, stdin=context.data or ""))
+    if fault := failure(execution):
+        raise ToolError(f"the program {fault}")
+    if execution.stdout.strip() in ("", "None"):
+        raise ToolError("the program printed no answer")
+    return execution.stdout.rstrip()
+
+
+def _in_words(task: str, error: str | None, attempt: int, context: RetryContext) -> list[Answer]:
+    compared = context.check is not None or context.require == "agreement"
+    request = Request(
+        context.prompts.render("retry/execute_task_text", task=task, error=error),
+        samples=context.samples if compared else 1,
+        temperature=context.model.profile.temperature if compared or attempt > 1 else 0.0,
+        attempt=attempt,
+        max_tokens=600,
+    )
+    replies = context.model.complete(request)
+    texts = [without_thinking(reply.text) for reply in replies if not reply.truncated]
+    if not any(texts):
+        raise ToolError("the model's answer was empty" if texts else CUT_OFF)
+    return [Answer(text=text, program=None) for text in texts if text]

@@ -1,0 +1,31 @@
+"""Reads the files that users name."""
+
+import io
+from pathlib import Path
+from typing import BinaryIO
+
+from agent.core.errors import UsageError
+
+MOST_MIB = 64
+
+
+def read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return read_stream(file, str(path))
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}; check the path") from None
+
+
+def read_stream(stream: BinaryIO, name: str) -> str:
+    data = stream.read((MOST_MIB << 20) + 1)
+    if len(data) > MOST_MIB << 20:
+        raise UsageError(f"{name} is larger than {MOST_MIB} MiB; pass a part of it")
+    # UTF-16 text would otherwise pass for UTF-8 with NULs in it, and quietly match nothing.
+    if b"\0" in data:
+        raise UsageError(f"{name} is UTF-16 or binary; save it as UTF-8 text")
+    try:
+        return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise UsageError(f"{name} line {line} is not UTF-8; save the file as UTF-8") from None

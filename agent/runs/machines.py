@@ -1,0 +1,98 @@
+"""Starts each machine on a Run. Inputs are checked before LangGraph is imported."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from agent.core.errors import UsageError
+from agent.core.outcome import Outcome
+from agent.graphs.context import Context
+from agent.graphs.retry.arithmetic import expression_in
+from agent.graphs.retry.state import RetryContext
+from agent.graphs.retry.unreliable import check_fail_rate
+from agent.runs.runner import Run
+
+MOST_CHARACTERS = 100_000
+
+
+def _check_text(text: str, name: str) -> None:
+    if not isinstance(text, str) or not text.strip():
+        raise UsageError(f"no {name} given; pass some text")
+    if len(text) > MOST_CHARACTERS:
+        raise UsageError(
+            f"{len(text):,} characters of {name} is past the limit of {MOST_CHARACTERS:,}; "
+            "shorten the text (retry takes data through --input)"
+        )
+
+
+def run_generate(
+    run: Run, requirements: str, examples: Sequence[object], test: str | None
+) -> Outcome:
+    from agent.graphs.generate.checks import validate_test
+    from agent.graphs.generate.examples import MOST_EXAMPLES, read_example
+
+    _check_text(requirements, "requirements")
+    if len(examples) > MOST_EXAMPLES:
+        raise UsageError(f"{len(examples):,} examples are too many; keep {MOST_EXAMPLES:,} at most")
+    cases = [read_example(given, f"example {n}") for n, given in enumerate(examples, 1)]
+    if test is not None:
+        validate_test(test)
+    if run.settings.require == "computed":
+        raise UsageError("only arithmetic is `computed`; for a script, use --require examples")
+    if run.settings.require == "examples" and not cases and test is None:
+        raise UsageError("--require examples needs a check; add --example, --examples or --test")
+
+    from agent.graphs.generate.graph import build_graph
+
+    inputs = {"requirements": requirements.strip(), "examples": cases, "test": test}
+    return run.execute(build_graph(), inputs, run.context(Context))
+
+
+def retry_context(
+    run: Run,
+    *,
+    tool: Callable[[str], object] | None = None,
+    command: str | None = None,
+    check: str | None = None,
+    data: str | None = None,
+    judge: bool = False,
+    fail_rate: float = 0.0,
+) -> RetryContext:
+    check_fail_rate(fail_rate)
+    if tool and command is not None:
+        raise UsageError("`tool` and `run` both name the tool; pass one of them")
+    for flag, given in (("--run", command), ("--check", check)):
+        if given is not None and not given.strip():
+            raise UsageError(f"{flag} is empty, so it cannot fail; give it a command")
+    attempt: Callable[[str, str | None], object] | None = None
+    checker = None
+    if tool:
+        attempt = lambda task, _: tool(task)  # noqa: E731
+    if command or check:
+        from agent.runs.commands import run_as_check, run_as_tool
+
+        attempt = partial(run_as_tool, command, data or "", run.budget) if command else attempt
+        checker = partial(run_as_check, check, run.budget) if check else None
+    return run.context(
+        RetryContext,
+        tool=attempt,
+        check=checker,
+        data=data,
+        judge=judge,
+        fail_rate=fail_rate,
+        seed=run.settings.seed,
+    )
+
+
+def run_retry(run: Run, task: str, context: RetryContext) -> Outcome:
+    _check_text(task, "task")
+    if context.data is not None or not expression_in(task):
+        if context.require == "computed":
+            raise UsageError("--require computed needs plain arithmetic; require less")
+        if context.require == "examples" and not context.check:
+            raise UsageError("--require examples needs a check; add --check")
+        if context.require == "agreement" and context.tool and not context.check:
+            raise UsageError("a command's runs are not independent; add --check, or require less")
+
+    from agent.graphs.retry.graph import build_graph
+
+    return run.execute(build_graph(), {"task": task}, context)

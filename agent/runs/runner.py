@@ -1,0 +1,93 @@
+"""The one runner: it hands a graph its model, sandbox and budget, and reports how it ended."""
+
+import uuid
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from agent.core.budget import Budget
+from agent.core.errors import AgentError, UsageError
+from agent.core.events import Emit, discard, event
+from agent.core.outcome import Outcome
+from agent.core.settings import Settings
+from agent.graphs.context import Context
+from agent.models.choice import choose
+from agent.models.client import ChatClient
+from agent.runs.prompts import Templates
+from agent.sandbox.selection import LocalSandbox
+
+if TYPE_CHECKING:
+    from langchain_core.language_models import BaseChatModel
+    from langgraph.graph import StateGraph
+
+C = TypeVar("C", bound=Context)
+
+
+class Run:
+    """Its clock starts when it is made."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        chat_model: "BaseChatModel | None" = None,
+        *,
+        emit: Emit | None = None,
+        no_sandbox: bool = False,
+        ask_key: Callable[[str], str] | None = None,
+    ) -> None:
+        choice = choose(settings, chat_model)
+        self.settings = settings
+        self.budget = Budget(settings.timeout or choice.default_timeout, settings.max_tokens)
+        self._id = uuid.uuid4().hex[:12]
+        self._emit = emit or discard
+        self._model = ChatClient(choice, settings, self.budget, self._emit, ask_key)
+        self._sandbox = LocalSandbox(
+            self.budget, self._emit, settings.sandbox, unconfined=no_sandbox
+        )
+        self._prompts = Templates(settings.prompts)
+
+    def context(self, kind: type[C], **particulars: Any) -> C:
+        return kind(
+            model=self._model,
+            sandbox=self._sandbox,
+            prompts=self._prompts,
+            budget=self.budget,
+            emit=self._emit,
+            require=self.settings.require,
+            **particulars,
+        )
+
+    def execute(
+        self, graph: "StateGraph[Any, Any, Any, Any]", inputs: Mapping[str, Any], context: Context
+    ) -> Outcome:
+        """Ends in one final event. A caller's mistake and Ctrl-C are then raised again."""
+        state = {**inputs, "max_attempts": self.settings.max}
+        try:
+            for step in graph.compile().stream(dict(state), context=context, stream_mode="updates"):
+                for update in step.values():
+                    state |= update
+        except AgentError as error:
+            outcome = self._finish(state | {"status": error.status, "error": str(error)})
+            if isinstance(error, UsageError):
+                raise
+            return outcome
+        except KeyboardInterrupt:
+            self._finish(state | {"status": "interrupted", "error": "interrupted"})
+            raise
+        return self._finish(state)
+
+    def _finish(self, state: Mapping[str, Any]) -> Outcome:
+        accepted = state["status"] == "success"
+        outcome = Outcome(
+            status=state["status"],
+            result=state["result"] if accepted else None,
+            attempts=state.get("attempts", 0),
+            max_attempts=state["max_attempts"],
+            evidence=state["evidence"] if accepted else None,
+            error=state["error"],
+            candidate=None if accepted else state.get("candidate") or state.get("result"),
+            usage=self.budget.usage,
+            model=self._model.label,
+            run_id=self._id,
+        )
+        self._emit(event("final", **outcome.to_dict()))
+        return outcome

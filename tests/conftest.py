@@ -1,0 +1,61 @@
+import io
+import os
+import sys
+from dataclasses import dataclass
+
+import pytest
+from hypothesis import settings
+
+from agent.cli.main import run
+from tests.scripted import ScriptedServer
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def isolated(request, monkeypatch, tmp_path):
+    """No test sees the developer's keys, settings or cache, or reaches the real hub."""
+    for name in list(os.environ):
+        ours = name.startswith(("AGENTSM_", "OPENAI_", "LANGSMITH_", "LANGCHAIN_"))
+        if ours and name != "AGENTSM_TEST_BACKENDS":
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.chdir(tmp_path)
+    if not request.node.get_closest_marker("smoke"):
+        monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+        monkeypatch.setattr("agent.models.store.obtain", _no_embedded_model)
+
+
+def _no_embedded_model(*_):
+    pytest.fail("this test must not need the embedded model")
+
+
+@pytest.fixture
+def server(monkeypatch):
+    """A scripted OpenAI-compatible server, set as the model."""
+    with ScriptedServer() as scripted:
+        monkeypatch.setenv("AGENTSM_BASE_URL", scripted.url)
+        monkeypatch.setenv("AGENTSM_MODEL", "scripted")
+        yield scripted
+
+
+@dataclass
+class Done:
+    code: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(capsysbinary, monkeypatch):
+    """Runs the command line in this process."""
+
+    def cli(*arguments, stdin=""):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin.encode())))
+        code = run([str(each) for each in arguments])
+        captured = capsysbinary.readouterr()
+        return Done(code, captured.out.decode(errors="surrogateescape"), captured.err.decode())
+
+    return cli

@@ -1,0 +1,169 @@
+"""Scripted stand-ins for a model. Unless told otherwise, they approve of everything."""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage
+from langchain_core.outputs import ChatGeneration, ChatResult
+
+DOUBLE = "import sys\nprint(int(sys.argv[1]) * 2)\n"
+TRIPLE = "import sys\nprint(int(sys.argv[1]) * 3)\n"
+
+# How each prompt is recognised, and its default reply.
+_ROLES = {
+    "evaluator": ("You sort requests", '{"verdict": "clear"}'),
+    "interface": (
+        "Design the simplest",
+        '{"usage": "script.py N", "runs": [{"args": "4"}, {"args": "21"}]}',
+    ),
+    "generator": ("You write one", f"```python\n{DOUBLE}```"),
+    "judge": ("You check", '{"verdict": "success"}'),
+    "rewriter": ("A script failed", "REWRITTEN requirements"),
+    "method": ("Say how the task", '{"method": "text"}'),
+    "program": ("Solve the task", "```python\nprint(42)\n```"),
+    "text": ("Do the task", "Paris"),
+}
+
+
+def fenced(*sources):
+    return [f"```python\n{source.rstrip()}\n```" for source in sources]
+
+
+def agentsm(*arguments, env=None, **options):
+    """Runs the command line in a process of its own."""
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    return subprocess.run(
+        [sys.executable, "-m", "agent", *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        timeout=300,
+        env=os.environ | (env or {}),
+        **options,
+    )
+
+
+class Script:
+    """Replies by role, in order. The last one repeats."""
+
+    def __init__(self, **replies):
+        self.replies = {}
+        self.prompts = {role: [] for role in _ROLES}
+        self._lock = threading.Lock()
+        self.set(**replies)
+
+    def set(self, **replies):
+        for role, given in replies.items():
+            self.replies[role] = list(given) if isinstance(given, list) else [given]
+
+    def answer(self, texts):
+        role = next((r for r, (start, _) in _ROLES.items() if texts[0].startswith(start)), "text")
+        with self._lock:
+            self.prompts[role].append("\n".join(texts))
+            queue = self.replies.get(role, [_ROLES[role][1]])
+            return queue.pop(0) if len(queue) > 1 else queue[0]
+
+
+class ScriptedModel(BaseChatModel):
+    script: Script
+
+    @property
+    def _llm_type(self):
+        return "scripted"
+
+    def _generate(self, messages, stop=None, run_manager=None, **options):
+        reply = self.script.answer([message.content for message in messages])
+        return ChatResult(generations=[ChatGeneration(message=AIMessage(reply))])
+
+
+def scripted(**replies):
+    return ScriptedModel(script=Script(**replies))
+
+
+@dataclass
+class Http:
+    status: int
+    body: object
+    headers: dict = field(default_factory=dict)
+
+
+def choice(content, finish_reason="stop", **message):
+    message = {"role": "assistant", "content": content, **message}
+    return Http(
+        200,
+        {
+            "choices": [{"index": 0, "message": message, "finish_reason": finish_reason}],
+            "usage": {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 15},
+        },
+    )
+
+
+def error(status, message, headers=None, **fields):
+    return Http(status, {"error": {"message": message, **fields}}, headers or {})
+
+
+class Loopback:
+    """An HTTP server that gives each request to `respond`."""
+
+    def __enter__(self):
+        owner = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_GET(self):
+                owner.respond(self)
+
+            do_POST = do_HEAD = do_GET  # noqa: N815
+
+            def log_message(self, *_):
+                pass
+
+        self.closing = threading.Event()
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self.origin = f"http://127.0.0.1:{self._server.server_port}"
+        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.closing.set()
+        self._server.shutdown()
+        self._server.server_close()
+
+    @staticmethod
+    def send(handler, status, data, headers):
+        handler.send_response(status)
+        for name, value in {"Content-Length": len(data), **headers}.items():
+            handler.send_header(name, str(value))
+        handler.end_headers()
+        if handler.command != "HEAD":
+            handler.wfile.write(data)
+
+
+class ScriptedServer(Loopback, Script):
+    """A reply is text or Http. `intercept` sees each request's body first, and may answer it."""
+
+    def __init__(self):
+        Script.__init__(self)
+        self.bodies = []
+        self.keys = []
+        self.intercept = lambda body: None
+
+    @property
+    def url(self):
+        return f"{self.origin}/v1"
+
+    def respond(self, handler):
+        body = json.loads(handler.rfile.read(int(handler.headers["Content-Length"])))
+        self.bodies.append(body)
+        self.keys.append(handler.headers["Authorization"])
+        reply = self.intercept(body) or self.answer([m["content"] for m in body["messages"]])
+        if self.closing.is_set():
+            return
+        reply = choice(reply) if isinstance(reply, str) else reply
+        headers = {"Content-Type": "application/json", **reply.headers}
+        self.send(handler, reply.status, json.dumps(reply.body).encode(), headers)

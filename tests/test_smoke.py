@@ -1,0 +1,117 @@
+"""The real engine on the 135M model. It tests the plumbing, not the answers."""
+
+import json
+import os
+import signal
+import stat
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx2
+import psutil
+import pytest
+
+from agent import retry
+from agent.core.budget import Budget
+from agent.core.events import discard
+from agent.core.settings import cache_folder
+from agent.models import engine
+from agent.models.store import obtain
+from tests.scripted import agentsm
+from tests.test_sandbox_contract import eventually
+
+pytestmark = pytest.mark.smoke
+MODEL = "local:smollm2-135m"
+
+
+@pytest.fixture(scope="module")
+def cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("cache")
+
+
+@pytest.fixture(autouse=True)
+def weights(isolated, cache, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(cache))
+    yield obtain("smollm2-135m", discard).path
+    engine.stop_engines()
+
+
+def test_a_converted_model_makes_sense_and_a_second_command_reuses_the_engine():
+    question = ("retry", "What is the capital of France?", "--model", MODEL, "--seed", 1)
+    assert "Paris" in agentsm(*question, "--check", "grep Paris").stdout
+    [first] = engine.running_engines()
+    assert agentsm(*question, "--check", "cat").returncode == 0
+    assert engine.running_engines() == [first]
+    assert "stopped" in agentsm("models", "stop").stderr
+    assert not engine.running_engines()
+
+
+def test_generate_goes_all_the_way_round():
+    done = agentsm(
+        *("generate", "Print the word hello.", "--example", "=> hello"),
+        *("--model", MODEL, "--seed", 1, "--max", 2, "--json"),
+    )
+    outcome = json.loads(done.stdout)
+    assert outcome["status"] in ("success", "max_attempts"), done.stderr
+    assert outcome["result"] or outcome["candidate"]
+    assert outcome["usage"]["output_tokens"] > 0
+
+
+def test_the_engine_follows_a_schema():
+    outcome = retry("2+2", judge=True, model=MODEL, max_attempts=1)
+    assert outcome.status == "success" or "judge rejected" in outcome.error
+
+
+def test_the_engine_is_closed_to_others(weights):
+    with engine.use_engine(weights, Budget(120)) as running, httpx2.Client(trust_env=False) as web:
+        origin = running.url.removesuffix("/v1")
+        with_key = {"Authorization": f"Bearer {running.key}", "Origin": "http://example.com"}
+        assert origin.startswith("http://127.0.0.1:")
+        assert web.post(f"{running.url}/chat/completions", json={}).status_code == 401
+        assert web.get(f"{origin}/slots", headers=with_key).status_code == 501
+        assert web.get(origin, headers=with_key).status_code == 404
+        allowed = web.get(f"{origin}/health", headers=with_key).headers
+        assert allowed["access-control-allow-origin"] not in ("*", "http://example.com")
+    [record] = cache_folder().glob("engines/*/engine.json")
+    assert stat.S_IMODE(record.stat().st_mode) == 0o600
+
+
+def test_twenty_clients_start_one_engine(weights):
+    def pid(_):
+        with engine.use_engine(weights, Budget(120)) as running:
+            return running.pid
+
+    with ThreadPoolExecutor(20) as pool:
+        assert len(set(pool.map(pid, range(20)))) == 1
+
+
+def test_a_run_survives_a_killed_engine():
+    killed = []
+
+    def kill_once(event):
+        if event["type"] == "usage" and not killed:
+            killed.append(engine.running_engines()[0].pid)
+            os.kill(killed[0], signal.SIGKILL)
+
+    outcome = retry("Say hi", model=MODEL, check="false", max_attempts=2, on_event=kill_once)
+    assert (outcome.status, outcome.usage.model_calls) == ("max_attempts", 2)
+    assert engine.running_engines()[0].pid != killed[0]
+
+
+def test_an_engine_outlasts_a_long_request_and_leaves_when_idle(weights, monkeypatch):
+    monkeypatch.setattr(engine, "IDLE_SECONDS", 0.5)
+    with engine.use_engine(weights, Budget(120)) as running, pytest.raises(psutil.TimeoutExpired):
+        psutil.Process(running.pid).wait(timeout=2)
+    assert eventually(lambda: not psutil.pid_exists(running.pid))
+
+
+def test_an_interrupted_conversion_is_done_again(weights):
+    def interrupt(event):
+        if event["type"] == "progress":
+            raise KeyboardInterrupt
+
+    size = weights.stat().st_size
+    weights.unlink()
+    with pytest.raises(KeyboardInterrupt):
+        obtain("smollm2-135m", interrupt)
+    assert not weights.exists()
+    assert obtain("smollm2-135m", discard).path.stat().st_size == size

@@ -37,7 +37,7 @@ def test_examples(source, example, passes):
 
 TESTS = {
     "plain asserts": "import script\nassert script.double(2) == 4",
-    "no import": "assert double(2) == 4",
+    "no import": "# tests the script\nassert double(2) == 4",
     "functions": "from script import *\ndef test_a(): pass\ndef test_b(): assert double(2) == 4",
     "async": "import script\nasync def test_a(): assert script.double(2) == 4",
     "returns": "import script\ndef test_a(): return script.double(2) == 4",
@@ -70,7 +70,7 @@ def test_the_failure_quotes_the_assert():
         "import sys; sys.exit(0)",
         "import os; os._exit(0)",
         "def double(n): exit(0)",
-        "double = exit",
+        "import functools, sys\ndouble = functools.partial(next, map(sys.exit, [0]))",
         "import sys\ndef double(n): return 4\ndouble = lambda n: sys.exit()",
     ],
 )

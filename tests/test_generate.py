@@ -120,7 +120,7 @@ def test_a_forgotten_import_is_added_and_the_mended_script_is_what_ran():
 
 
 def test_a_small_model_needs_agreement_and_is_asked_for_no_opinion():
-    also_double = "import sys\nprint(float(sys.argv[1]) * 2)\n"
+    also_double = "import sys\nprint(2 * int(sys.argv[1]))\n"
     model = scripted(generator=fenced(TRIPLE, DOUBLE, "print(", also_double))
     outcome, _ = generate(model, profile="small")
     assert outcome.evidence == "agreement"

@@ -274,3 +274,23 @@ def test_each_job_gets_a_fresh_folder_that_is_then_removed(run):
     folder = run("import os; open('left', 'w'); print(os.getcwd())").stdout.strip()
     assert not Path(folder).exists()
     assert run("import os; print(os.listdir())").stdout == "['script.py']\n"
+
+
+def test_a_locked_or_deep_folder_is_removed_without_following_its_links(run, tmp_path):
+    outside = tmp_path / "outside"
+    outside.touch(0o400)
+    done = run(
+        """
+        import os, sys
+        print(os.getcwd(), flush=True)
+        os.mkdir("locked")
+        os.symlink(sys.argv[1], "locked/link")
+        os.chmod("locked", 0o500)
+        for _ in range(1100):
+            os.mkdir("d")
+            os.chdir("d")
+        """,
+        outside,
+    )
+    assert not Path(done.stdout.strip()).exists()
+    assert outside.stat().st_mode & 0o777 == 0o400

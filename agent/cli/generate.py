@@ -61,11 +61,10 @@ def generate(
             raise UsageError("--test is given twice; put the tests in one file")
         inputs.one_reader_of_stdin(requirements, *(examples or ()), *(test or ()))
         cases: list[object] = list(example or ())
-        with run.budget.paused():
-            for path in examples or ():
-                cases += read_examples_file(inputs.read_source(path), str(path))
-            test_source = inputs.read_source(test[0]) if test else None
-            text = inputs.main_text(requirements, "What should the script do?", _EXAMPLE)
+        for path in examples or ():
+            cases += read_examples_file(inputs.read_source(path), str(path))
+        test_source = inputs.read_source(test[0]) if test else None
+        text = inputs.main_text(requirements, "What should the script do?", _EXAMPLE)
         return run_generate(run, text, cases, test_source)
 
     how_to_check = "--example 'ARGS => OUTPUT' or --test FILE.py"

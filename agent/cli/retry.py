@@ -80,9 +80,8 @@ def retry(
         from agent.runs.machines import retry_context, run_retry
 
         inputs.one_reader_of_stdin(task, input)
-        with started.budget.paused():
-            text = inputs.main_text(task, "What is the task?", "2+2")
-            data = inputs.read_source(input) if input else None
+        text = inputs.main_text(task, "What is the task?", "2+2")
+        data = inputs.read_source(input) if input else None
         machine_context = retry_context(
             started, command=run, check=check, data=data, judge=judge, fail_rate=fail_rate
         )

@@ -27,6 +27,9 @@ class Budget:
             round(time.monotonic() - self._started, 3),
         )
 
+    def start_clock(self) -> None:
+        self._started = time.monotonic()
+
     def seconds_left(self) -> float:
         """Raises once there are none."""
         left = self._seconds - (time.monotonic() - self._started)

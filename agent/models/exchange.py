@@ -1,8 +1,9 @@
 """One request to a chat model: its parameters, its retries, and the reading of its reply."""
 
+import re
 from typing import Any
 
-from langchain_core.messages import AIMessage, convert_to_messages
+from langchain_core.messages import AIMessage, BaseMessage, convert_to_messages
 from langchain_core.outputs import ChatGeneration
 from langchain_openai import ChatOpenAI
 
@@ -14,6 +15,7 @@ from agent.models import failures
 from agent.models.connect import Connection
 
 _RETRIES = 3
+_CONTROL_TOKEN = re.compile(r"<(?=\|\w+\|>)")
 _CUT_OFF = {"length", "max_tokens", "max_output_tokens", "incomplete"}
 _REFUSED = {"content_filter", "refusal", "safety"}
 _OPTIONAL = {"response_format", "temperature", "seed", "max_tokens", "max_completion_tokens"}
@@ -77,14 +79,20 @@ class Exchange:
                 own = dict(chat.extra_body or {})
                 if chat.temperature is not None:
                     own["temperature"] = chat.temperature
-                options = {"timeout": self._budget.seconds_left()}
-                if not chat._use_responses_api({}):
-                    options["extra_body"] = body | own
-            result = chat.generate([convert_to_messages(request.messages)], **options)
+                options = {"timeout": self._budget.seconds_left(), "extra_body": body | own}
+            result = chat.generate([self._messages(request)], **options)
         generations = [each for each in result.generations[0] if isinstance(each, ChatGeneration)]
         if not generations:
             raise ValueError("it holds no choices")
         return generations
+
+    def _messages(self, request: Request) -> list[BaseMessage]:
+        """Open servers read `<|im_end|>` in a message as the end of it, so such text is split."""
+        if self._kind not in ("embedded", "server"):
+            return convert_to_messages(request.messages)
+        return convert_to_messages(
+            (role, _CONTROL_TOKEN.sub("<\u200b", text)) for role, text in request.messages
+        )
 
     def _count_tokens(self, generations: list[ChatGeneration]) -> None:
         first = generations[0].message

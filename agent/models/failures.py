@@ -30,8 +30,8 @@ def seconds_before_retry(error: Exception, failures: int) -> float | None:
 def refused_parameters(error: Exception, sent: Iterable[str]) -> set[str]:
     if not isinstance(error, openai.APIStatusError) or error.status_code not in (400, 422):
         return set()
-    if _too_long(error):
-        return set()
+    if _too_long(error):  # some servers count the room left for the reply
+        return {name for name in sent if name.startswith("max_")}
     said = str(error.body).replace("json_schema", "response_format")
     return {name for name in sent if name in said}
 

@@ -1,5 +1,6 @@
 """Turns a local model's name into a GGUF file, downloading and converting it once."""
 
+import errno
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +15,7 @@ from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 from tqdm import tqdm
 
 from agent.core.errors import ModelError, UsageError
-from agent.core.events import Emit, event
+from agent.core.events import Emit, discard, event
 from agent.core.settings import cache_folder
 from agent.core.text import one_line, size_text
 from agent.models.catalog import Entry, catalog, find_entry
@@ -46,7 +47,7 @@ def obtain(name: str | None, emit: Emit) -> LocalModel:
     except OSError as error:
         raise ModelError(
             f"cannot store the model: {one_line(str(error))}; free some space, "
-            "or set XDG_CACHE_HOME to a writable folder"
+            "or set XDG_CACHE_HOME and HF_HOME to a writable folder"
         ) from error
 
 
@@ -89,19 +90,25 @@ def _obtain_entry(entry: Entry, emit: Emit) -> LocalModel:
 
 
 def _download(entry: Entry, emit: Emit) -> Path:
+    if entry.file.endswith(".gguf"):
+        return _fetch_weights(entry, emit)
+
+    from agent.models.convert import read_description
+
+    _size_on_hub(entry)  # a refusal is reported as one
+    for name in _DESCRIPTION_FILES:
+        folder = _fetch(entry.repo, name, discard).parent
+    read_description(folder)  # refuses another family before its weights are downloaded
+    _fetch_weights(entry, emit)
+    return _convert(folder, _converted_path(entry.repo.replace("/", "--")), emit)
+
+
+def _fetch_weights(entry: Entry, emit: Emit) -> Path:
     if not isinstance(hub.try_to_load_from_cache(entry.repo, entry.file), str):
         size = _size_on_hub(entry)
         message = f"downloading {entry.repo} ({size_text(size)}), once"
         emit(event("download", repo=entry.repo, bytes=size, message=message))
-    if entry.file.endswith(".gguf"):
-        return _fetch(entry.repo, entry.file, emit)
-
-    from agent.models.convert import read_description
-
-    folder = [_fetch(entry.repo, name, None) for name in _DESCRIPTION_FILES][0].parent  # noqa: RUF015
-    read_description(folder)  # refuses another family before its weights are downloaded
-    _fetch(entry.repo, entry.file, emit)
-    return _convert(folder, _converted_path(entry.repo.replace("/", "--")), emit)
+    return _fetch(entry.repo, entry.file, emit)
 
 
 def _from_disk(path: Path, emit: Emit) -> Path:
@@ -188,7 +195,7 @@ def _size_on_hub(entry: Entry) -> int:
         return hub.get_hf_file_metadata(url, timeout=_HUB_SECONDS).size or 0
 
 
-def _fetch(repo: str, file: str, emit: Emit | None) -> Path:
+def _fetch(repo: str, file: str, emit: Emit) -> Path:
     class Progress(tqdm):  # type: ignore[type-arg]
         def __init__(self, **options: Any) -> None:
             options["disable"] = True
@@ -196,7 +203,7 @@ def _fetch(repo: str, file: str, emit: Emit | None) -> Path:
 
         def update(self, n: float | None = 1) -> None:
             self.n += int(n or 0)
-            if emit and self.total:
+            if self.total:
                 emit(event("progress", task="downloading", done=self.n, total=self.total))
 
     with _hub_errors(repo):
@@ -209,7 +216,9 @@ def _hub_errors(repo: str) -> Iterator[None]:
         yield
     except HFValidationError as error:
         raise UsageError(f"{repo} is not a hub repo's name; see `agentsm models list`") from error
-    except (httpx2.HTTPError, ConnectionError, FileNotFoundError) as error:
+    except (httpx2.HTTPError, OSError) as error:
+        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EACCES, errno.EROFS):
+            raise
         if isinstance(error, HfHubHTTPError) and error.response.status_code in (401, 403, 404):
             raise NotServedError(
                 f"the hub does not serve {repo} (HTTP {error.response.status_code}); "

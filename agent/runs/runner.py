@@ -23,8 +23,6 @@ C = TypeVar("C", bound=Context)
 
 
 class Run:
-    """Its clock starts when it is made."""
-
     def __init__(
         self,
         settings: Settings,
@@ -61,6 +59,7 @@ class Run:
     ) -> Outcome:
         """Ends in one final event. A caller's mistake and Ctrl-C are then raised again."""
         state = {**inputs, "max_attempts": self.settings.max}
+        self.budget.start_clock()
         try:
             for step in graph.compile().stream(dict(state), context=context, stream_mode="updates"):
                 for update in step.values():

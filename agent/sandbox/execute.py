@@ -23,8 +23,8 @@ _KILLED = 128 + signal.SIGKILL
 
 def execute(job: Job, backend: Backend, limits: Limits) -> Execution:
     with ExitStack() as cleanup:
-        folder = tempfile.TemporaryDirectory(prefix="agentsm-", ignore_cleanup_errors=True)
-        root = Path(cleanup.enter_context(folder)).resolve()
+        root = Path(tempfile.mkdtemp(prefix="agentsm-")).resolve()
+        cleanup.callback(scratch_folder.remove, root)
         scratch = root / "work"
         python = make_environment(root)
         scratch_folder.fill(scratch, job.files)

@@ -30,7 +30,8 @@ def readable_paths() -> tuple[Path, ...]:
     stdlib = Path(sysconfig.get_path("stdlib"))
     paths = [base_python(), stdlib, *map(Path, _SYSTEM_PATHS)]
     # Libraries one by one: the folder may be ~/.local/lib, which holds more than Python.
-    paths += Path(sys.base_prefix).resolve().glob("lib*/*.so*")
+    libraries = Path(sys.base_prefix).resolve().glob("lib*/*.so*")
+    paths += [path for path in libraries if str(path.parent) not in _SYSTEM_PATHS]
     return tuple(dict.fromkeys(path for path in paths if path.exists()))
 
 

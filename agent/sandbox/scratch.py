@@ -1,7 +1,9 @@
 """A job's folder: filled before the run, measured during it, and read back after it."""
 
 import os
+import shutil
 import stat
+import subprocess
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
@@ -19,6 +21,15 @@ def fill(scratch: Path, files: Mapping[str, str]) -> None:
             raise ValueError(f"{name!r} is outside the scratch folder")
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(encode(text))
+
+
+def remove(root: Path) -> None:
+    try:
+        shutil.rmtree(root)
+    except (OSError, RecursionError):
+        # Locked or very deep folders. TemporaryDirectory's own repair follows links before 3.11.8.
+        for command in (["chmod", "-R", "u+rwx"], ["rm", "-rf"]):
+            subprocess.run([*command, root], stderr=subprocess.DEVNULL, check=False)
 
 
 def _entries(scratch: Path) -> Iterator[tuple[Path, os.stat_result]]:

@@ -10,8 +10,10 @@ from agent.core.protocols import Job, Sandbox
 from agent.core.text import clip
 from agent.graphs.generate.state import Example
 from agent.graphs.generate.trials import Trial, command_line, run_invocation
-from agent.graphs.programs import crash, failure, foreign_imports, last_line
+from agent.graphs.programs import crash, failure, foreign_imports, imported_modules, last_line
 from agent.graphs.replies import parse
+
+_SCRIPT = re.compile(r"^script$|^(\S*/|python3? )?script\.py\b")
 
 
 def run_checks(sandbox: Sandbox, source: str, examples: list[Example], test: str | None) -> Trial:
@@ -48,12 +50,19 @@ def _mismatch(printed: str, expected: str) -> str:
     return f"{shown!r}, expected {wanted!r}"
 
 
+def _names_the_script(test: str) -> bool:
+    """In an import or a path. A comment or a sentence doesn't count."""
+    tree = parse(test)
+    texts = (str(node.value) for node in ast.walk(tree) if isinstance(node, ast.Constant))
+    return "script" in imported_modules(tree) or any(_SCRIPT.search(text) for text in texts)
+
+
 def _run_test(sandbox: Sandbox, source: str, test: str) -> str | None:
     token = secrets.token_hex(16)
     harness = files("agent.graphs.generate").joinpath("harness.py").read_text("utf-8")
     job = Job(
         {"script.py": source, "test_script.py": test, "_harness.py": harness},
-        args=["as-written" if re.search(r"\bscript\b", test) else "import-everything"],
+        args=["as-written" if _names_the_script(test) else "import-everything"],
         stdin=token,
         entry="_harness.py",
     )

@@ -56,8 +56,9 @@ def read_example(given: object, place: str) -> Example:
         given = _split_inline(given, place)
     if not isinstance(given, Mapping):
         raise UsageError(f'{place} is not an object; write {{"args": ["1"], "stdout": "2"}}')
+    stated = {k: v for k, v in given.items() if v is not None or k not in _Fields.model_fields}
     try:
-        fields = _Fields.model_validate({k: v for k, v in given.items() if v is not None})
+        fields = _Fields.model_validate(stated)
     except ValidationError as error:
         problem = error.errors()[0]
         key = problem["loc"][0] if problem["loc"] else "text"

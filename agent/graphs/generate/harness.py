@@ -6,6 +6,7 @@ even with code 0, looks like a pass.
 
 import inspect
 import os
+import re
 import sys
 import traceback
 import types
@@ -34,13 +35,17 @@ def _load(module: types.ModuleType, import_everything: bool) -> None:
     try:
         exec(compile(Path(TEST_FILE).read_text("utf-8"), TEST_FILE, "exec"), vars(module))
     except SystemExit as ending:
-        frames = traceback.extract_tb(ending.__traceback__)
-        files = [Path(frame.filename).name for frame in frames]
-        # The test file may end itself with success, as unittest.main() does. The script may not.
-        if ending.code or TEST_FILE not in files or {"script.py", "<string>"} & set(files):
+        if ending.code or not _is_the_tests_own(ending):
             raise
-        if any("runpy" in name for name in files):
-            raise
+
+
+def _is_the_tests_own(ending: SystemExit) -> bool:
+    """The test file may end itself, with sys.exit() or unittest.main(). The script may not."""
+    frames = traceback.extract_tb(ending.__traceback__)
+    if any(re.search(r"\bscript\.py$|<string>|runpy", frame.filename) for frame in frames):
+        return False
+    lines = [frame.line or "" for frame in frames if frame.filename.endswith(TEST_FILE)]
+    return bool(lines and re.search(r"\b(exit|quit|SystemExit|unittest\.main)\b", lines[-1]))
 
 
 def _call(test: Any) -> None:

@@ -13,6 +13,7 @@ from agent.graphs.generate.examples import check_file_names
 from agent.graphs.generate.state import Invocation
 
 _MOST_RUNS = 5
+_ABOUT_FILES = re.compile(r"file|folder|director|photo|image|파일|폴더", re.IGNORECASE)
 
 
 class InputFile(Form):
@@ -42,15 +43,16 @@ def derive_interface(
         attempt=attempt,
         temperature=context.model.profile.temperature if attempt else 0.0,
     )
+    trusted = context.model.profile.trusts_opinion
     invocations: list[Invocation] = []
     for run in interface.runs[:_MOST_RUNS]:
         with suppress(ValueError):  # a run that cannot be set up is left out
-            if (invocation := _invocation(run)) not in invocations:
+            if (invocation := _invocation(run, requirements, trusted)) not in invocations:
                 invocations.append(invocation)
     return one_line(interface.usage), invocations or [Invocation(args=[], stdin="", files={})]
 
 
-def _invocation(run: Run) -> Invocation:
+def _invocation(run: Run, requirements: str, trusted: bool) -> Invocation:
     """Models like to write absolute paths; those are moved into the script's folder."""
     files = {file.name.lstrip("/~"): file.text for file in run.files}
     check_file_names(list(files))
@@ -59,4 +61,8 @@ def _invocation(run: Run) -> Invocation:
         relative = arg.lstrip("/~")
         if relative and any(name.startswith(relative) for name in files):
             args[position] = relative
+    # A small model adds files that nothing refers to, and its scripts then use them.
+    mentions = " ".join([*args, run.stdin, requirements])
+    if not trusted and not _ABOUT_FILES.search(requirements):
+        files = {name: text for name, text in files.items() if name.split("/")[0] in mentions}
     return Invocation(args=args, stdin=run.stdin, files=files)

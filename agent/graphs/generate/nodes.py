@@ -1,5 +1,6 @@
 """The four agents of the generate machine."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from agent.core.events import event
@@ -90,11 +91,15 @@ def evaluator(state: GenerateState, context: Context) -> Update:
     return update
 
 
+def _described(invocations: Sequence[Invocation]) -> list[dict[str, Any]]:
+    return [{**each, "command": command_line(each)} for each in invocations]
+
+
 def _request(state: GenerateState) -> dict[str, Any]:
     """What the user asked for, as prompts see it."""
     return {
         "requirements": state["requirements"],
-        "examples": [{**each, "command": command_line(each)} for each in state["examples"][:8]],
+        "examples": _described(state["examples"][:8]),
         "test": state["test"],
     }
 
@@ -105,7 +110,7 @@ def generator(state: GenerateState, context: Context) -> Update:
     repairs = context.samples == 1
     values = _request(state) | {
         "usage": state["usage"],
-        "commands": [command_line(each) for each in state["invocations"]],
+        "runs": _described(state["invocations"]),
         "revised": state["revised"],
         "error": state["error"],
         "previous": state["last_rejected"] if repairs else None,

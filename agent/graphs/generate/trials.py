@@ -8,7 +8,6 @@ from typing import Any
 
 from agent.core.protocols import Execution, Job, Sandbox
 from agent.core.text import clip, one_line
-from agent.graphs.agreement import comparable
 from agent.graphs.generate.state import Invocation
 from agent.graphs.programs import failure, reads_input
 
@@ -43,8 +42,9 @@ class Trial:
         ]
 
     def behaviours(self) -> list[str]:
+        """Exact, since 2.0 and 2.00 cannot both meet a request for two decimals."""
         return [
-            ascii((comparable(execution.stdout), sorted(execution.changed_files.items())))
+            ascii((execution.stdout.rstrip(), sorted(execution.changed_files.items())))
             for _, execution in self.runs
         ]
 

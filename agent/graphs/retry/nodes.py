@@ -20,6 +20,8 @@ def _enter(context: RetryContext, source: str, node: str, attempt: int) -> None:
 
 
 def execute_task(state: RetryState, context: RetryContext) -> Update:
+    if not state.get("task", "").strip():
+        raise UsageError("no task given; pass some text")
     retrying = state.get("status") == "pending"
     attempt = state["attempts"] + 1 if retrying else 1
     error = state["error"] if retrying else None

@@ -1,5 +1,6 @@
 """Weighs an attempt's answers. A failed check overrules any approval by a model."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -81,13 +82,14 @@ def _commonest_first(answers: list[Answer]) -> list[Answer]:
 
 def _against_arithmetic(task: str, answer: Answer) -> Finding:
     """A tool's answer to arithmetic needs no judge."""
-    asked, given = arithmetic.expression_in(task), arithmetic.expression_in(answer["text"])
-    if not asked or not given:
+    asked, text = arithmetic.expression_in(task), answer["text"].strip()
+    if not asked or not re.fullmatch(r"-?[0-9]+([./][0-9]+)?", text):
         return Finding(answer)
     try:
-        exact = arithmetic.to_text(arithmetic.compute(asked))
-    except arithmetic.UncomputableError:
-        return Finding(answer)
-    if comparable(answer["text"].strip()) == exact:
-        return Finding(answer, "computed")
-    return Finding(answer, error=f"{one_line(answer['text'], 80)} is not {one_line(exact, 80)}")
+        exact = arithmetic.compute(asked)
+        if arithmetic.compute(arithmetic.expression_in(text) or []) == exact:
+            return Finding(answer, "computed")
+    except arithmetic.UncomputableError as error:
+        return Finding(answer, error=str(error))
+    wanted = arithmetic.to_text(exact)
+    return Finding(answer, error=f"{one_line(text, 80)} is not {one_line(wanted, 80)}")

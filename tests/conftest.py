@@ -18,7 +18,7 @@ def isolated(request, monkeypatch, tmp_path):
     """No test sees the developer's keys, settings or cache, or reaches the real hub."""
     for name in list(os.environ):
         ours = name.startswith(("AGENTSM_", "OPENAI_", "LANGSMITH_", "LANGCHAIN_"))
-        if ours and name != "AGENTSM_TEST_BACKENDS":
+        if ours and not name.startswith("AGENTSM_TEST_"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))

@@ -1,0 +1,48 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: install demo test smoke lint typecheck fmt build bench-startup constraints
+
+install: $(READY)
+
+$(READY): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "agentsm needs Python 3.11 or later; run make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[dev]'
+	@touch $@
+
+demo: $(READY)
+	$(BIN)/agentsm generate \
+		"Split a bill. The arguments are the total, the tip in percent and the number of people. Print each person's share, tip included, with two decimals." \
+		--examples examples/split_bill.jsonl $(if $(SEED),--seed $(SEED))
+
+test: $(READY)
+	$(BIN)/pytest -q
+
+smoke: $(READY)
+	$(BIN)/pytest -q -m smoke
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
+
+typecheck: $(READY)
+	$(BIN)/mypy
+
+fmt: $(READY)
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+build: $(READY)
+	$(BIN)/python -m build
+
+bench-startup: $(READY)
+	$(BIN)/python benchmarks/startup.py
+
+# Pins the newest versions that pyproject.toml allows.
+constraints:
+	$(PYTHON) -m venv --clear build/pins
+	build/pins/bin/pip install --quiet -e '.[dev]'
+	build/pins/bin/pip freeze --exclude-editable > constraints.txt

@@ -128,6 +128,18 @@ def test_a_small_model_needs_agreement_and_is_asked_for_no_opinion():
     assert not model.script.prompts["judge"]
 
 
+@pytest.mark.parametrize(
+    ("request_text", "status"),
+    [("Double it.", "success"), ("Double it, to 2 decimals.", "max_attempts")],
+)
+def test_number_formats_are_alike_only_where_the_request_leaves_them_open(request_text, status):
+    as_float = "import sys\nprint(float(sys.argv[1]) * 2)"
+    model = scripted(generator=fenced(DOUBLE, as_float, "f("))
+    assert (
+        generate_script(request_text, model=model, profile="small", max_attempts=1).status == status
+    )
+
+
 def test_a_tie_is_no_agreement_until_a_later_attempt_breaks_it():
     tied = (TRIPLE, TRIPLE, DOUBLE, DOUBLE)
     outcome, _ = generate(scripted(generator=fenced(*tied)), profile="small", max_attempts=1)

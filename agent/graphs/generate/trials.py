@@ -8,9 +8,14 @@ from typing import Any
 
 from agent.core.protocols import Execution, Job, Sandbox
 from agent.core.text import clip, one_line
+from agent.graphs.agreement import comparable
 from agent.graphs.generate.state import Invocation
 from agent.graphs.programs import failure, reads_input
 
+_NUMBER_FORM = re.compile(
+    r"\d\.\d|decimal|round|digit|places|precision|format|integer|whole|float|exact|zero",
+    re.IGNORECASE,
+)
 _USAGE = re.compile(r"^\W*usage\b", re.IGNORECASE | re.MULTILINE)
 _COMPLAINT = re.compile(
     r"(?:^|: )\W*(?:an? )?(?:(error)|(?:in|not (?:a )?)(valid)|un(supported|known)"
@@ -25,6 +30,7 @@ class Trial:
     runs: list[tuple[Invocation, Execution]] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
     passed: int = 0
+    numbers_by_value: bool = False
 
     def transcript(self) -> list[dict[str, Any]]:
         return [
@@ -42,9 +48,9 @@ class Trial:
         ]
 
     def behaviours(self) -> list[str]:
-        """Exact, since 2.0 and 2.00 cannot both meet a request for two decimals."""
+        plain = comparable if self.numbers_by_value else str.rstrip
         return [
-            ascii((execution.stdout.rstrip(), sorted(execution.changed_files.items())))
+            ascii((plain(execution.stdout), sorted(execution.changed_files.items())))
             for _, execution in self.runs
         ]
 
@@ -69,7 +75,9 @@ def run_invocation(sandbox: Sandbox, source: str, invocation: Invocation) -> Exe
 def try_out(
     sandbox: Sandbox, source: str, invocations: list[Invocation], requirements: str
 ) -> Trial:
-    trial = Trial(source)
+    # 2.0 and 2.00 are alike, unless the request may care. Only English can be told not to.
+    form_is_open = requirements.isascii() and not _NUMBER_FORM.search(requirements)
+    trial = Trial(source, numbers_by_value=form_is_open)
     for invocation in invocations:
         execution = run_invocation(sandbox, source, invocation)
         trial.runs.append((invocation, execution))

@@ -17,6 +17,7 @@ def check(source, **checks):
     ("source", "example", "passes"),
     [
         ("print('a  \\n')", {"stdout": "a"}, True),
+        ("print(4)", {"args": ["2"], "stdout": "4"}, False),
         ("print(' a')", {"stdout": "a"}, False),
         ("print('1.0')", {"stdout": "1"}, False),
         ("print('a'); exit(1)", {"stdout": "a"}, False),

@@ -72,6 +72,7 @@ def test_without_examples_the_derived_runs_are_shown_to_the_user_and_the_judge()
         ("print('Usage: script.py N')", "only its usage"),
         ("import argparse\nargparse.ArgumentParser().print_help()", "only its usage"),
         ("import sys\nprint('Invalid input:', sys.argv[1])", "complaint"),
+        ("import sys\nprint(sys.argv[1], 'is not a valid number')", "complaint"),
         ("import sys\nprint(len(sys.argv))", "for every input"),
         ("print(1 / 0)", "ZeroDivisionError"),
         ("print(1)\nexit(3)", "exited 3"),
@@ -120,11 +121,11 @@ def test_a_forgotten_import_is_added_and_the_mended_script_is_what_ran():
 
 
 def test_a_small_model_needs_agreement_and_is_asked_for_no_opinion():
-    also_double = "import sys\nprint(2 * int(sys.argv[1]))\n"
-    model = scripted(generator=fenced(TRIPLE, DOUBLE, "print(", also_double))
+    also_double = "import sys\nprint(2 * min(int(sys.argv[1]), 99))\n"
+    model = scripted(generator=fenced(TRIPLE, also_double, "print(", DOUBLE))
     outcome, _ = generate(model, profile="small")
     assert outcome.evidence == "agreement"
-    assert outcome.result in (DOUBLE, also_double)
+    assert outcome.result == DOUBLE  # the shorter of the two
     assert not model.script.prompts["judge"]
 
 

@@ -11,7 +11,7 @@ from agent.graphs.context import Context
 from agent.graphs.replies import extract_code, parse
 
 CUT_OFF = "the reply was cut off before its end"
-_READS_INPUT = re.compile(r"\b(stdin|argv|argparse|fileinput|input|open|read_text)\b")
+_READS_INPUT = re.compile(r"\b(stdin|argv|argparse|optparse|fileinput|input|open|read\w*)\b")
 
 
 class Program(TypedDict):

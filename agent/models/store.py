@@ -1,37 +1,25 @@
 """Turns a local model's name into a GGUF file, downloading and converting it once."""
 
-import errno
 import hashlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-import httpx2
-import huggingface_hub as hub
 from filelock import FileLock
-from huggingface_hub.errors import HfHubHTTPError, HFValidationError
-from tqdm import tqdm
 
 from agent.core.errors import ModelError, UsageError
 from agent.core.events import Emit, discard, event
 from agent.core.settings import cache_folder
 from agent.core.text import one_line, size_text
+from agent.models import hub
 from agent.models.catalog import Entry, catalog, find_entry
 
 _DESCRIPTION_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json")
-_HUB_SECONDS = 30
 
 
 @dataclass(frozen=True)
 class LocalModel:
     name: str
     path: Path
-
-
-class NotServedError(ModelError):
-    """The hub answered, and the answer was no."""
 
 
 def obtain(name: str | None, emit: Emit) -> LocalModel:
@@ -54,8 +42,7 @@ def obtain(name: str | None, emit: Emit) -> LocalModel:
 def stored_path(entry: Entry) -> Path | None:
     """Where the entry's GGUF file is, if it is ready. Uses no network."""
     if entry.file.endswith(".gguf"):
-        cached = hub.try_to_load_from_cache(entry.repo, entry.file)
-        return Path(cached) if isinstance(cached, str) else None
+        return hub.cached(entry.repo, entry.file)
     converted = _converted_path(entry.repo.replace("/", "--"))
     return converted if converted.exists() else None
 
@@ -71,8 +58,8 @@ def _obtain_default(emit: Emit) -> LocalModel:
     refused: list[str] = []
     for entry in (entry for entry in catalog() if entry.default):
         try:
-            _size_on_hub(entry)
-        except NotServedError:
+            hub.size(entry.repo, entry.file)
+        except hub.NotServedError:
             refused.append(entry.repo)
             continue
         if refused:
@@ -95,20 +82,20 @@ def _download(entry: Entry, emit: Emit) -> Path:
 
     from agent.models.convert import read_description
 
-    _size_on_hub(entry)  # a refusal is reported as one
+    hub.size(entry.repo, entry.file)  # a refusal is reported as one
     for name in _DESCRIPTION_FILES:
-        folder = _fetch(entry.repo, name, discard).parent
+        folder = hub.fetch(entry.repo, name, discard).parent
     read_description(folder)  # refuses another family before its weights are downloaded
     _fetch_weights(entry, emit)
     return _convert(folder, _converted_path(entry.repo.replace("/", "--")), emit)
 
 
 def _fetch_weights(entry: Entry, emit: Emit) -> Path:
-    if not isinstance(hub.try_to_load_from_cache(entry.repo, entry.file), str):
-        size = _size_on_hub(entry)
+    if not hub.cached(entry.repo, entry.file):
+        size = hub.size(entry.repo, entry.file)
         message = f"downloading {entry.repo} ({size_text(size)}), once"
         emit(event("download", repo=entry.repo, bytes=size, message=message))
-    return _fetch(entry.repo, entry.file, emit)
+    return hub.fetch(entry.repo, entry.file, emit)
 
 
 def _from_disk(path: Path, emit: Emit) -> Path:
@@ -143,8 +130,7 @@ def _entry_for_repo(name: str) -> Entry:
     remembered = cache_folder() / "models" / f"{name.replace('/', '--')}.choice"
     if remembered.exists() and (file := remembered.read_text("utf-8")):
         return Entry(name, name, file)
-    with _hub_errors(name):
-        listing = hub.list_repo_files(name)
+    listing = hub.listing(name)
     file = _pick_gguf(listing, name) or "model.safetensors"
     if file not in listing:
         raise UsageError(f"{name} holds no GGUF file or model.safetensors; name a GGUF repo")
@@ -186,45 +172,3 @@ def _store_lock() -> FileLock:
     folder = cache_folder() / "models"
     folder.mkdir(parents=True, exist_ok=True)
     return FileLock(folder / ".lock")
-
-
-def _size_on_hub(entry: Entry) -> int:
-    # hf_hub_download reports a refusal as a broken connection; this call tells them apart.
-    with _hub_errors(entry.repo):
-        url = hub.hf_hub_url(entry.repo, entry.file)
-        return hub.get_hf_file_metadata(url, timeout=_HUB_SECONDS).size or 0
-
-
-def _fetch(repo: str, file: str, emit: Emit) -> Path:
-    class Progress(tqdm):  # type: ignore[type-arg]
-        def __init__(self, **options: Any) -> None:
-            options["disable"] = True
-            super().__init__(**options)
-
-        def update(self, n: float | None = 1) -> None:
-            self.n += int(n or 0)
-            if self.total:
-                emit(event("progress", task="downloading", done=self.n, total=self.total))
-
-    with _hub_errors(repo):
-        return Path(hub.hf_hub_download(repo, file, tqdm_class=Progress))
-
-
-@contextmanager
-def _hub_errors(repo: str) -> Iterator[None]:
-    try:
-        yield
-    except HFValidationError as error:
-        raise UsageError(f"{repo} is not a hub repo's name; see `agentsm models list`") from error
-    except (httpx2.HTTPError, OSError) as error:
-        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EACCES, errno.EROFS):
-            raise
-        if isinstance(error, HfHubHTTPError) and error.response.status_code in (401, 403, 404):
-            raise NotServedError(
-                f"the hub does not serve {repo} (HTTP {error.response.status_code}); "
-                "pick another from `agentsm models list`"
-            ) from error
-        raise ModelError(
-            f"cannot download {repo}: {one_line(str(error), 160)}; "
-            "check the connection and run this again, or pass --model local:FILE.gguf"
-        ) from error

@@ -10,7 +10,14 @@ from agent.core.protocols import Job, Sandbox
 from agent.core.text import clip
 from agent.graphs.generate.state import Example
 from agent.graphs.generate.trials import Trial, command_line, run_invocation
-from agent.graphs.programs import crash, failure, foreign_imports, imported_modules, last_line
+from agent.graphs.programs import (
+    crash,
+    failure,
+    foreign_imports,
+    imported_modules,
+    last_line,
+    reads_input,
+)
 from agent.graphs.replies import parse
 
 _SCRIPT = re.compile(r"^script$|^(\S*/|python3? )?script\.py\b")
@@ -33,6 +40,8 @@ def run_checks(sandbox: Sandbox, source: str, examples: list[Example], test: str
             trial.passed += 1
         if execution.stopped:
             return trial  # each further run would wait as long
+    if any(each["args"] or each["stdin"] for each in examples) and not reads_input(source):
+        trial.faults.append("it never reads its input, so it only repeats an expected output")
     if test is not None:
         if fault := _run_test(sandbox, source, test):
             trial.faults.append(f"the test failed: {fault}")

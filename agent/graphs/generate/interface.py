@@ -29,7 +29,7 @@ class Run(Form):
 
 class Interface(Form):
     usage: str
-    runs: list[Run] = Field(min_length=1, json_schema_extra={"maxItems": _MOST_RUNS})
+    runs: list[Run] = Field(min_length=1, json_schema_extra={"minItems": 3, "maxItems": _MOST_RUNS})
 
 
 def derive_interface(

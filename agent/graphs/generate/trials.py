@@ -18,8 +18,8 @@ _NUMBER_FORM = re.compile(
 )
 _USAGE = re.compile(r"^\W*usage\b", re.IGNORECASE | re.MULTILINE)
 _COMPLAINT = re.compile(
-    r"(?:^|: )\W*(?:an? )?(?:(error)|(?:in|not (?:a )?)(valid)|un(supported|known)"
-    r"|please (provide|specify)|(none)$)",
+    r"(?:^|: )\W*(?:an? )?(?:(error)|un(supported|known)|please (provide|specify)|(none)$)"
+    r"|\b(?:in|not (?:a )?)(valid)\b",
     re.IGNORECASE | re.MULTILINE,
 )
 

@@ -91,7 +91,10 @@ def _against_each_other(state: GenerateState, context: Context) -> Finding:
     unsteady = [trial for trial in clean if not steady[trial.source]]
     # Output that depends on chance or the clock cannot be compared.
     incomparable = len(unsteady) >= 2 and len(unsteady) * 2 > len(survivors)
-    if agreed := next((trial for trial in clean if trial.digest() == shared), None):
+    agreeing = [each["source"] for each in survivors if shared and each["behaviour"] == shared]
+    # The shortest has the fewest branches that the invocations did not reach.
+    agreed = run(min(agreeing, key=len)) if agreeing else None
+    if agreed and agreed.digest() == shared:
         finding = _settle(state, context, agreed, "agreement")
     elif incomparable and context.require != "agreement":
         finding = _settle(state, context, unsteady[0], "judged")

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
+_NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
 _DECIMAL = re.compile(r"(?<![\w.])\d+\.\d+(?![\w.])")
 
 
@@ -17,6 +18,25 @@ def _without_noise(found: re.Match[str]) -> str:
     if re.search(r"\.\d*(0{8}|9{8})\d{1,2}$", number) and len(number) <= 22:
         return f"{float(number):.14g}"
     return number.rstrip("0").rstrip(".")
+
+
+def computed_number(output: str, given: str) -> str | None:
+    """The one new number in a line that answers a numeric input, to four significant digits.
+
+    For the input `3 ft`, both "0.9144" and "3.0 ft is 0.9144 m" give 0.9144.
+    """
+    inputs = _NUMBER.findall(given)
+    numbers = [comparable(number) for number in _NUMBER.findall(output)]
+    for echoed in map(comparable, inputs):
+        if echoed in numbers and len(numbers) > 1:
+            numbers.remove(echoed)
+    if not inputs or len(numbers) != 1 or "\n" in output.strip():
+        return None
+    [number] = numbers
+    # An echo alone, as in "7 is prime", leaves the answer in the words.
+    if number in map(comparable, inputs):
+        return None
+    return f"{float(number):.4g}" if "." in number and abs(float(number)) < 1000 else number
 
 
 def consensus(behaviours: Iterable[str]) -> str | None:

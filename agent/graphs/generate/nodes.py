@@ -113,7 +113,6 @@ def generator(state: GenerateState, context: Context) -> Update:
         "runs": _described(state["invocations"]),
         "revised": state["revised"],
         "error": state["error"],
-        "compared": not repairs and bool(state["invocations"]),
         "previous": state["last_rejected"] if repairs else None,
     }
     programs = sample_programs(context, "generate/generator", values, attempt, max_tokens=900)

@@ -8,7 +8,7 @@ from typing import Any
 
 from agent.core.protocols import Execution, Job, Sandbox
 from agent.core.text import clip, one_line
-from agent.graphs.agreement import comparable
+from agent.graphs.agreement import comparable, computed_number
 from agent.graphs.generate.state import Invocation
 from agent.graphs.programs import failure, reads_input
 
@@ -30,7 +30,7 @@ class Trial:
     runs: list[tuple[Invocation, Execution]] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
     passed: int = 0
-    numbers_by_value: bool = False
+    form_is_open: bool = False
 
     def transcript(self) -> list[dict[str, Any]]:
         return [
@@ -48,11 +48,16 @@ class Trial:
         ]
 
     def behaviours(self) -> list[str]:
-        plain = comparable if self.numbers_by_value else str.rstrip
         return [
-            ascii((plain(execution.stdout), sorted(execution.changed_files.items())))
-            for _, execution in self.runs
+            ascii((self._printed(invocation, execution), sorted(execution.changed_files.items())))
+            for invocation, execution in self.runs
         ]
+
+    def _printed(self, invocation: Invocation, execution: Execution) -> str:
+        if not self.form_is_open:
+            return execution.stdout.rstrip()
+        given = " ".join(invocation["args"])
+        return computed_number(execution.stdout, given) or comparable(execution.stdout)
 
     def digest(self) -> str:
         return hashlib.sha256(repr(self.behaviours()).encode()).hexdigest()
@@ -75,9 +80,9 @@ def run_invocation(sandbox: Sandbox, source: str, invocation: Invocation) -> Exe
 def try_out(
     sandbox: Sandbox, source: str, invocations: list[Invocation], requirements: str
 ) -> Trial:
-    # 2.0 and 2.00 are alike, unless the request may care. Only English can be told not to.
+    # A number's form and label don't count, unless the request may care. We can tell in English.
     form_is_open = requirements.isascii() and not _NUMBER_FORM.search(requirements)
-    trial = Trial(source, numbers_by_value=form_is_open)
+    trial = Trial(source, form_is_open=form_is_open)
     for invocation in invocations:
         execution = run_invocation(sandbox, source, invocation)
         trial.runs.append((invocation, execution))

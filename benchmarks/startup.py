@@ -8,13 +8,8 @@ from pathlib import Path
 
 import psutil
 
-from agent.core.budget import Budget
-from agent.core.events import discard
-from agent.core.protocols import Job
 from agent.core.text import size_text
 from agent.models.engine import running_engines, stop_engines
-from agent.sandbox.interpreter import base_python
-from agent.sandbox.selection import LocalSandbox
 
 AGENTSM = str(Path(sys.executable).with_name("agentsm"))
 ROUNDS = 15
@@ -69,7 +64,6 @@ def measure_engine(model):
 
 
 def main(model="local:smollm2-1.7b"):
-    sandbox = LocalSandbox(Budget(600), discard)
     results = [
         compare(
             "agentsm --help",
@@ -82,12 +76,6 @@ def main(model="local:smollm2-1.7b"):
             command(AGENTSM, "retry", "2+2"),
             command(sys.executable, "-c", "import langgraph.graph"),
             1.3,
-        ),
-        compare(
-            "one sandboxed run",
-            lambda: sandbox.run(Job({"script.py": "pass"})),
-            command(base_python(), "-c", "pass"),
-            3,
         ),
         measure_engine(model),
     ]

@@ -41,6 +41,14 @@ def server(monkeypatch):
         yield scripted
 
 
+@pytest.fixture
+def waits(monkeypatch):
+    """Records each backoff in place of sleeping."""
+    waited = []
+    monkeypatch.setattr("agent.core.budget.Budget.sleep", lambda _, s: waited.append(s))
+    return waited
+
+
 @dataclass
 class Done:
     code: int

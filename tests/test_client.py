@@ -13,13 +13,6 @@ from tests.scripted import DOUBLE, Http, ScriptedServer, agentsm, choice, error,
 TASK = "Capital of France?"
 
 
-@pytest.fixture
-def waits(monkeypatch):
-    waited = []
-    monkeypatch.setattr("agent.core.budget.Budget.sleep", lambda _, s: waited.append(s))
-    return waited
-
-
 def test_usage_is_counted(server):
     outcome = retry(TASK)
     assert (outcome.result, outcome.model) == ("Paris", "scripted")

@@ -8,12 +8,7 @@ from tests.scripted import fenced, scripted
 PROBLEM = "Six boxes hold 7 pens each. How many pens are there?"
 BY_PROGRAM = '{"method": "program"}'
 
-
-@pytest.fixture(autouse=True)
-def waits(monkeypatch):
-    waited = []
-    monkeypatch.setattr("agent.core.budget.Budget.sleep", lambda _, s: waited.append(s))
-    return waited
+pytestmark = pytest.mark.usefixtures("waits")
 
 
 def test_arithmetic_needs_no_model():

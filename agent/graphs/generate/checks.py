@@ -9,7 +9,7 @@ from agent.core.errors import UsageError
 from agent.core.protocols import Job, Sandbox
 from agent.core.text import clip
 from agent.graphs.generate.state import Example
-from agent.graphs.generate.trials import Trial, command_line, run_invocation
+from agent.graphs.generate.trials import Trial, run_invocation
 from agent.graphs.programs import (
     crash,
     failure,
@@ -27,17 +27,13 @@ def run_checks(sandbox: Sandbox, source: str, examples: list[Example], test: str
     trial = Trial(source)
     for example in examples:
         execution = run_invocation(sandbox, source, example)
-        trial.runs.append((example, execution))
         expected, printed = example["stdout"], execution.stdout.rstrip()
         fault = crash(execution)
         if not fault and execution.exit_code != example["exit_code"]:
             fault = f"{failure(execution) or 'exited 0'}, expected exit {example['exit_code']}"
         if not fault and expected is not None and printed != expected.rstrip():
             fault = f"printed {_mismatch(printed, expected.rstrip())}"
-        if fault:
-            trial.faults.append(f"`{command_line(example)}` {fault}")
-        else:
-            trial.passed += 1
+        trial.record(example, execution, fault)
         if execution.stopped:
             return trial  # each further run would wait as long
     if any(each["args"] or each["stdin"] for each in examples) and not reads_input(source):

@@ -11,7 +11,7 @@ from agent.graphs.asking import Form, ask_form
 from agent.graphs.context import Context
 from agent.graphs.generate.checks import refuse_checks_that_cannot_fail
 from agent.graphs.generate.interface import derive_interface
-from agent.graphs.generate.state import GenerateState, Invocation
+from agent.graphs.generate.state import GenerateState, Invocation, has_checks
 from agent.graphs.generate.trials import command_line
 from agent.graphs.generate.verification import verify
 from agent.graphs.programs import sample_programs
@@ -57,7 +57,6 @@ def _show_interface(context: Context, usage: str, invocations: list[Invocation])
 
 def evaluator(state: GenerateState, context: Context) -> Update:
     examples, test = state.get("examples", []), state.get("test")
-    has_checks = bool(examples) or test is not None
     context.sandbox.ensure_ready()
     refuse_checks_that_cannot_fail(context.sandbox, examples, test)
     trusted = context.model.profile.trusts_opinion
@@ -76,7 +75,7 @@ def evaluator(state: GenerateState, context: Context) -> Update:
         ("result", "evidence", "error", "revised", "usage", "last_rejected", "candidate")
     )
 
-    if trusted or not has_checks:
+    if trusted or not has_checks(state):
         values = {**_request(state | update), "explain": trusted}  # type: ignore[arg-type]
         form = ExplainedEvaluation if trusted else Evaluation
         answer = ask_form(context, form, "generate/evaluator", values)
@@ -85,7 +84,7 @@ def evaluator(state: GenerateState, context: Context) -> Update:
             _move(context, "REQUIREMENTS_REJECTED", 0)
             error = _REJECTIONS[answer.verdict].format(f" ({reason})" if reason else "")
             return update | {"status": "rejected", "error": error}
-    if not has_checks:
+    if not has_checks(state):
         update |= _show_interface(context, *derive_interface(context, state["requirements"]))
     _move(context, "REQUIREMENTS_EVALUATED", 1)
     return update

@@ -53,3 +53,7 @@ class GenerateState(GenerateOutput):
     last_rejected: str | None
     candidate: str | None  # the best script that did not pass
     candidate_score: float
+
+
+def has_checks(state: GenerateState) -> bool:
+    return bool(state.get("examples")) or state.get("test") is not None

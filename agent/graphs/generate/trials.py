@@ -32,12 +32,19 @@ class Trial:
     passed: int = 0
     form_is_open: bool = False
 
+    def record(self, invocation: Invocation, execution: Execution, fault: str | None) -> None:
+        self.runs.append((invocation, execution))
+        if fault:
+            self.faults.append(f"`{command_line(invocation)}` {fault}")
+        else:
+            self.passed += 1
+
     def transcript(self) -> list[dict[str, Any]]:
         return [
             {
                 "command": command_line(invocation),
                 "stdout": clip(execution.stdout, 1000),
-                "stderr": clip(execution.stderr[-1000:], 1000),
+                "stderr": execution.stderr[-1000:],
                 "exit_code": execution.exit_code,
                 "changed_files": {
                     name: text and clip(text, 300)
@@ -85,11 +92,8 @@ def try_out(
     trial = Trial(source, form_is_open=form_is_open)
     for invocation in invocations:
         execution = run_invocation(sandbox, source, invocation)
-        trial.runs.append((invocation, execution))
-        if fault := failure(execution) or _idleness(execution, invocation, requirements):
-            trial.faults.append(f"`{command_line(invocation)}` {fault}")
-        else:
-            trial.passed += 1
+        fault = failure(execution) or _idleness(execution, invocation, requirements)
+        trial.record(invocation, execution, fault)
         if execution.stopped:
             return trial  # each further run would wait as long
     constant = len(invocations) > 1 and len(set(trial.behaviours())) == 1

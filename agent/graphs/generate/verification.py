@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
 
 from agent.core.evidence import Evidence
 from agent.core.text import one_line
@@ -11,7 +12,7 @@ from agent.graphs.agreement import consensus
 from agent.graphs.asking import objection
 from agent.graphs.context import Context
 from agent.graphs.generate.checks import run_checks
-from agent.graphs.generate.state import GenerateState, Survivor
+from agent.graphs.generate.state import GenerateState, Survivor, has_checks
 from agent.graphs.generate.trials import Trial, command_line, try_out
 from agent.graphs.programs import imported_modules
 from agent.graphs.replies import parse
@@ -38,22 +39,18 @@ class Finding:
 
 
 def verify(state: GenerateState, context: Context) -> Finding:
-    if state["examples"] or state["test"] is not None:
+    if has_checks(state):
         return _against_checks(state, context)
     return _against_each_other(state, context)
 
 
 def _trials(state: GenerateState, run: Callable[[str], Trial]) -> list[Trial]:
     """One for each program; a repeated script is run once."""
-    done: dict[str, Trial] = {}
-    trials = []
-    for program in state["programs"]:
-        source = program["source"]
-        if program["fault"]:
-            trials.append(Trial(source, faults=[program["fault"]]))
-        else:
-            trials.append(done.get(source) or done.setdefault(source, run(source)))
-    return trials
+    run_once = cache(run)
+    return [
+        Trial(each["source"], faults=[each["fault"]]) if each["fault"] else run_once(each["source"])
+        for each in state["programs"]
+    ]
 
 
 def _against_checks(state: GenerateState, context: Context) -> Finding:
@@ -82,10 +79,11 @@ def _against_each_other(state: GenerateState, context: Context) -> Finding:
     if context.samples == 1 and not context.wants_agreement:
         return _settle(state, context, clean[0], "judged")
 
-    steady = {trial.source: run(trial.source).digest() == trial.digest() for trial in clean}
+    digests = {trial.source: trial.digest() for trial in clean}
+    steady = {source: run(source).digest() == digest for source, digest in digests.items()}
     survivors = state["survivors"] + [
-        Survivor(source=trial.source, behaviour=trial.digest() if steady[trial.source] else None)
-        for trial in clean
+        Survivor(source=t.source, behaviour=digests[t.source] if steady[t.source] else None)
+        for t in clean
     ]
     shared = consensus(each["behaviour"] for each in survivors if each["behaviour"])
     unsteady = [trial for trial in clean if not steady[trial.source]]
@@ -123,8 +121,7 @@ def _settle(state: GenerateState, context: Context, trial: Trial, evidence: Evid
 
 def _closest(state: GenerateState, context: Context, trials: list[Trial]) -> Finding:
     trial = max(trials, key=lambda each: (each.passed, len(each.runs), bool(each.source)))
-    has_checks = state["examples"] or state["test"] is not None
-    if not has_checks and (module := _module_out_of_reach(trial)):
+    if not has_checks(state) and (module := _module_out_of_reach(trial)):
         if context.require == "reviewed":
             return _settle(state, context, trial, "reviewed")
         error = f"{trial.faults[0]} ({module} can't work in the sandbox; see --require reviewed)"

@@ -22,6 +22,7 @@ _ROLES = {
         "Design the simplest",
         '{"usage": "script.py N", "runs": [{"args": "4"}, {"args": "21"}]}',
     ),
+    "inputs": ("Give one realistic input.", "sys.argv[1:] = ['4']"),
     "generator": ("You write one", f"```python\n{DOUBLE}```"),
     "judge": ("You check", '{"verdict": "success"}'),
     "rewriter": ("A script failed", "REWRITTEN requirements"),
@@ -64,6 +65,8 @@ class Script:
 
     def answer(self, texts):
         role = next((r for r, (start, _) in _ROLES.items() if texts[0].startswith(start)), "text")
+        if texts[-1].endswith(_ROLES["inputs"][0]):  # it begins as the generator's does
+            role = "inputs"
         with self._lock:
             self.prompts[role].append("\n".join(texts))
             queue = self.replies.get(role, [_ROLES[role][1]])

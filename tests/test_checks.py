@@ -18,7 +18,7 @@ def check(source, **checks):
     [
         ("print('a  \\n')", {"stdout": "a"}, True),
         ("print(4)", {"args": ["2"], "stdout": "4"}, False),
-        ("print(' a')", {"stdout": "a"}, False),
+        ("print(' a', end='')", {"stdout": "a"}, False),
         ("print('1.0')", {"stdout": "1"}, False),
         ("print('a'); exit(1)", {"stdout": "a"}, False),
         ("exit(2)", {"exit_code": 2}, True),

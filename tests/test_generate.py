@@ -68,7 +68,8 @@ def test_without_examples_the_derived_runs_are_shown_to_the_user_and_the_judge()
 @pytest.mark.parametrize(
     ("source", "cause"),
     [
-        ("def main(): print(1)", "printed nothing"),
+        ("def main(n): print(n)", "printed nothing"),
+        ("import sys\nprint(sys.argv[1].encode())", "Python's own notation"),
         ("print('Usage: script.py N')", "only its usage"),
         ("import argparse\nargparse.ArgumentParser().print_help()", "only its usage"),
         ("import sys\nprint('Invalid input:', sys.argv[1])", "complaint"),
@@ -77,7 +78,7 @@ def test_without_examples_the_derived_runs_are_shown_to_the_user_and_the_judge()
         ("print(1 / 0)", "ZeroDivisionError"),
         ("print(1)\nexit(3)", "exited 3"),
         ("print(", "syntax error"),
-        ("import requests\nprint(1)", "requests is not in the standard library"),
+        ("import requests\nprint(requests)", "requests is not in the standard library"),
         ("while True: print('y' * 999)", "printed more than"),
     ],
 )
@@ -122,7 +123,7 @@ def test_a_forgotten_import_is_added_and_the_mended_script_is_what_ran():
 
 def test_a_small_model_needs_agreement_and_is_asked_for_no_opinion():
     also_double = "import sys\nprint(2 * min(int(sys.argv[1]), 99))\n"
-    model = scripted(generator=fenced(TRIPLE, also_double, "print(", DOUBLE))
+    model = scripted(generator=fenced(also_double, also_double, "print(", DOUBLE))
     outcome, _ = generate(model, profile="small")
     assert outcome.evidence == "agreement"
     assert outcome.result == DOUBLE  # the shorter of the two
@@ -131,7 +132,7 @@ def test_a_small_model_needs_agreement_and_is_asked_for_no_opinion():
 
 @pytest.mark.parametrize(
     ("request_text", "status"),
-    [("Double it.", "success"), ("Double it, to 2 decimals.", "max_attempts")],
+    [("Double it.", "success"), ("Double it, and round it.", "max_attempts")],
 )
 def test_number_formats_are_alike_only_where_the_request_leaves_them_open(request_text, status):
     as_float = "import sys\nprint(float(sys.argv[1]) * 2)"
@@ -145,7 +146,9 @@ def test_a_tie_is_no_agreement_until_a_later_attempt_breaks_it():
     tied = (TRIPLE, TRIPLE, DOUBLE, DOUBLE)
     outcome, _ = generate(scripted(generator=fenced(*tied)), profile="small", max_attempts=1)
     assert "disagree" in outcome.error
-    outcome, _ = generate(scripted(generator=fenced(*tied, DOUBLE, "f(")), profile="small")
+    outcome, _ = generate(
+        scripted(generator=fenced(*tied, DOUBLE, DOUBLE, DOUBLE, "f(")), profile="small"
+    )
     assert (outcome.result, outcome.attempts) == (DOUBLE, 2)
 
 

@@ -50,7 +50,7 @@ def test_running_out_of_attempts_gives_no_result():
 
 
 def test_a_small_models_programs_must_agree():
-    programs = fenced("print(13)", "print(42.0)", "print(1)", "f()", "print(6 * 7)", "print(")
+    programs = fenced("print(13)", "print(42.0)", "print(1)", "f()", "print(6 * 7)", "print(7 * 6)")
     model = scripted(program=programs)
     outcome = retry(PROBLEM, model=model, profile="small")
     assert (outcome.result, outcome.attempts, outcome.evidence) == ("42", 2, "agreement")

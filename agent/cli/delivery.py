@@ -13,7 +13,7 @@ import typer
 from agent.cli import inputs, output
 from agent.cli.display import Display
 from agent.core.errors import AgentError, UsageError
-from agent.core.events import Event, event
+from agent.core.events import Emit, Event, discard, event
 from agent.core.evidence import meets
 from agent.core.outcome import Outcome, Usage
 from agent.core.text import one_line
@@ -24,10 +24,11 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Machine:
-    start: Callable[["Run"], Outcome]
+    start: Callable[["Run", Display], Outcome]
     summarise: Callable[[Display, Outcome], None]
     how_to_check: str
     executable: bool = False
+    listen: Emit = discard
 
 
 def run_machine(flags: dict[str, Any], machine: Machine) -> None:
@@ -73,6 +74,7 @@ def _outcome(
         elif flags["events"]:
             output.print_json(happened)
         display(happened)
+        machine.listen(happened)
 
     def ask_key(variable: str) -> str:
         display.close()
@@ -88,9 +90,8 @@ def _outcome(
         from agent.runs.runner import Run
 
         settings = load_settings(**{name: flags.get(name) for name in Settings.model_fields})
-        return machine.start(
-            Run(settings, emit=listen, no_sandbox=flags["no_sandbox"], ask_key=ask_key)
-        )
+        run = Run(settings, emit=listen, no_sandbox=flags["no_sandbox"], ask_key=ask_key)
+        return machine.start(run, display)
     except typer.Exit:
         raise
     except (Exception, KeyboardInterrupt) as error:

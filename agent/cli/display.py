@@ -26,6 +26,8 @@ class Display:
 
     def __call__(self, event: Event) -> None:
         match event["type"]:
+            case "model" if event["role"] == "judge":
+                self.say(f"judge: {event['model']}", "dim")
             case "model":
                 self.say(f"model: {event['model']} ({event['profile']} profile)", "dim")
             case "download":

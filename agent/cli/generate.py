@@ -1,5 +1,6 @@
 """`agentsm generate`."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,9 +9,13 @@ import typer
 from agent.cli import inputs, options
 from agent.cli.delivery import Machine, run_machine
 from agent.cli.display import Display
+from agent.cli.questions import ask_which
+from agent.core.errors import UsageError
+from agent.core.events import Event
 from agent.core.outcome import Outcome
 
 if TYPE_CHECKING:
+    from agent.cli.saving import ExamplesFile
     from agent.runs.runner import Run
 
 _EXAMPLE = "Create a Python CLI that converts temperatures between Celsius and Fahrenheit."
@@ -33,9 +38,19 @@ def generate(
         list[Path] | None,
         typer.Option(metavar="FILE.py", help="Asserts or test_ functions, run beside script.py."),
     ] = None,
+    ask: Annotated[
+        bool, typer.Option("--ask", help="Where candidates disagree, ask which output is right.")
+    ] = False,
+    save_examples: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Add your examples and answers to this file.", readable=False
+        ),
+    ] = None,
     output: options.Output = None,
     model: options.Model = None,
     base_url: options.BaseUrl = None,
+    judge_model: options.JudgeModel = None,
     profile: options.Profile = None,
     require: options.Require = None,
     max: options.Max = None,
@@ -52,23 +67,51 @@ def generate(
 ) -> None:
     """Write a Python script, and run it before accepting it."""
 
-    def start(run: "Run") -> Outcome:
-        from agent.core.errors import UsageError
-        from agent.graphs.generate.examples import read_examples_file
+    saved: ExamplesFile | None = None
+
+    def start(run: "Run", display: Display) -> Outcome:
+        from agent.graphs.generate.examples import read_example, read_examples_file
         from agent.runs.machines import run_generate
 
+        nonlocal saved
         if test and len(test) > 1:
             raise UsageError("--test is given twice; put the tests in one file")
+        if ask and not inputs.on_terminal():
+            raise UsageError("--ask needs a terminal on stdin; drop it, or pass --example")
         inputs.one_reader_of_stdin(requirements, *(examples or ()), *(test or ()))
-        cases: list[object] = list(example or ())
+        cases = [read_example(given, "--example") for given in example or ()]
         for path in examples or ():
             cases += read_examples_file(inputs.read_source(path), str(path))
         test_source = inputs.read_source(test[0]) if test else None
         text = inputs.main_text(requirements, "What should the script do?", _EXAMPLE)
-        return run_generate(run, text, cases, test_source)
+        if save_examples:
+            saved = _open_examples_file(save_examples, output, display)
+            saved.add(cases)
+        answer = partial(ask_which, display) if ask else None
+        return run_generate(run, text, cases, test_source, answer)
+
+    def listen(event: Event) -> None:
+        if saved and event["type"] == "example":
+            saved.add([event["example"]])
+
+    def summarise(display: Display, outcome: Outcome) -> None:
+        _summarise(display, outcome)
+        if saved and saved.count:
+            display.say(f"examples in {save_examples}: {saved.count}")
+        elif saved:
+            display.warn("no examples were saved: they come from --example, or answers to --ask")
 
     how_to_check = "--example 'ARGS => OUTPUT' or --test FILE.py"
-    run_machine(context.params, Machine(start, _summarise, how_to_check, executable=True))
+    machine = Machine(start, summarise, how_to_check, executable=True, listen=listen)
+    run_machine(context.params, machine)
+
+
+def _open_examples_file(path: Path, output: Path | None, display: Display) -> "ExamplesFile":
+    from agent.cli.saving import ExamplesFile
+
+    if output and output.resolve() == path.resolve():
+        raise UsageError("-o and --save-examples name the same file; change one")
+    return ExamplesFile(path, display)
 
 
 def _summarise(display: Display, outcome: Outcome) -> None:

@@ -10,12 +10,12 @@ import typer
 from agent.core.errors import UsageError
 
 
-def _on_terminal() -> bool:
+def on_terminal() -> bool:
     return bool(sys.stdin and sys.stdin.isatty())
 
 
 def main_text(given: str | None, question: str, example: str) -> str:
-    if given is None and _on_terminal():
+    if given is None and on_terminal():
         print(f"{question}\nFor example: {example}\n> ", end="", file=sys.stderr, flush=True)
         if answer := sys.stdin.readline().strip():
             return answer
@@ -32,7 +32,7 @@ def read_source(path: Path) -> str:
 
 
 def one_reader_of_stdin(text: str | None, *paths: Path | None) -> None:
-    from_stdin = text == "-" or (text is None and not _on_terminal())
+    from_stdin = text == "-" or (text is None and not on_terminal())
     if from_stdin + sum(str(path) == "-" for path in paths) > 1:
         raise UsageError("two inputs would both read stdin; give the text as an argument")
 
@@ -47,7 +47,7 @@ def stdin_holds_data() -> bool:
 
 
 def ask_key(variable: str) -> str:
-    if not _on_terminal():
+    if not on_terminal():
         return ""
     import getpass
 

@@ -13,6 +13,9 @@ Model = Annotated[
     Option(metavar="NAME", help="openai:NAME, local:NAME, or a model on the --base-url server."),
 ]
 BaseUrl = Annotated[str | None, Option(metavar="URL", help="An OpenAI-compatible server.")]
+JudgeModel = Annotated[
+    str | None, Option(metavar="NAME", help="Another model, which can veto any result.")
+]
 Profile = Annotated[
     ProfileName | None, Option(help="How far to trust the model. Default: by its size.")
 ]

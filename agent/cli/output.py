@@ -38,20 +38,20 @@ def _write_stdout(data: bytes) -> None:
             raise UsageError(f"cannot write to stdout: {error.strerror}; use -o") from None
 
 
-def check_destination(path: Path) -> None:
+def check_destination(path: Path, flag: str = "-o") -> None:
     """Before the run, so that minutes of work don't end in a typo."""
     if os.path.isdir(path):  # noqa: PTH112 - unlike Path's, it raises nothing
-        raise UsageError(f"-o {path} is a folder; name a file")
-    if _is_stream(path):
+        raise UsageError(f"{flag} {path} is a folder; name a file")
+    if is_stream(path):
         return
     folder = path.resolve().parent
     if not os.access(folder, os.W_OK) or not folder.is_dir():
-        raise UsageError(f"cannot write to {folder}; create it, or choose another -o")
+        raise UsageError(f"cannot write to {folder}; create it, or choose another {flag}")
     if os.access(path, os.F_OK) and not os.access(path, os.W_OK):
-        raise UsageError(f"{path} is read-only; choose another -o")
+        raise UsageError(f"{path} is read-only; choose another {flag}")
 
 
-def _is_stream(path: Path) -> bool:
+def is_stream(path: Path) -> bool:
     return str(path).startswith(("/dev/std", "/dev/fd/")) or (
         os.access(path, os.F_OK) and not path.is_file()
     )
@@ -61,7 +61,7 @@ def write_result(path: Path, result: str, *, executable: bool) -> None:
     text = as_output(result)
     if executable and not text.startswith("#!"):
         text = _SHEBANG + text
-    if _is_stream(path):
+    if is_stream(path):
         with path.open("ab") as stream:
             stream.write(encode(text))
         return

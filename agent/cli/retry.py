@@ -60,6 +60,7 @@ def retry(
     output: options.Output = None,
     model: options.Model = None,
     base_url: options.BaseUrl = None,
+    judge_model: options.JudgeModel = None,
     profile: options.Profile = None,
     require: options.Require = None,
     max: options.Max = None,
@@ -76,7 +77,7 @@ def retry(
 ) -> None:
     """Execute, verify and correct, until success or the last attempt."""
 
-    def start(started: "Run") -> Outcome:
+    def start(started: "Run", _: Display) -> Outcome:
         from agent.runs.machines import retry_context, run_retry
 
         inputs.one_reader_of_stdin(task, input)
@@ -89,6 +90,10 @@ def retry(
 
     def summarise(display: Display, outcome: Outcome) -> None:
         _show_final_state(display, outcome)
+        if outcome.model:
+            display.say(
+                f"{outcome.usage.total_tokens:,} tokens · {outcome.usage.seconds:.0f} s", "dim"
+            )
         by_model = outcome.model and outcome.evidence != "computed" and not run
         if by_model and task not in (None, "-") and not input and inputs.stdin_holds_data():
             display.warn("stdin was not read. To hand it to the task, add --input -")

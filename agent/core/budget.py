@@ -46,6 +46,14 @@ class Budget:
             raise BudgetError(f"used {used} tokens of {self._tokens}; raise --max-tokens")
         return self._tokens - used
 
+    def affords(self, since: Usage) -> bool:
+        """Whether the work done `since` could be done again, with plenty to spare."""
+        now = self.usage
+        return now.seconds + 3 * (now.seconds - since.seconds) < self._seconds and (
+            self._tokens is None
+            or now.total_tokens + 3 * (now.total_tokens - since.total_tokens) < self._tokens
+        )
+
     def spend(self, input_tokens: int, output_tokens: int) -> None:
         with self._lock:
             self._input_tokens += input_tokens

@@ -13,6 +13,7 @@ EventType = Literal[
     "usage",
     "run",
     "attempt_failed",
+    "example",
     "note",
     "warning",
     "final",

@@ -1,6 +1,7 @@
 """What a graph needs from the outside world."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
@@ -11,6 +12,8 @@ Message = tuple[Literal["system", "user", "assistant"], str]
 
 @dataclass(frozen=True)
 class Request:
+    """A last message by the assistant opens the reply. Only the embedded engine is sent it."""
+
     messages: Sequence[Message]
     samples: int = 1
     temperature: float = 0.0
@@ -18,12 +21,16 @@ class Request:
     attempt: int = 0  # varies the seed, so that a seeded run doesn't repeat itself
     # Ends a runaway reply on the embedded engine. Other models may think first, so get no cap.
     max_tokens: int = 256
+    stop: str | None = None  # ends a reply that has an opening
 
 
 @dataclass(frozen=True)
 class Reply:
     text: str
     truncated: bool = False
+
+
+Enough = Callable[[list[Reply]], bool]
 
 
 class Model(Protocol):
@@ -33,8 +40,8 @@ class Model(Protocol):
     def ensure_ready(self) -> None:
         """Names the model, and downloads it if need be."""
 
-    def complete(self, request: Request) -> list[Reply]:
-        """One reply per sample."""
+    def complete(self, request: Request, enough: Enough | None = None) -> list[Reply]:
+        """One reply per sample, or fewer if the rest can be cancelled once there are `enough`."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +52,8 @@ class Job:
     args: Sequence[str] = ()
     stdin: str = ""
     entry: str = "script.py"
+    seconds: float = math.inf  # can only lower the sandbox's cap
+    repeat: int = 0  # tells a deliberate second run from a duplicate
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,7 @@ class Settings(BaseSettings):
 
     model: str | None = None
     base_url: HttpUrl | None = None
+    judge_model: str | None = None
     profile: ProfileName | None = None
     max: int = Field(DEFAULT_ATTEMPTS, ge=1, le=MOST_ATTEMPTS)
     timeout: float | None = Field(None, gt=0, le=1_000_000)

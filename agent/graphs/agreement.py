@@ -39,7 +39,7 @@ def computed_number(output: str, given: str) -> str | None:
     return f"{float(number):.4g}" if "." in number and abs(float(number)) < 1000 else number
 
 
-def consensus(behaviours: Iterable[str]) -> str | None:
-    """The behaviour that at least two share, if no other is as common."""
+def consensus(behaviours: Iterable[str], lead: int = 1) -> str | None:
+    """The behaviour that at least two share, if it has `lead` more votes than any other."""
     (first, votes), (_, rival), *_ = [*Counter(behaviours).most_common(2), ("", 0), ("", 0)]
-    return first if votes >= 2 and votes > rival else None
+    return first if votes >= 2 and votes - rival >= lead else None

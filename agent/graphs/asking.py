@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from agent.core.errors import ModelError
-from agent.core.protocols import Request
+from agent.core.protocols import Model, Request
 from agent.core.text import clip, one_line
 from agent.graphs.context import Context
 from agent.graphs.replies import without_thinking
@@ -33,13 +33,14 @@ def ask_form(
     *,
     attempt: int = 0,
     temperature: float = 0.0,
+    model: Model | None = None,
 ) -> F:
     """Asks once more if the reply is unreadable."""
     messages = context.prompts.render(prompt, **values)
     schema = form.model_json_schema()
     for _ in range(2):
         request = Request(messages, 1, temperature, schema, attempt, max_tokens=400)
-        reply = context.model.complete(request)[0]
+        reply = (model or context.model).complete(request)[0]
         answer = without_thinking(reply.text)
         if not reply.truncated and (filled := _read(form, answer)):
             return filled
@@ -68,7 +69,7 @@ class Verdict(Form):
 def objection(context: Context, prompt: str, values: dict[str, Any]) -> str | None:
     """Why the model rejects what it is shown, or None if it plainly approves."""
     try:
-        answer = ask_form(context, Verdict, prompt, values)
+        answer = ask_form(context, Verdict, prompt, values, model=context.judge_model)
     except UnreadableReplyError:
         return "the judge's verdict was unreadable"
     if answer.verdict == "success":

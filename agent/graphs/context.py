@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from agent.core.budget import Budget
 from agent.core.events import Emit
 from agent.core.evidence import Evidence
 from agent.core.protocols import Model, Prompts, Sandbox
+from agent.graphs.memo import RememberingSandbox
 
 if TYPE_CHECKING:
     from langgraph.runtime import Runtime
@@ -21,6 +23,16 @@ class Context:
     budget: Budget
     emit: Emit
     require: Evidence | None = None  # None leaves it to the model's profile
+    judge_model: Model | None = None  # None: the model judges its own work
+    asks: bool = False  # whether somebody is there to answer an interrupt
+
+    @cached_property
+    def runs(self) -> Sandbox:
+        return RememberingSandbox(self.sandbox)
+
+    @property
+    def trusts_judge(self) -> bool:
+        return self.judge_model is not None or self.model.profile.trusts_opinion
 
     @property
     def wants_agreement(self) -> bool:
@@ -30,7 +42,12 @@ class Context:
 
     @property
     def samples(self) -> int:
-        return max(self.model.profile.samples, 2 if self.require == "agreement" else 1)
+        compared = 3 if self.asks else 2 if self.require == "agreement" else 1
+        return max(self.model.profile.samples, compared)
+
+    def lead(self, is_last_attempt: bool) -> int:
+        """When no more samples will come, a narrower lead has to do."""
+        return max(1, self.model.profile.lead - is_last_attempt)
 
 
 C = TypeVar("C", bound=Context)

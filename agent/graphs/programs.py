@@ -3,11 +3,13 @@
 import ast
 import re
 import sys
+from collections.abc import Callable
 from typing import Any, TypedDict
 
 from agent.core.protocols import Execution, Reply, Request
 from agent.core.text import one_line
 from agent.graphs.context import Context
+from agent.graphs.mending import mend
 from agent.graphs.replies import extract_code, parse
 
 CUT_OFF = "the reply was cut off before its end"
@@ -20,31 +22,44 @@ class Program(TypedDict):
 
 
 def sample_programs(
-    context: Context, prompt: str, values: dict[str, Any], attempt: int, max_tokens: int
+    context: Context,
+    prompt: str,
+    values: dict[str, Any],
+    *,
+    batch: int,
+    max_tokens: int,
+    enough: Callable[[list[Program]], bool],
+    runnable: bool = True,
 ) -> list[Program]:
+    """`batch` counts a run's requests from 1. It varies the seed, and may vary the prompt."""
+
+    def read(replies: list[Reply]) -> list[Program]:
+        return [_program(reply, runnable) for reply in replies]
+
     request = Request(
-        context.prompts.render(prompt, **values),
+        context.prompts.render(prompt, **values, batch=batch),
         samples=context.samples,
         temperature=context.model.profile.temperature,
-        attempt=attempt,
+        attempt=batch,
         max_tokens=max_tokens,
+        stop="\n```",
     )
-    return [_program(reply) for reply in context.model.complete(request)]
+    return read(context.model.complete(request, lambda replies: enough(read(replies))))
 
 
-def _program(reply: Reply) -> Program:
+def _program(reply: Reply, runnable: bool = True) -> Program:
     if reply.truncated:
         return Program(source="", fault=CUT_OFF)
     source = extract_code(reply.text)
     if source is None:
         return Program(source="", fault="the reply held no Python code")
     try:
-        tree = parse(source)
+        source = mend(source, runnable=runnable)
     except SyntaxError as error:
         return Program(source=source, fault=f"syntax error on line {error.lineno}: {error.msg}")
-    if foreign := foreign_imports(tree):
+    if foreign := foreign_imports(parse(source)):
         return Program(source=source, fault=f"{foreign[0]} is not in the standard library")
-    return Program(source=_with_missing_imports(source, tree), fault=None)
+    return Program(source=source, fault=None)
 
 
 def imported_modules(tree: ast.Module) -> set[str]:
@@ -64,31 +79,6 @@ def foreign_imports(tree: ast.Module) -> list[str]:
 
 def reads_input(source: str) -> bool:
     return bool(_READS_INPUT.search(source))
-
-
-def _with_missing_imports(source: str, tree: ast.Module) -> str:
-    """Imports the standard modules that are used as `name.attribute` and bound nowhere."""
-    used, bound = set(), set()
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):
-            used.add(node.value.id)
-        elif isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
-            bound.add(node.id)
-        elif isinstance(node, ast.alias):
-            bound.add(node.asname or node.name.split(".")[0])
-        elif isinstance(node, ast.arg):
-            bound.add(node.arg)
-        elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-            bound.add(node.name)
-    missing = sorted((used - bound) & sys.stdlib_module_names)
-    if not missing:
-        return source
-    # After the shebang, the docstring and any __future__ import.
-    body = tree.body[1:] if ast.get_docstring(tree) is not None else tree.body
-    first = next(node for node in body if getattr(node, "module", None) != "__future__")
-    line = min(node.lineno for node in (first, *getattr(first, "decorator_list", ()))) - 1
-    lines = source.split("\n")
-    return "\n".join([*lines[:line], *(f"import {name}" for name in missing), *lines[line:]])
 
 
 def crash(execution: Execution) -> str | None:

@@ -4,14 +4,14 @@ import threading
 import zlib
 from collections.abc import Callable
 from concurrent.futures import Future
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from agent.core.budget import Budget
 from agent.core.events import Emit, event
 from agent.core.profiles import PROFILES
-from agent.core.protocols import Reply, Request
+from agent.core.protocols import Enough, Reply, Request
 from agent.core.settings import Settings
 from agent.models.choice import Choice
 
@@ -29,7 +29,9 @@ class ChatClient:
         budget: Budget,
         emit: Emit,
         ask_key: Callable[[str], str] | None = None,
+        role: str = "model",
     ) -> None:
+        self._role = role
         self._profile_name = settings.profile or choice.default_profile
         self.profile = PROFILES[self._profile_name]
         self.label: str | None = None  # set once the model is used
@@ -44,16 +46,18 @@ class ChatClient:
         if self._exchange is None:
             self._connect()
 
-    def complete(self, request: Request) -> list[Reply]:
+    def complete(self, request: Request, enough: Enough | None = None) -> list[Reply]:
         exchange = self._exchange or self._connect()
-        # The engine reads the prompt once for all samples. Other servers often ignore `n`.
-        together = self._choice.kind == "embedded"
-        batches = [request.samples] if together else [1] * request.samples
-        pending = [
-            _in_background(partial(exchange.send, request, size, self._seed_for(request, index)))
-            for index, size in enumerate(batches)
-        ]
-        replies = [reply for future in pending for reply in self._wait(future)]
+        if self._choice.kind == "embedded":
+            # The engine reads the prompt once for all samples. Other servers often ignore `n`.
+            replies = exchange.send(request, self._seed_for(request, 0), enough)
+        else:
+            single = replace(request, samples=1)
+            pending = [
+                _in_background(partial(exchange.send, single, self._seed_for(request, index)))
+                for index in range(request.samples)
+            ]
+            replies = [reply for future in pending for reply in self._wait(future)]
         self._emit(event("usage", **asdict(self._budget.usage)))
         return replies
 
@@ -70,7 +74,7 @@ class ChatClient:
 
     def _announce(self, label: str) -> None:
         self.label = label
-        self._emit(event("model", model=label, profile=self._profile_name))
+        self._emit(event("model", model=label, profile=self._profile_name, role=self._role))
 
     def _seed_for(self, request: Request, index: int) -> int | None:
         if self._seed is None:

@@ -16,7 +16,7 @@ import psutil
 import xllamacpp
 
 CONTEXT_TOKENS = 6144  # shared by all slots
-SLOTS = 4
+SLOTS = 5  # four samples at once, and one that keeps another prompt warm
 PROMPT_CACHE_MIB = 512
 
 
@@ -35,12 +35,19 @@ def _parameters(model: str, key: str) -> Any:
     params.n_parallel = SLOTS
     params.kv_unified = True
     params.cache_ram_mib = PROMPT_CACHE_MIB
+    params.cache_idle_slots = False  # near copies of one prompt would push all others out
     params.enable_reasoning = 0
     params.verbosity = 1
     # Weights are repacked for the CPU on load; a memory map would keep a second copy resident.
     params.load_mode = xllamacpp.llama_load_mode.LLAMA_LOAD_MODE_NONE
+    if not _has_gpu():  # with one, the engine offloads as many layers as fit
+        params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = _threads()
     return params
+
+
+def _has_gpu() -> bool:
+    return any(device["type"].name.endswith("GPU") for device in xllamacpp.get_device_info())
 
 
 def _threads() -> int:

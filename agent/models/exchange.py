@@ -3,16 +3,17 @@
 import re
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage, convert_to_messages
+from langchain_core.messages import AIMessage, convert_to_messages
 from langchain_core.outputs import ChatGeneration
 from langchain_openai import ChatOpenAI
 
 from agent.core.budget import Budget
 from agent.core.errors import AgentError, ModelError
-from agent.core.protocols import Reply, Request
+from agent.core.protocols import Enough, Message, Reply, Request
 from agent.core.text import one_line
 from agent.models import failures
 from agent.models.connect import Connection
+from agent.models.streaming import stream_samples
 
 _RETRIES = 3
 _CONTROL_TOKEN = re.compile(r"<(?=\|\w+\|>)")
@@ -28,12 +29,12 @@ class Exchange:
         self._budget = budget
         self._refused: set[str] = set()  # parameters that this server answered 400 to
 
-    def send(self, request: Request, samples: int, seed: int | None) -> list[Reply]:
+    def send(self, request: Request, seed: int | None, enough: Enough | None = None) -> list[Reply]:
         failed = 0
         while True:
-            body = self._body(request, samples, seed)
+            body = self._body(request, seed)
             try:
-                generations = self._generate(request, body)
+                replies = self._replies(request, body, enough)
                 break
             except AgentError:
                 raise
@@ -47,14 +48,12 @@ class Exchange:
                     raise failures.explain(error, self._connection) from None
                 failed += 1
                 self._budget.sleep(wait)
-        self._count_tokens(generations)
-        replies = [_read(generation) for generation in generations]
         if all(reply.truncated for reply in replies):
             self._budget.tokens_left()  # if the budget cut them short, say that
         return replies
 
-    def _body(self, request: Request, samples: int, seed: int | None) -> dict[str, Any]:
-        limit = self._budget.tokens_left()
+    def _body(self, request: Request, seed: int | None) -> dict[str, Any]:
+        samples, limit = request.samples, self._budget.tokens_left()
         if self._kind == "embedded":
             limit = (
                 min(request.max_tokens, max(1, limit // samples)) if limit else request.max_tokens
@@ -65,10 +64,25 @@ class Exchange:
             "max_completion_tokens" if self._kind == "openai" else "max_tokens": limit,
             "n": samples if samples > 1 else None,
         }
+        if self._kind == "embedded" and request.stop and request.messages[-1][0] == "assistant":
+            body["stop"] = [request.stop]
         if request.schema:
             described = {"name": "reply", "schema": request.schema}
             body["response_format"] = {"type": "json_schema", "json_schema": described}
         return {k: v for k, v in body.items() if v is not None and k not in self._refused}
+
+    def _replies(
+        self, request: Request, body: dict[str, Any], enough: Enough | None
+    ) -> list[Reply]:
+        if self._kind == "embedded":
+            with self._connection.borrow() as chat:
+                assert isinstance(chat, ChatOpenAI)
+                return stream_samples(chat, self._messages(request), body, self._budget, enough)
+        generations = self._generate(request, body)
+        first = generations[0].message
+        usage = first.usage_metadata if isinstance(first, AIMessage) else None
+        self._budget.spend(*((usage["input_tokens"], usage["output_tokens"]) if usage else (0, 0)))
+        return [_read(generation) for generation in generations]
 
     def _generate(self, request: Request, body: dict[str, Any]) -> list[ChatGeneration]:
         with self._connection.borrow() as chat:
@@ -80,29 +94,20 @@ class Exchange:
                 if chat.temperature is not None:
                     own["temperature"] = chat.temperature
                 options = {"timeout": self._budget.seconds_left(), "extra_body": body | own}
-            result = chat.generate([self._messages(request)], **options)
+            result = chat.generate([convert_to_messages(self._messages(request))], **options)
         generations = [each for each in result.generations[0] if isinstance(each, ChatGeneration)]
         if not generations:
             raise ValueError("it holds no choices")
         return generations
 
-    def _messages(self, request: Request) -> list[BaseMessage]:
+    def _messages(self, request: Request) -> list[Message]:
         """Open servers read `<|im_end|>` in a message as the end of it, so such text is split."""
+        messages = list(request.messages)
+        if self._kind != "embedded" and messages and messages[-1][0] == "assistant":
+            messages.pop()  # some servers would continue it, some answer it, and some refuse it
         if self._kind not in ("embedded", "server"):
-            return convert_to_messages(request.messages)
-        return convert_to_messages(
-            (role, _CONTROL_TOKEN.sub("<\u200b", text)) for role, text in request.messages
-        )
-
-    def _count_tokens(self, generations: list[ChatGeneration]) -> None:
-        first = generations[0].message
-        usage = first.usage_metadata if isinstance(first, AIMessage) else None
-        if usage is None:
-            self._budget.spend(0, 0)
-            return
-        # llama.cpp counts only the first sample's tokens; the others are estimated by length.
-        scale = sum(len(each.text) + 1 for each in generations) / (len(generations[0].text) + 1)
-        self._budget.spend(usage["input_tokens"], round(usage["output_tokens"] * scale))
+            return messages
+        return [(role, _CONTROL_TOKEN.sub("<\u200b", text)) for role, text in messages]
 
 
 def _read(generation: ChatGeneration) -> Reply:

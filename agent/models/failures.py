@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+import httpx2
 import openai
 
 from agent.core.errors import ModelError
@@ -9,12 +10,13 @@ from agent.core.text import one_line
 from agent.models.connect import Connection
 
 _LONGEST_WAIT = 60.0
+_BROKEN_CONNECTION = (openai.APIConnectionError, httpx2.TransportError, ConnectionError)
 
 
 def seconds_before_retry(error: Exception, failures: int) -> float | None:
     """None when repeating the request cannot help."""
     backoff = 0.5 * 2.0**failures
-    if isinstance(error, openai.APIConnectionError):
+    if isinstance(error, _BROKEN_CONNECTION):
         return backoff
     if not isinstance(error, openai.APIStatusError) or _out_of_credit(error):
         return None
@@ -41,14 +43,14 @@ def explain(error: Exception, connection: Connection) -> ModelError:
     body = getattr(error, "body", None)
     detail = str(body.get("message", body) if isinstance(body, dict) else body or error)
     detail = one_line(detail.replace(connection.key, "***") if connection.key else detail)
-    if isinstance(error, openai.APIConnectionError):
+    if isinstance(error, _BROKEN_CONNECTION):
         return ModelError(f"cannot reach {place}; check that it is running, and the address")
-    if not isinstance(error, openai.APIStatusError):
-        return ModelError(f"no usable reply from {place} ({detail}); check --model and --base-url")
-    if _too_long(error):
+    if isinstance(error, openai.APIError) and _too_long(error):
         if isinstance(body, dict) and {"n_prompt_tokens", "n_ctx"} <= body.keys():
             detail = f"{body['n_prompt_tokens']} tokens, and it holds {body['n_ctx']}"
         return ModelError(f"the input is too long for the model ({detail}); shorten it")
+    if not isinstance(error, openai.APIStatusError):
+        return ModelError(f"no usable reply from {place} ({detail}); check --model and --base-url")
     if _out_of_credit(error):
         fix = "add credit to the account, or use --model local:"
     elif error.status_code in (401, 403):
@@ -64,6 +66,6 @@ def _out_of_credit(error: openai.APIStatusError) -> bool:
     return "insufficient_quota" in (error.code, error.type)
 
 
-def _too_long(error: openai.APIStatusError) -> bool:
+def _too_long(error: openai.APIError) -> bool:
     said = str(error.body).lower().replace("_", " ")
     return any(f"context {word}" in said for word in ("length", "size", "window"))

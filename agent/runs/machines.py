@@ -9,7 +9,7 @@ from agent.graphs.context import Context
 from agent.graphs.retry.arithmetic import expression_in
 from agent.graphs.retry.state import RetryContext
 from agent.graphs.retry.unreliable import check_fail_rate
-from agent.runs.runner import Run
+from agent.runs.runner import Answer, Run
 
 MOST_CHARACTERS = 100_000
 
@@ -25,7 +25,11 @@ def _check_text(text: str, name: str) -> None:
 
 
 def run_generate(
-    run: Run, requirements: str, examples: Sequence[object], test: str | None
+    run: Run,
+    requirements: str,
+    examples: Sequence[object],
+    test: str | None,
+    answer: Answer | None = None,
 ) -> Outcome:
     from agent.graphs.generate.checks import validate_test
     from agent.graphs.generate.examples import MOST_EXAMPLES, read_example
@@ -44,7 +48,7 @@ def run_generate(
     from agent.graphs.generate.graph import build_graph
 
     inputs = {"requirements": requirements.strip(), "examples": cases, "test": test}
-    return run.execute(build_graph(), inputs, run.context(Context))
+    return run.execute(build_graph(), inputs, run.context(Context, asks=answer is not None), answer)
 
 
 def retry_context(

@@ -24,8 +24,8 @@ def _template_names(folder: Path) -> set[str]:
 
 
 class Templates:
-    def __init__(self, overrides: Path | None = None) -> None:
-        self._folders = [shipped_prompts()]
+    def __init__(self, overrides: Path | None = None, base: Path | None = None) -> None:
+        self._folders = [base or shipped_prompts()]
         if overrides is not None:
             overrides = overrides.expanduser()
             if not any((overrides / name).is_file() for name in _template_names(self._folders[0])):
@@ -45,6 +45,7 @@ class Templates:
             trim_blocks=True,
         )
         environment.filters["clip"] = clip
+        environment.filters["literal"] = repr
         return environment
 
     def render(self, name: str, /, **values: Any) -> list[Message]:

@@ -1,7 +1,7 @@
 """The one runner: it hands a graph its model, sandbox and budget, and reports how it ended."""
 
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from agent.core.budget import Budget
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from langgraph.graph import StateGraph
 
 C = TypeVar("C", bound=Context)
+Answer = Callable[[Any], object]
 
 
 class Run:
@@ -34,14 +35,26 @@ class Run:
     ) -> None:
         choice = choose(settings, chat_model)
         self.settings = settings
-        self.budget = Budget(settings.timeout or choice.default_timeout, settings.max_tokens)
+        judge = settings.judge_model and choose(
+            settings.model_copy(update={"model": settings.judge_model})
+        )
+        timeout = max(each.default_timeout for each in (choice, judge or choice))
+        self.budget = Budget(settings.timeout or timeout, settings.max_tokens)
         self._id = uuid.uuid4().hex[:12]
         self._emit = emit or discard
         self._model = ChatClient(choice, settings, self.budget, self._emit, ask_key)
+        self._judge = None
+        if judge:
+            self._judge = ChatClient(judge, settings, self.budget, self._emit, ask_key, "judge")
         self._sandbox = LocalSandbox(
             self.budget, self._emit, settings.sandbox, unconfined=no_sandbox
         )
         self._prompts = Templates(settings.prompts)
+
+    @property
+    def model_label(self) -> str | None:
+        """None until the model is used."""
+        return self._model.label
 
     def context(self, kind: type[C], **particulars: Any) -> C:
         return kind(
@@ -51,19 +64,26 @@ class Run:
             budget=self.budget,
             emit=self._emit,
             require=self.settings.require,
+            judge_model=self._judge,
             **particulars,
         )
 
     def execute(
-        self, graph: "StateGraph[Any, Any, Any, Any]", inputs: Mapping[str, Any], context: Context
+        self,
+        graph: "StateGraph[Any, Any, Any, Any]",
+        inputs: Mapping[str, Any],
+        context: Context,
+        answer: Answer | None = None,
     ) -> Outcome:
-        """Ends in one final event. A caller's mistake and Ctrl-C are then raised again."""
+        """Ends in one final event. A caller's mistake and Ctrl-C are then raised again.
+
+        `answer` is called for each interrupt, with the clock stopped.
+        """
         state = {**inputs, "max_attempts": self.settings.max}
         self.budget.start_clock()
         try:
-            for step in graph.compile().stream(dict(state), context=context, stream_mode="updates"):
-                for update in step.values():
-                    state |= update
+            for update in self._updates(graph, dict(state), context, answer):
+                state |= update
         except AgentError as error:
             outcome = self._finish(state | {"status": error.status, "error": str(error)})
             if isinstance(error, UsageError):
@@ -73,6 +93,28 @@ class Run:
             self._finish(state | {"status": "interrupted", "error": "interrupted"})
             raise
         return self._finish(state)
+
+    def _updates(
+        self,
+        graph: "StateGraph[Any, Any, Any, Any]",
+        start: Any,
+        context: Context,
+        answer: Answer | None,
+    ) -> Iterator[dict[str, Any]]:
+        from langgraph.checkpoint.memory import InMemorySaver
+        from langgraph.types import Command
+
+        compiled = graph.compile(InMemorySaver() if answer else None)
+        thread: Any = {"configurable": {"thread_id": self._id}}
+        while start is not None:
+            interrupts: Any = ()
+            for step in compiled.stream(start, thread, context=context, stream_mode="updates"):
+                interrupts = step.pop("__interrupt__", interrupts)
+                yield from step.values()
+            start = None
+            if answer and interrupts:
+                with self.budget.paused():
+                    start = Command(resume=answer(interrupts[0].value))
 
     def _finish(self, state: Mapping[str, Any]) -> Outcome:
         accepted = state["status"] == "success"
@@ -85,7 +127,7 @@ class Run:
             error=state["error"],
             candidate=None if accepted else state.get("candidate") or state.get("result"),
             usage=self.budget.usage,
-            model=self._model.label,
+            model=self.model_label,
             run_id=self._id,
         )
         self._emit(event("final", **outcome.to_dict()))

@@ -81,7 +81,8 @@ class LocalSandbox:
 
         self.ensure_ready()
         backend = unconfined if self._unconfined else platform_backends()[str(self._name)]
-        limits = replace(Limits(), seconds=min(Limits().seconds, self._budget.seconds_left()))
+        seconds = min(Limits().seconds, job.seconds, self._budget.seconds_left())
+        limits = replace(Limits(), seconds=seconds)
         try:
             execution = execute(job, backend, limits)
         except OSError as error:

@@ -16,11 +16,11 @@ from agent.graphs.programs import (
     foreign_imports,
     imported_modules,
     last_line,
-    reads_input,
 )
 from agent.graphs.replies import parse
 
 _SCRIPT = re.compile(r"^script$|^(\S*/|python3? )?script\.py\b")
+_TOKEN = secrets.token_hex(16)  # one for all runs, so that a repeated script is a repeated job
 
 
 def run_checks(sandbox: Sandbox, source: str, examples: list[Example], test: str | None) -> Trial:
@@ -36,8 +36,6 @@ def run_checks(sandbox: Sandbox, source: str, examples: list[Example], test: str
         trial.record(example, execution, fault)
         if execution.stopped:
             return trial  # each further run would wait as long
-    if any(each["args"] or each["stdin"] for each in examples) and not reads_input(source):
-        trial.faults.append("it never reads its input, so it only repeats an expected output")
     if test is not None:
         if fault := _run_test(sandbox, source, test):
             trial.faults.append(f"the test failed: {fault}")
@@ -63,19 +61,18 @@ def _names_the_script(test: str) -> bool:
 
 
 def _run_test(sandbox: Sandbox, source: str, test: str) -> str | None:
-    token = secrets.token_hex(16)
     harness = files("agent.graphs.generate").joinpath("harness.py").read_text("utf-8")
     job = Job(
         {"script.py": source, "test_script.py": test, "_harness.py": harness},
         args=["as-written" if _names_the_script(test) else "import-everything"],
-        stdin=token,
+        stdin=_TOKEN,
         entry="_harness.py",
     )
     execution = sandbox.run(job)
     if execution.stopped:
         return execution.stopped
     if execution.exit_code == 0:
-        return None if token in execution.stderr else "the script exited early"
+        return None if _TOKEN in execution.stderr else "the script exited early"
     return last_line(execution.stderr) or "the script exited early"
 
 

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from langgraph.graph import END, START, StateGraph
 
 from agent.graphs.context import Context, as_node
-from agent.graphs.generate.nodes import evaluator, generator, rewriter, verifier
+from agent.graphs.generate.nodes import ask_user, evaluator, generator, rewriter, verifier
 from agent.graphs.generate.state import GenerateInput, GenerateOutput, GenerateState
 
 
@@ -18,13 +18,15 @@ def after_evaluation(
 
 def after_verification(
     state: GenerateState,
-) -> Literal["SOLUTION_REJECTED", "verified or last attempt"]:
+) -> Literal["SOLUTION_REJECTED", "survivors disagree", "verified or last attempt"]:
+    if state["question"]:
+        return "survivors disagree"
     return "SOLUTION_REJECTED" if state["status"] == "pending" else "verified or last attempt"
 
 
 def build_graph(fallback: Callable[[], Context] | None = None) -> StateGraph[Any, Any, Any, Any]:
     graph = StateGraph(GenerateState, input_schema=GenerateInput, output_schema=GenerateOutput)
-    for step in (evaluator, generator, verifier, rewriter):
+    for step in (evaluator, generator, verifier, ask_user, rewriter):
         graph.add_node(step.__name__, as_node(step, fallback))
 
     graph.add_edge(START, "evaluator")
@@ -37,7 +39,12 @@ def build_graph(fallback: Callable[[], Context] | None = None) -> StateGraph[Any
     graph.add_conditional_edges(
         "verifier",
         after_verification,
-        {"SOLUTION_REJECTED": "rewriter", "verified or last attempt": END},
+        {
+            "SOLUTION_REJECTED": "rewriter",
+            "survivors disagree": "ask_user",
+            "verified or last attempt": END,
+        },
     )
+    graph.add_edge("ask_user", "verifier")
     graph.add_edge("rewriter", "generator")
     return graph

@@ -11,6 +11,7 @@ from agent.graphs.asking import Form, ask_form
 from agent.graphs.context import Context
 from agent.graphs.generate.examples import check_file_names
 from agent.graphs.generate.state import Invocation
+from agent.graphs.generate.stated_inputs import propose_inputs
 
 _MOST_RUNS = 5
 _ABOUT_FILES = re.compile(r"file|folder|director|photo|image|파일|폴더", re.IGNORECASE)
@@ -34,16 +35,20 @@ class Interface(Form):
 
 def derive_interface(
     context: Context, requirements: str, attempt: int = 0
-) -> tuple[str, list[Invocation]]:
+) -> tuple[str | None, list[Invocation]]:
+    """There is no usage line where the request itself says how the input arrives."""
+    trusted = context.model.profile.trusts_opinion
+    temperature = context.model.profile.temperature if attempt else 0.0
+    if not trusted and (proposed := propose_inputs(context, requirements, attempt)):
+        return None, proposed
     interface = ask_form(
         context,
         Interface,
         "generate/evaluator_interface",
         {"requirements": requirements},
         attempt=attempt,
-        temperature=context.model.profile.temperature if attempt else 0.0,
+        temperature=temperature,
     )
-    trusted = context.model.profile.trusts_opinion
     invocations: list[Invocation] = []
     for run in interface.runs[:_MOST_RUNS]:
         with suppress(ValueError):  # a run that cannot be set up is left out

@@ -1,7 +1,9 @@
-"""The four agents of the generate machine."""
+"""The agents of the generate machine."""
 
 from collections.abc import Sequence
 from typing import Any, Literal
+
+from langgraph.types import interrupt
 
 from agent.core.events import event
 from agent.core.protocols import Request
@@ -10,14 +12,18 @@ from agent.core.text import one_line
 from agent.graphs.asking import Form, ask_form
 from agent.graphs.context import Context
 from agent.graphs.generate.checks import refuse_checks_that_cannot_fail
+from agent.graphs.generate.finding import Finding
 from agent.graphs.generate.interface import derive_interface
-from agent.graphs.generate.state import GenerateState, Invocation, has_checks
+from agent.graphs.generate.state import Example, GenerateState, Invocation, has_checks
 from agent.graphs.generate.trials import command_line
-from agent.graphs.generate.verification import verify
-from agent.graphs.programs import sample_programs
+from agent.graphs.generate.variations import function_name, literal_calls
+from agent.graphs.generate.verification import weigh, with_opinion
+from agent.graphs.programs import Program, sample_programs
 from agent.graphs.replies import without_thinking
 
 Update = dict[str, Any]
+
+MOST_QUESTIONS = 5
 
 # Event: the state it leaves, and the state it enters.
 _TRANSITIONS = {
@@ -50,8 +56,9 @@ def _move(context: Context, name: str, attempt: int, to: str | None = None) -> N
     )
 
 
-def _show_interface(context: Context, usage: str, invocations: list[Invocation]) -> Update:
-    context.emit(event("note", message=f"usage: {usage}"))
+def _show_interface(context: Context, usage: str | None, invocations: list[Invocation]) -> Update:
+    if usage:
+        context.emit(event("note", message=f"usage: {usage}"))
     return {"usage": usage, "invocations": invocations}
 
 
@@ -71,6 +78,9 @@ def evaluator(state: GenerateState, context: Context) -> Update:
         "invocations": [],
         "survivors": [],
         "candidate_score": -1,
+        "batches": 0,
+        "question": None,
+        "questions_left": MOST_QUESTIONS if context.asks else 0,
     } | dict.fromkeys(
         ("result", "evidence", "error", "revised", "usage", "last_rejected", "candidate")
     )
@@ -105,27 +115,64 @@ def _request(state: GenerateState) -> dict[str, Any]:
 
 def generator(state: GenerateState, context: Context) -> Update:
     attempt = state["attempts"] + 1
-    # Repairs of one script are not independent, so they can't count towards agreement.
-    repairs = context.samples == 1
-    values = _request(state) | {
+
+    def weighed(programs: list[Program]) -> Finding:
+        return weigh({**state, "attempts": attempt, "programs": programs}, context)
+
+    def sample(batch: int, earlier: list[Program]) -> list[Program]:
+        return earlier + sample_programs(
+            context,
+            "generate/generator",
+            _generator_values(state, context),
+            batch=batch,
+            max_tokens=900,
+            enough=lambda new: not state["questions_left"] and weighed(earlier + new).settled,
+            runnable=bool(state["examples"]) or not state["test"],
+        )
+
+    before, batches = context.budget.usage, state["batches"] + 1
+    programs = sample(batches, [])
+    # A few checks are weak evidence, so a lone survivor or a tie is worth one more batch.
+    finding = weighed(programs)
+    if finding.evidence == "examples" and not finding.settled and context.budget.affords(before):
+        batches += 1
+        programs = sample(batches, programs)
+    _move(context, "SCRIPT_GENERATED", attempt)
+    return {"attempts": attempt, "programs": programs, "batches": batches}
+
+
+def _generator_values(state: GenerateState, context: Context) -> dict[str, Any]:
+    repairs = context.model.profile.repairs
+    calls = literal_calls(state["test"]) if state["test"] else []
+    return _request(state) | {
         "usage": state["usage"],
         "runs": _described(state["invocations"]),
+        "functions": list(dict.fromkeys(function_name(call) for call, _ in calls)),
+        "varied": not repairs,
         "revised": state["revised"],
-        "error": state["error"],
-        "previous": state["last_rejected"] if repairs else None,
+        "error": state["error"] if repairs else None,
+        # Repairs of one script are not independent, so they can't count towards agreement.
+        "previous": state["last_rejected"] if repairs and context.samples == 1 else None,
     }
-    programs = sample_programs(context, "generate/generator", values, attempt, max_tokens=900)
-    _move(context, "SCRIPT_GENERATED", attempt)
-    return {"attempts": attempt, "programs": programs}
 
 
 def verifier(state: GenerateState, context: Context) -> Update:
     attempt = state["attempts"]
-    finding = verify(state, context)
+    finding = weigh(state, context)
+    kept: Update = {"invocations": finding.invocations or state["invocations"]}
+    if finding.question and state["questions_left"]:
+        return kept | {"question": finding.question}
+    finding = with_opinion(finding, state, context)
     trial = finding.trial
     if finding.evidence:
         for run in trial.transcript():
             context.emit(event("run", attempt=attempt, **run))
+        if finding.dispute:
+            message = (
+                f"scripts that pass your checks disagree: {finding.dispute}. "
+                "The result gives the first; add a check for that input"
+            )
+            context.emit(event("warning", message=message))
         _move(context, "SOLUTION_VERIFIED", attempt)
         return {
             "status": "success",
@@ -137,7 +184,7 @@ def verifier(state: GenerateState, context: Context) -> Update:
     context.emit(event("attempt_failed", attempt=attempt, error=finding.error, result=trial.source))
     is_last = attempt >= state["max_attempts"]
     _move(context, "SOLUTION_REJECTED", attempt, to="MAX_ATTEMPTS_REACHED" if is_last else None)
-    update: Update = {
+    update: Update = kept | {
         "status": "max_attempts" if is_last else "pending",
         "error": finding.error,
         "last_rejected": trial.source,
@@ -150,15 +197,33 @@ def verifier(state: GenerateState, context: Context) -> Update:
     return update
 
 
+def ask_user(state: GenerateState, context: Context) -> Update:
+    """The answer is the right output for the question's input, or false to be asked no more."""
+    question = state["question"]
+    assert question
+    answer = interrupt(question)
+    if not isinstance(answer, str):
+        return {"question": None, "questions_left": 0}
+    example = Example(**question["invocation"], stdout=answer, exit_code=0)
+    context.emit(event("example", example=example))
+    return {
+        "examples": [*state["examples"], example],
+        "question": None,
+        "questions_left": state["questions_left"] - 1,
+    }
+
+
 def rewriter(state: GenerateState, context: Context) -> Update:
     attempt = state["attempts"]
-    messages = context.prompts.render(
-        "generate/rewriter", requirements=state["requirements"], error=state["error"]
-    )
-    reply = context.model.complete(Request(messages, attempt=attempt, max_tokens=160))[0]
-    update: Update = {"revised": None if reply.truncated else without_thinking(reply.text)}
-    # If no script gets through any run, the runs may be at fault. They get two attempts each.
-    if state["invocations_suspect"] and attempt % 2 == 0:
+    update: Update = {"revised": None}
+    if context.model.profile.repairs:
+        messages = context.prompts.render(
+            "generate/rewriter", requirements=state["requirements"], error=state["error"]
+        )
+        reply = context.model.complete(Request(messages, attempt=attempt, max_tokens=160))[0]
+        update["revised"] = None if reply.truncated else without_thinking(reply.text)
+    # If no script gets through any run, the runs may be at fault. A usage line gets two tries.
+    if state["invocations_suspect"] and (attempt % 2 == 0 or not state["usage"]):
         interface = derive_interface(context, state["requirements"], attempt)
         update |= _show_interface(context, *interface)
     _move(context, "REQUIREMENTS_REWRITTEN", attempt + 1)

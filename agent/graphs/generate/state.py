@@ -24,6 +24,14 @@ class Survivor(TypedDict):
     behaviour: str | None  # a digest; None when two runs of it differ
 
 
+class Question(TypedDict):
+    """An input on which the surviving scripts disagree."""
+
+    invocation: Invocation
+    command: str
+    outputs: list[str]
+
+
 class GenerateInput(TypedDict):
     requirements: str
     max_attempts: NotRequired[int]
@@ -50,6 +58,9 @@ class GenerateState(GenerateOutput):
     invocations_suspect: bool
     programs: list[Program]
     survivors: list[Survivor]
+    batches: int  # requests for scripts so far; an attempt may make two
+    question: Question | None
+    questions_left: int
     last_rejected: str | None
     candidate: str | None  # the best script that did not pass
     candidate_score: float

@@ -1,6 +1,7 @@
 """Runs a script on invocations, and says whether it ran cleanly."""
 
 import hashlib
+import math
 import re
 import shlex
 from dataclasses import dataclass, field
@@ -9,6 +10,7 @@ from typing import Any
 from agent.core.protocols import Execution, Job, Sandbox
 from agent.core.text import clip, one_line
 from agent.graphs.agreement import comparable, computed_number
+from agent.graphs.generate.output_form import wrong_form
 from agent.graphs.generate.state import Invocation
 from agent.graphs.programs import failure, reads_input
 
@@ -79,21 +81,27 @@ def command_line(invocation: Invocation) -> str:
     return command
 
 
-def run_invocation(sandbox: Sandbox, source: str, invocation: Invocation) -> Execution:
+def run_invocation(
+    sandbox: Sandbox,
+    source: str,
+    invocation: Invocation,
+    seconds: float = math.inf,
+    repeat: int = 0,
+) -> Execution:
     files = {**invocation["files"], "script.py": source}
-    return sandbox.run(Job(files, invocation["args"], invocation["stdin"]))
+    job = Job(files, invocation["args"], invocation["stdin"], seconds=seconds, repeat=repeat)
+    return sandbox.run(job)
 
 
 def try_out(
-    sandbox: Sandbox, source: str, invocations: list[Invocation], requirements: str
+    sandbox: Sandbox, source: str, invocations: list[Invocation], requirements: str, repeat: int = 0
 ) -> Trial:
     # A number's form and label don't count, unless the request may care. We can tell in English.
     form_is_open = requirements.isascii() and not _NUMBER_FORM.search(requirements)
     trial = Trial(source, form_is_open=form_is_open)
     for invocation in invocations:
-        execution = run_invocation(sandbox, source, invocation)
-        fault = failure(execution) or _idleness(execution, invocation, requirements)
-        trial.record(invocation, execution, fault)
+        execution = run_invocation(sandbox, source, invocation, repeat=repeat)
+        trial.record(invocation, execution, uncleanness(execution, invocation, requirements))
         if execution.stopped:
             return trial  # each further run would wait as long
     constant = len(invocations) > 1 and len(set(trial.behaviours())) == 1
@@ -104,6 +112,18 @@ def try_out(
     return trial
 
 
+def uncleanness(execution: Execution, invocation: Invocation, requirements: str) -> str | None:
+    return (
+        failure(execution)
+        or _idleness(execution, invocation, requirements)
+        or wrong_form(execution.stdout.strip(), _input_text(invocation), requirements)
+    )
+
+
+def _input_text(invocation: Invocation) -> str:
+    return " ".join([*invocation["args"], invocation["stdin"], *invocation["files"].values()])
+
+
 def _idleness(execution: Execution, invocation: Invocation, requirements: str) -> str | None:
     """How a run that exited 0 did none of its work."""
     if execution.changed_files:
@@ -111,7 +131,7 @@ def _idleness(execution: Execution, invocation: Invocation, requirements: str) -
     printed = execution.stdout.strip()
     if not printed:
         return "printed nothing and changed no file"
-    inputs = " ".join([*invocation["args"], invocation["stdin"], *invocation["files"].values()])
+    inputs = _input_text(invocation)
     if _USAGE.search(printed) and not _USAGE.search(inputs):
         # "disk usage" in a request may well lead to a line such as "Usage: 42%".
         about_usage = "usage" in requirements.lower() and not re.search(r"\.py|[<\[]", printed)

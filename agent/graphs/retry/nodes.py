@@ -41,7 +41,7 @@ def execute_task(state: RetryState, context: RetryContext) -> Update:
     seed = None if context.seed is None else f"{context.seed}/{attempt}"
     tool = unreliable_tool(solve, context.fail_rate, seed)
     try:
-        answers = tool(method, state["task"], error, attempt, context)
+        answers = tool(method, state["task"], error, attempt, update["unconfirmed"], context)
     except (ToolError, UncomputableError) as failure:
         return update | {"error": str(failure), "hopeless": isinstance(failure, UncomputableError)}
     return update | {"answers": answers, "result": answers[0]["text"]}

@@ -7,8 +7,9 @@ from agent.core.errors import AgentError
 from agent.core.events import event
 from agent.core.protocols import Job, Request
 from agent.core.text import one_line
+from agent.graphs.agreement import comparable, consensus
 from agent.graphs.asking import Form, ask_form
-from agent.graphs.programs import CUT_OFF, failure, reads_input, sample_programs
+from agent.graphs.programs import CUT_OFF, Program, failure, reads_input, sample_programs
 from agent.graphs.replies import without_thinking
 from agent.graphs.retry import arithmetic
 from agent.graphs.retry.state import Answer, Method, RetryContext
@@ -46,11 +47,19 @@ def choose_method(task: str, context: RetryContext) -> Method:
 
 
 def solve(
-    method: Method, task: str, error: str | None, attempt: int, context: RetryContext
+    method: Method,
+    task: str,
+    error: str | None,
+    attempt: int,
+    earlier: list[Answer],
+    context: RetryContext,
 ) -> list[Answer]:
-    """At least one answer, or ToolError. `error` is why the last attempt failed."""
+    """At least one answer, or ToolError.
+
+    `error` is why the last attempt failed, and `earlier` holds the answers that await agreement.
+    """
     if method == "program":
-        return _by_program(task, error, attempt, context)
+        return _by_program(task, error, attempt, earlier, context)
     if method == "text":
         return _in_words(task, error, attempt, context)
     text = _by_tool(task, error, attempt, context) if method == "tool" else _exactly(task, context)
@@ -86,27 +95,45 @@ def _by_tool(task: str, error: str | None, attempt: int, context: RetryContext) 
         raise ToolError(f"the tool raised {one_line(repr(raised))}") from raised
 
 
-def _by_program(task: str, error: str | None, attempt: int, context: RetryContext) -> list[Answer]:
+def _by_program(
+    task: str, error: str | None, attempt: int, earlier: list[Answer], context: RetryContext
+) -> list[Answer]:
+    def enough(programs: list[Program]) -> bool:
+        votes = [comparable(each["text"]) for each in earlier + _answers(programs, context)[0]]
+        return not context.check and consensus(votes, context.lead(False)) is not None
+
     context.sandbox.ensure_ready()
-    values = {"task": task, "error": error, "data": data_sample(context)}
-    programs = sample_programs(context, "retry/execute_task_program", values, attempt, 400)
-    outputs: dict[str, str] = {}
-    faults = [program["fault"] for program in programs if program["fault"]]
-    sources = [program["source"] for program in programs if not program["fault"]]
-    for source in dict.fromkeys(sources):
+    repairs = context.model.profile.repairs
+    values = {
+        "task": task,
+        "error": error if repairs or context.check else None,
+        "data": data_sample(context),
+        "varied": not repairs,
+    }
+    programs = sample_programs(
+        context, "retry/execute_task_program", values, batch=attempt, max_tokens=400, enough=enough
+    )
+    answers, faults = _answers(programs, context)
+    if not answers:
+        raise ToolError(faults[0])
+    return answers
+
+
+def _answers(programs: list[Program], context: RetryContext) -> tuple[list[Answer], list[str]]:
+    """What the programs printed, and why the others gave nothing."""
+    answers, faults = [], [program["fault"] for program in programs if program["fault"]]
+    for source in (program["source"] for program in programs if not program["fault"]):
         try:
-            outputs[source] = _run(source, context)
+            answers.append(Answer(text=_run(source, context), program=source))
         except ToolError as fault:
             faults.insert(0, str(fault))
-    if not outputs:
-        raise ToolError(faults[0])
-    return [Answer(text=outputs[each], program=each) for each in sources if each in outputs]
+    return answers, faults
 
 
 def _run(source: str, context: RetryContext) -> str:
     if context.data is not None and not reads_input(source):
         raise ToolError("the program did not read the data from stdin")
-    execution = context.sandbox.run(Job({"script.py": source}, stdin=context.data or ""))
+    execution = context.runs.run(Job({"script.py": source}, stdin=context.data or ""))
     if fault := failure(execution):
         raise ToolError(f"the program {fault}")
     if execution.stdout.strip() in ("", "None"):

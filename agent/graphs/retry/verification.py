@@ -27,7 +27,8 @@ def verify(state: RetryState, context: RetryContext) -> Finding:
     finding = _without_opinion(state, context)
     if finding.error:
         return finding
-    vetoes = finding.evidence == "agreement" and context.model.profile.trusts_opinion
+    vetoes = finding.evidence == "agreement" and context.trusts_judge
+    vetoes |= finding.evidence == "examples" and context.judge_model is not None
     if finding.evidence is None or context.judge or vetoes:
         values = {
             "task": state["task"],
@@ -67,7 +68,8 @@ def _without_opinion(state: RetryState, context: RetryContext) -> Finding:
 
 def _by_agreement(state: RetryState, context: RetryContext) -> Finding:
     pool = _commonest_first(state["unconfirmed"] + state["answers"])
-    if consensus(comparable(answer["text"]) for answer in pool) is not None:
+    lead = context.lead(state["attempts"] >= state["max_attempts"])
+    if consensus((comparable(answer["text"]) for answer in pool), lead) is not None:
         return Finding(pool[0], "agreement")
     if not context.wants_agreement:
         return Finding(pool[0])

@@ -1,0 +1,117 @@
+"""Mends by code the slips that code can mend. What is mended is then run like any other script."""
+
+import ast
+import builtins
+import sys
+
+from agent.graphs.replies import parse
+from agent.graphs.source_edits import calls_of, if_it_parses, replace_nodes, without_lines
+
+_HOMES = {
+    name: module
+    for module, names in {
+        "collections": "Counter OrderedDict defaultdict deque namedtuple",
+        "datetime": "date timedelta timezone",
+        "decimal": "Decimal",
+        "fractions": "Fraction",
+        "functools": "lru_cache reduce",
+        "itertools": "accumulate chain combinations groupby permutations zip_longest",
+        "math": "ceil factorial floor gcd sqrt",
+        "operator": "itemgetter",
+        "pathlib": "Path",
+        "statistics": "mean median",
+        "typing": "Any Dict List Optional Set Tuple Union",
+        "urllib.parse": "parse_qs quote unquote urlparse",
+    }.items()
+    for name in names.split()
+}
+_IN_DATETIME = {"date", "datetime", "time", "timedelta", "timezone", "UTC"}
+_DEFINITIONS = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+
+
+def mend(source: str, *, runnable: bool) -> str:
+    """`source` must parse. A `runnable` script has to do something when it is started."""
+    mended = source
+    for step in (_drop_unused_packages, _add_imports, *([_call_main] if runnable else [])):
+        mended = step(mended, parse(mended))
+    return mended
+
+
+def with_decimals(source: str) -> str:
+    """Reads numbers with `float` where the script used `int`."""
+    names = [node for node in ast.walk(parse(source)) if isinstance(node, ast.Name)]
+    return replace_nodes(source, {name: "float" for name in names if name.id == "int"})
+
+
+def _names_read(tree: ast.AST) -> set[str]:
+    names = (node for node in ast.walk(tree) if isinstance(node, ast.Name))
+    return {name.id for name in names if isinstance(name.ctx, ast.Load)}
+
+
+def _bound_name(alias: ast.alias) -> str:
+    return alias.asname or alias.name.split(".")[0]
+
+
+def _drop_unused_packages(source: str, tree: ast.Module) -> str:
+    """A package that is imported and never used need not exist."""
+    read = _names_read(tree) | {"*"}
+    unused: list[ast.stmt] = []
+    for node in tree.body:
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            modules = [getattr(node, "module", None) or alias.name for alias in node.names]
+            is_foreign = all(each.split(".")[0] not in sys.stdlib_module_names for each in modules)
+            is_alone = sum(other.lineno == node.lineno for other in tree.body) == 1
+            if is_foreign and is_alone and read.isdisjoint(map(_bound_name, node.names)):
+                unused.append(node)
+    return without_lines(source, unused) if unused else source
+
+
+def _add_imports(source: str, tree: ast.Module) -> str:
+    """Imports what is used, bound nowhere, and known to be in the standard library."""
+    attributes: dict[str, set[str]] = {}
+    bound = set(dir(builtins))
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):
+            attributes.setdefault(node.value.id, set()).add(node.attr)
+        elif isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
+            bound.add(node.id)
+        elif isinstance(node, ast.alias):
+            bound.add(_bound_name(node))
+        elif isinstance(node, ast.arg):
+            bound.add(node.arg)
+        elif isinstance(node, _DEFINITIONS):
+            bound.add(node.name)
+    imports = []
+    for name in sorted(_names_read(tree) - bound):
+        if name == "datetime" and _IN_DATETIME.isdisjoint(attributes.get(name, ())):
+            imports.append("from datetime import datetime")
+        elif name in attributes and name in sys.stdlib_module_names:
+            imports.append("import urllib.parse" if name == "urllib" else f"import {name}")
+        elif name in _HOMES and "*" not in bound:
+            imports.append(f"from {_HOMES[name]} import {name}")
+    if not imports:
+        return source
+    # After the shebang, the docstring and any __future__ import.
+    body = tree.body[1:] if ast.get_docstring(tree) is not None else tree.body
+    first = next(node for node in body if getattr(node, "module", None) != "__future__")
+    line = min(node.lineno for node in (first, *getattr(first, "decorator_list", ()))) - 1
+    lines = source.split("\n")
+    gap = ["", ""] if isinstance(first, _DEFINITIONS) else []
+    return if_it_parses("\n".join([*lines[:line], *imports, *gap, *lines[line:]]), source)
+
+
+def _call_main(source: str, tree: ast.Module) -> str:
+    """For a script that only defines things, of which one function is left uncalled."""
+    passive = _DEFINITIONS | ast.Import | ast.ImportFrom | ast.Assign | ast.AnnAssign
+    body = tree.body[1:] if ast.get_docstring(tree) is not None else tree.body
+    functions = [node for node in body if isinstance(node, ast.FunctionDef)]
+    uncalled = [each for each in functions if each.name not in _names_read(tree)]
+    if len(uncalled) != 1 or not all(isinstance(node, passive) for node in body):
+        return source
+    [function] = uncalled
+    if len(function.args.args) > len(function.args.defaults):
+        return source
+    returns = any(isinstance(node, ast.Return) and node.value for node in ast.walk(function))
+    prints = calls_of("print", tree) or "stdout" in source
+    call = f"print({function.name}())" if returns and not prints else f"{function.name}()"
+    return f'{source.rstrip()}\n\n\nif __name__ == "__main__":\n    {call}\n'

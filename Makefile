@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: install demo test smoke lint typecheck fmt build bench-startup constraints
+.PHONY: install demo test smoke lint typecheck fmt build bench bench-sandbox bench-startup constraints
 
 install: $(READY)
 
@@ -37,6 +37,12 @@ fmt: $(READY)
 
 build: $(READY)
 	$(BIN)/python -m build
+
+bench: $(READY)
+	$(BIN)/python -m benchmarks.quality $(if $(DATA),--data "$(DATA)") $(if $(MODEL),--model "$(MODEL)") $(ARGS)
+
+bench-sandbox: $(READY)
+	$(BIN)/python -m benchmarks.sandbox
 
 bench-startup: $(READY)
 	$(BIN)/python benchmarks/startup.py

@@ -31,9 +31,9 @@ def report(name, figure, met):
     return met
 
 
-def compare(name, ours, baseline, target):
+def compare(name, ours, baseline, target, count=ROUNDS):
     """Taken in turns, so that a busy machine slows both alike. The first round warms caches."""
-    rounds = [(seconds(ours), seconds(baseline)) for _ in range(ROUNDS + 1)][1:]
+    rounds = [(seconds(ours), seconds(baseline)) for _ in range(count + 1)][1:]
     mine, theirs = map(statistics.median, zip(*rounds, strict=True))
     figure = f"{mine:.3f} s / {theirs:.3f} s = {mine / theirs:.2f}x (target {target}x)"
     return report(name, figure, mine / theirs <= target)

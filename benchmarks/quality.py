@@ -1,0 +1,155 @@
+"""Compares agentsm with two baselines on one model. docs/benchmarks.md has the method."""
+
+import hashlib
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import agent
+from agent.cli import options
+from agent.core.errors import AgentError, UsageError
+from agent.core.settings import Settings, load_settings
+from agent.graphs.context import Context
+from agent.runs.prompts import shipped_prompts
+from agent.runs.runner import Run
+from benchmarks import methods, report, tasks
+from benchmarks.results import Result, append_result, read_results
+from benchmarks.tasks import Task
+
+# Suite, method and seed, in the order that they run.
+PLAN = [
+    ("shell", "agentsm", 1),
+    ("shell", "one-shot", 1),
+    ("shell", "opinion-loop", 1),
+    ("shell", "no-examples", 1),
+    ("shell", "agentsm", 2),
+    ("requests", "no-examples", 1),
+    ("functions", "agentsm", 1),
+    ("functions", "one-shot", 1),
+    ("problems", "agentsm", 1),
+    ("problems", "one-shot", 1),
+    ("functions", "opinion-loop", 1),
+    ("problems", "opinion-loop", 1),
+]
+SIZES = {"functions": 40, "problems": 50}
+
+
+def main(
+    data: Annotated[Path, typer.Option(help="A folder of task files.")] = tasks.OWN_DATA,
+    out: Annotated[Path, typer.Option(help="Where results are kept.")] = Path("build/bench"),
+    only: Annotated[
+        list[str] | None,
+        typer.Option(metavar="SUITE[:METHOD[:SEED]]", help="Run just this part. Repeatable."),
+    ] = None,
+    limit: Annotated[
+        int | None,
+        typer.Option(
+            min=1, help="Tasks per suite. Default: 40 functions, 50 problems, all others."
+        ),
+    ] = None,
+    model: options.Model = None,
+    base_url: options.BaseUrl = None,
+    profile: options.Profile = None,
+    judge_model: options.JudgeModel = None,
+    prompts: options.Prompts = None,
+) -> None:
+    """Runs what is not yet in --out, and then writes the table and the chart there."""
+    settings = load_settings(
+        model=model, base_url=base_url, profile=profile, judge_model=judge_model, prompts=prompts
+    )
+    jobs = list(_jobs(tasks.load(data), only or [], limit))
+    label = _load_model(settings)
+    setup = _setup(label, settings)
+    out.mkdir(parents=True, exist_ok=True)
+    path = out / "results.jsonl"
+    stored = read_results(path)
+    done = {(r.task, r.method, r.seed): r for r in stored if r.setup == setup}
+    if stored and not done:
+        print(f"{path} is from another model, settings or code; starting afresh", file=sys.stderr)
+
+    def result_of(task: Task, method: str, seed: int) -> Result:
+        key = task.key, method, seed
+        if key not in done:
+            first = result_of(task, "one-shot", seed) if method == "opinion-loop" else None
+            seeded = settings.model_copy(update={"seed": seed})
+            done[key] = _measure(task, method, seeded, setup, first)
+            append_result(path, done[key])
+            print(report.progress_line(done[key]), file=sys.stderr)
+        return done[key]
+
+    left = sum((task.key, method, seed) not in done for task, method, seed in jobs)
+    print(f"{label}: {left} of {len(jobs)} runs to do", file=sys.stderr)
+    results = [result_of(*job) for job in jobs]
+    print(report.write(results, label, out))
+
+
+def _jobs(
+    suites: dict[str, list[Task]], only: list[str], limit: int | None
+) -> Iterator[tuple[Task, str, int]]:
+    parts = {f"{suite}:{method}:{seed}:": (suite, method, seed) for suite, method, seed in PLAN}
+    for prefix in only:
+        if not any(name.startswith(f"{prefix}:") and parts[name][0] in suites for name in parts):
+            known = ", ".join(name[:-1] for name in parts if parts[name][0] in suites)
+            raise UsageError(f"--only {prefix} names no part of this data; use {known}")
+    for name, (suite, method, seed) in parts.items():
+        if not only or any(name.startswith(f"{prefix}:") for prefix in only):
+            for task in suites.get(suite, [])[: limit or SIZES.get(suite)]:
+                yield task, method, seed
+
+
+def _load_model(settings: Settings) -> str:
+    run = Run(settings, emit=_say_downloads)
+    methods.warm_up(run)
+    return str(run.model_label)
+
+
+def _say_downloads(event: dict[str, object]) -> None:
+    if event["type"] in ("download", "warning"):
+        print(event["message"], file=sys.stderr)
+
+
+def _setup(label: str, settings: Settings) -> str:
+    """Results are reused only while this is the same."""
+    digest = hashlib.sha256(f"{label} {settings.model_dump_json()}".encode())
+    here = Path(__file__).parent
+    folders = [Path(agent.__file__).parent, shipped_prompts(), here / "prompts", settings.prompts]
+    files = [path for folder in filter(None, folders) for path in sorted(folder.rglob("*"))]
+    for path in [*files, here / "methods.py", here / "tasks.py"]:
+        if path.suffix in (".py", ".jinja"):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+def _measure(
+    task: Task, method: str, settings: Settings, setup: str, first: Result | None
+) -> Result:
+    run = Run(settings)
+    answer = methods.answer(method, run, task.question, (first and first.answer) or "")
+    usage = run.budget.usage
+    sandbox = Run(settings).context(Context).sandbox  # with a clock of its own
+    return Result(
+        setup=setup,
+        suite=task.suite,
+        source=task.source,
+        task=task.key,
+        method=method,
+        seed=settings.seed or 0,
+        status=answer.status,
+        right=answer.text is not None and task.is_right(answer.text, sandbox),
+        evidence=answer.evidence,
+        attempts=answer.attempts,
+        tokens=usage.total_tokens + (first.tokens if first else 0),
+        seconds=usage.seconds + (first.seconds if first else 0),
+        answer=answer.text,
+        error=answer.error,
+    )
+
+
+if __name__ == "__main__":
+    try:
+        typer.run(main)
+    except (AgentError, OSError) as error:
+        sys.exit(f"error: {error}")

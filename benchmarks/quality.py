@@ -74,7 +74,9 @@ def main(
         key = task.key, method, seed
         if key not in done:
             first = result_of(task, "one-shot", seed) if method == "opinion-loop" else None
-            seeded = settings.model_copy(update={"seed": seed})
+            # Only the evaluator's verdict counts for these.
+            limit = {"max": 1} if task.suite == "requests" else {}
+            seeded = settings.model_copy(update={"seed": seed} | limit)
             done[key] = _measure(task, method, seeded, setup, first)
             append_result(path, done[key])
             print(report.progress_line(done[key]), file=sys.stderr)

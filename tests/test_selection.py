@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent import generate_script, retry
+from agent import AgentError, generate_script, retry
 from agent.core.budget import Budget
 from agent.graphs.generate.echoes import echo_fault
 from agent.graphs.generate.examples import read_example
@@ -151,6 +151,13 @@ def test_a_judge_model_gives_the_verdict_and_nothing_else(server, profile):
     for body in server.bodies:
         is_verdict = body["messages"][0]["content"].startswith("You check")
         assert body["model"] == ("other" if is_verdict else "scripted")
+
+
+def test_a_judge_that_cannot_be_set_up_is_reported_before_any_work():
+    model = scripted()
+    with pytest.raises(AgentError, match="needs a key"):
+        generate_script("x", model=model, judge_model="openai:any")
+    assert not any(model.script.prompts.values())
 
 
 def test_only_the_embedded_engine_is_sent_an_opening(server):

@@ -13,9 +13,12 @@ import pytest
 from agent import retry
 from agent.core.budget import Budget
 from agent.core.events import discard
-from agent.core.settings import cache_folder
+from agent.core.protocols import Request
+from agent.core.settings import cache_folder, load_settings
+from agent.graphs.context import Context
 from agent.models import engine
 from agent.models.store import obtain
+from agent.runs.runner import Run
 from tests.scripted import agentsm
 from tests.test_sandbox_contract import eventually
 
@@ -54,6 +57,18 @@ def test_generate_goes_all_the_way_round():
     assert outcome["status"] in ("success", "max_attempts"), done.stderr
     assert outcome["result"] or outcome["candidate"]
     assert outcome["usage"]["output_tokens"] > 0
+
+
+def test_samples_are_kept_apart_opened_as_asked_and_cancelled_when_there_are_enough():
+    run = Run(load_settings(model=MODEL, seed=1))
+    model = run.context(Context).model
+    messages = [("user", "Write a story."), ("opening", "Once upon")]
+    request = Request(messages, samples=4, temperature=1, max_tokens=12)
+    texts = [reply.text for reply in model.complete(request)]
+    assert len(set(texts)) > 1
+    assert [text.count("Once upon") for text in texts] == [1] * 4
+    assert run.budget.usage.output_tokens == 4 * 12
+    assert len(model.complete(request, lambda replies: len(replies) == 2)) == 2
 
 
 def test_the_engine_follows_a_schema():

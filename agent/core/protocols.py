@@ -7,13 +7,12 @@ from typing import Any, Literal, Protocol
 
 from agent.core.profiles import Profile
 
-Message = tuple[Literal["system", "user", "assistant"], str]
+# An opening is the start of the reply. Only the embedded engine is sure to continue one.
+Message = tuple[Literal["system", "user", "assistant", "opening"], str]
 
 
 @dataclass(frozen=True)
 class Request:
-    """A last message by the assistant opens the reply. Only the embedded engine is sent it."""
-
     messages: Sequence[Message]
     samples: int = 1
     temperature: float = 0.0

@@ -45,6 +45,11 @@ class Context:
         compared = 3 if self.asks else 2 if self.require == "agreement" else 1
         return max(self.model.profile.samples, compared)
 
+    def ensure_judge_ready(self) -> None:
+        """Call it first, so that minutes of work don't end in a missing key."""
+        if self.judge_model:
+            self.judge_model.ensure_ready()
+
     def lead(self, is_last_attempt: bool) -> int:
         """When no more samples will come, a narrower lead has to do."""
         return max(1, self.model.profile.lead - is_last_attempt)

@@ -64,7 +64,7 @@ class Exchange:
             "max_completion_tokens" if self._kind == "openai" else "max_tokens": limit,
             "n": samples if samples > 1 else None,
         }
-        if self._kind == "embedded" and request.stop and request.messages[-1][0] == "assistant":
+        if self._kind == "embedded" and request.stop and request.messages[-1][0] == "opening":
             body["stop"] = [request.stop]
         if request.schema:
             described = {"name": "reply", "schema": request.schema}
@@ -102,9 +102,11 @@ class Exchange:
 
     def _messages(self, request: Request) -> list[Message]:
         """Open servers read `<|im_end|>` in a message as the end of it, so such text is split."""
-        messages = list(request.messages)
-        if self._kind != "embedded" and messages and messages[-1][0] == "assistant":
-            messages.pop()  # some servers would continue it, some answer it, and some refuse it
+        messages: list[Message] = [
+            ("assistant" if role == "opening" else role, text)
+            for role, text in request.messages
+            if role != "opening" or self._kind == "embedded"
+        ]
         if self._kind not in ("embedded", "server"):
             return messages
         return [(role, _CONTROL_TOKEN.sub("<\u200b", text)) for role, text in messages]

@@ -61,7 +61,7 @@ class Templates:
 
             return add
 
-        blocks = {role: block_for(role) for role in ("system", "user", "assistant")}
+        blocks = {role: block_for(role) for role in ("system", "user", "assistant", "opening")}
         try:
             template = self._environment.get_template(f"{name}.jinja")
             loose_text = template.render(values | blocks).strip()

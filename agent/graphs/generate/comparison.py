@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from importlib.resources import files
 
 from agent.core.protocols import Job, Sandbox
-from agent.core.text import one_line
+from agent.core.text import clip, one_line
 from agent.graphs.generate.state import GenerateState, Invocation, Question
 from agent.graphs.generate.trials import command_line, run_invocation, uncleanness
 from agent.graphs.generate.variations import vary_calls, vary_invocations
@@ -56,8 +56,10 @@ def compare(
     if rivals:
         place = _conflicts(behaviours[best], behaviours[rivals[0]])[0]
         name = [*map(command_line, invocations), *calls][place]
-        shown = (repr(one_line(text, 60)) for text in _outputs(place, [best, *rivals], behaviours))
-        dispute = f"`{one_line(name, 200)}` gave {' or '.join(shown)}"
+        outputs = _outputs(place, [best, *rivals], behaviours)
+        shown = " or ".join(repr(clip(text, 60)) for text in outputs)
+        result = f"gave {shown}" if len(outputs) > 1 else "left different files"
+        dispute = f"`{one_line(name, 200)}` {result}"
         question = _first_question(invocations, [best, *sources], behaviours)
 
     if None in behaviours[best] and (wider := with_decimals(best)) != best and passes(wider):

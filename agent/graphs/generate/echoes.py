@@ -6,12 +6,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from agent.graphs.generate.asserts import Case, asserted_cases
 from agent.graphs.generate.state import Example
-from agent.graphs.generate.variations import literal_calls
 from agent.graphs.programs import reads_input
 from agent.graphs.replies import parse
 
-Case = tuple[list[Any], Any]  # what goes in, and what is expected
 _BASE_CASES = {"0", "1", "2"}
 _COMPUTATION = (
     ast.BinOp | ast.For | ast.While | ast.comprehension | ast.Lt | ast.LtE | ast.Gt | ast.GtE
@@ -34,16 +33,6 @@ def echo_fault(
         if some and _only_looks_up(tree, some, requirements):
             return "it only repeats the expected outputs, and would work on no other input"
     return None
-
-
-def asserted_cases(test: str) -> list[Case]:
-    calls = {ast.dump(call): values for call, values in literal_calls(test) if values}
-    cases = []
-    for node in ast.walk(parse(test)):
-        if isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Eq | ast.Is):
-            with suppress(KeyError, ValueError, TypeError):
-                cases.append((calls[ast.dump(node.left)], ast.literal_eval(node.comparators[0])))
-    return cases
 
 
 def _only_looks_up(tree: ast.Module, cases: list[Case], requirements: str) -> bool:

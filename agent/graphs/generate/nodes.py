@@ -11,12 +11,12 @@ from agent.core.settings import DEFAULT_ATTEMPTS
 from agent.core.text import one_line
 from agent.graphs.asking import Form, ask_form
 from agent.graphs.context import Context
+from agent.graphs.generate.asserts import function_name, literal_calls
 from agent.graphs.generate.checks import refuse_checks_that_cannot_fail
 from agent.graphs.generate.finding import Finding
 from agent.graphs.generate.interface import derive_interface
 from agent.graphs.generate.state import Example, GenerateState, Invocation, has_checks
 from agent.graphs.generate.trials import command_line
-from agent.graphs.generate.variations import function_name, literal_calls
 from agent.graphs.generate.verification import weigh, with_opinion
 from agent.graphs.programs import Program, sample_programs
 from agent.graphs.replies import without_thinking
@@ -68,6 +68,7 @@ def evaluator(state: GenerateState, context: Context) -> Update:
     refuse_checks_that_cannot_fail(context.sandbox, examples, test)
     trusted = context.model.profile.trusts_opinion
     context.model.ensure_ready()
+    context.ensure_judge_ready()
     _move(context, "INPUT_RECEIVED", 0)
     update: Update = {
         "max_attempts": state.get("max_attempts", DEFAULT_ATTEMPTS),
@@ -170,7 +171,7 @@ def verifier(state: GenerateState, context: Context) -> Update:
         if finding.dispute:
             message = (
                 f"scripts that pass your checks disagree: {finding.dispute}. "
-                "The result gives the first; add a check for that input"
+                "The result follows the first; add a check for that input"
             )
             context.emit(event("warning", message=message))
         _move(context, "SOLUTION_VERIFIED", attempt)

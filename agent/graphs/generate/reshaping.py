@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 
-from agent.graphs.generate.echoes import asserted_cases
+from agent.graphs.generate.asserts import asserted_cases
 from agent.graphs.generate.state import Example
 from agent.graphs.generate.trials import Trial
 from agent.graphs.replies import parse

@@ -1,16 +1,16 @@
 """Makes further inputs from the user's, in the same format. Nobody knows their right outputs."""
 
 import ast
-import builtins
 import random
 import re
 from typing import Any
 
+from agent.graphs.generate.asserts import function_name, literal_calls
 from agent.graphs.generate.state import Invocation
-from agent.graphs.replies import parse
 
 MOST = 8
 _TRIES = 40
+_LONGEST_INPUT = 20_000  # characters; a larger one is slow to vary and to run
 _PIECE = re.compile(r"\d+|[^\W\d_]+")
 _WHOLE_NUMBER = re.compile(r"-?\d{1,9}")
 
@@ -19,6 +19,7 @@ def vary_invocations(given: list[Invocation], requirements: str) -> list[Invocat
     """The same each time, so that scripts from different attempts meet the same inputs."""
     chance = random.Random(0)
     seen = [Invocation(args=e["args"], stdin=e["stdin"], files=e["files"]) for e in given[:MOST]]
+    seen = [each for each in seen if len(str(each)) <= _LONGEST_INPUT]
     # A word of the request is likely a unit or a command, and so has to stay.
     fixed = set(_PIECE.findall(requirements.lower()))
     further: list[Invocation] = []
@@ -87,32 +88,6 @@ def _near(number: int, chance: random.Random) -> int:
     """Of the same sign, and never far larger: a right script may be slow."""
     size = chance.choice([1, 2, 9, 12, abs(number) + 1, abs(number) + 3, abs(number) // 2 + 1])
     return -size if number < 0 else size
-
-
-def literal_calls(test: str) -> list[tuple[ast.Call, list[Any]]]:
-    """The test's calls of the script's functions with plain values, and those values."""
-    tree = parse(test)
-    # Anything that the test defines, imports from elsewhere, or is built in, is not the script's.
-    others = set(dir(builtins))
-    for node in ast.walk(tree):
-        if isinstance(node, ast.FunctionDef | ast.ClassDef):
-            others.add(node.name)
-        elif isinstance(node, ast.ImportFrom) and node.module != "script":
-            others.update(alias.asname or alias.name for alias in node.names)
-    calls = []
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Call) and not node.keywords:
-            name = ast.unparse(node.func)
-            if name.removeprefix("script.").isidentifier() and name not in others:
-                try:
-                    calls.append((node, [ast.literal_eval(arg) for arg in node.args]))
-                except (ValueError, TypeError):
-                    continue
-    return calls
-
-
-def function_name(call: ast.Call) -> str:
-    return ast.unparse(call.func).removeprefix("script.")
 
 
 def vary_calls(test: str) -> list[str]:

@@ -27,6 +27,8 @@ def execute_task(state: RetryState, context: RetryContext) -> Update:
     error = state["error"] if retrying else None
     _enter(context, "handle_error" if retrying else "start", "execute_task", attempt)
     method = (state["method"] if retrying else None) or choose_method(state["task"], context)
+    if method != "arithmetic":
+        context.ensure_judge_ready()
     update: Update = {
         "max_attempts": state.get("max_attempts", DEFAULT_ATTEMPTS),
         "attempts": attempt,

@@ -230,7 +230,11 @@ def test_ctrl_c_exits_130_with_a_final_event(server):
     asked = threading.Event()
     server.intercept = lambda _: asked.set() or (server.closing.wait() and "late")
     command = [sys.executable, "-m", "agent", "retry", "Capital?", "--events"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+    # A background job ignores SIGINT, and a child would inherit that.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    signal.signal(signal.SIGINT, before)
+    with process:
         assert asked.wait(120)
         process.send_signal(signal.SIGINT)
         out, err = process.communicate()

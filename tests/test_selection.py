@@ -194,6 +194,10 @@ def test_varied_inputs_keep_their_format():
     assert all(json.loads(each["stdin"])["a"] for each in varied if not each["args"])
 
 
+def test_a_wide_first_row_is_varied_without_hanging():
+    assert vary_invocations([{"args": [], "stdin": "a," * 60 + "1\nb\n", "files": {}}], "")
+
+
 def test_a_length_argument_follows_its_list():
     calls = vary_calls("assert math.isclose(f([5, 6, 7], 3), len([1]))")
     assert calls

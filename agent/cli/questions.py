@@ -4,7 +4,7 @@ import sys
 from typing import TYPE_CHECKING
 
 from agent.cli.display import Display
-from agent.core.text import clip, printable
+from agent.core.text import clip
 
 if TYPE_CHECKING:
     from agent.graphs.generate.state import Question
@@ -35,5 +35,5 @@ def _typed() -> str:
 
 
 def _read(prompt: str) -> str:
-    print(printable(prompt), end="", file=sys.stderr, flush=True)
+    print(prompt, end="", file=sys.stderr, flush=True)
     return sys.stdin.readline().rstrip("\r\n")

@@ -48,6 +48,10 @@ def _names_read(tree: ast.AST) -> set[str]:
     return {name.id for name in names if isinstance(name.ctx, ast.Load)}
 
 
+def _after_docstring(tree: ast.Module) -> list[ast.stmt]:
+    return tree.body[1:] if ast.get_docstring(tree) is not None else tree.body
+
+
 def _bound_name(alias: ast.alias) -> str:
     return alias.asname or alias.name.split(".")[0]
 
@@ -92,7 +96,7 @@ def _add_imports(source: str, tree: ast.Module) -> str:
     if not imports:
         return source
     # After the shebang, the docstring and any __future__ import.
-    body = tree.body[1:] if ast.get_docstring(tree) is not None else tree.body
+    body = _after_docstring(tree)
     first = next(node for node in body if getattr(node, "module", None) != "__future__")
     line = min(node.lineno for node in (first, *getattr(first, "decorator_list", ()))) - 1
     lines = source.split("\n")
@@ -103,9 +107,10 @@ def _add_imports(source: str, tree: ast.Module) -> str:
 def _call_main(source: str, tree: ast.Module) -> str:
     """For a script that only defines things, of which one function is left uncalled."""
     passive = _DEFINITIONS | ast.Import | ast.ImportFrom | ast.Assign | ast.AnnAssign
-    body = tree.body[1:] if ast.get_docstring(tree) is not None else tree.body
+    body = _after_docstring(tree)
     functions = [node for node in body if isinstance(node, ast.FunctionDef)]
-    uncalled = [each for each in functions if each.name not in _names_read(tree)]
+    read = _names_read(tree)
+    uncalled = [each for each in functions if each.name not in read]
     if len(uncalled) != 1 or not all(isinstance(node, passive) for node in body):
         return source
     [function] = uncalled

@@ -38,7 +38,9 @@ def vary_invocations(given: list[Invocation], requirements: str) -> list[Invocat
         )
         if varied not in seen + further:
             further.append(varied)
-    return further[:MOST]
+        if len(further) == MOST:
+            break
+    return further
 
 
 def _is_a_name(arg: str, invocation: Invocation, fixed: set[str]) -> bool:
@@ -53,9 +55,7 @@ def _vary_lines(text: str, chance: random.Random, decimal: bool) -> str:
     if text.lstrip().startswith(("{", "[")):  # JSON has to stay JSON
         return re.sub(r"\b[1-9]\d{0,8}\b", lambda found: str(_near(int(found[0]), chance)), text)
     lines = text.splitlines()
-    header = (
-        lines[:1] if len(lines) > 1 and re.fullmatch(r"(\D+[,\t;])+\D+", lines[0][:200]) else []
-    )
+    header = lines[:1] if len(lines) > 1 and re.fullmatch(r"\D+[,\t;]\D+", lines[0][:200]) else []
     rows = lines[len(header) :]
     rows = rows + [chance.choice(rows) for _ in range(chance.randrange(3))]
     rows = [_vary_text(row, chance, decimal) if chance.random() < 0.6 else row for row in rows]

@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: install demo test smoke lint typecheck fmt build bench bench-sandbox bench-startup constraints
+.PHONY: install demo test smoke lint typecheck fmt build bench bench-sandbox bench-select bench-startup constraints
 
 install: $(READY)
 
@@ -43,6 +43,10 @@ bench: $(READY)
 
 bench-sandbox: $(READY)
 	$(BIN)/python -m benchmarks.sandbox
+
+bench-select: $(READY)
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[bench]'
+	$(BIN)/python -m benchmarks.selecting $(if $(DATA),--data "$(DATA)") $(ARGS)
 
 bench-startup: $(READY)
 	$(BIN)/python benchmarks/startup.py

@@ -12,15 +12,20 @@ if TYPE_CHECKING:
     from agent.core.outcome import Outcome
     from agent.graphs.retry.state import AgentState
     from agent.graphs.retry.unreliable import unreliable_tool
+    from agent.graphs.workflow.gate import set_next_state
+    from agent.runs.workflow import WorkflowAgent, WorkflowAgentBuilder
 
 __all__ = [
     "AgentError",
     "AgentState",
     "Outcome",
+    "WorkflowAgent",
+    "WorkflowAgentBuilder",
     "create_agent",
     "create_agent_executor",
     "generate_script",
     "retry",
+    "set_next_state",
     "unreliable_tool",
 ]
 
@@ -28,6 +33,9 @@ _HOMES = {
     "AgentError": "agent.core.errors",
     "AgentState": "agent.graphs.retry.state",
     "Outcome": "agent.core.outcome",
+    "WorkflowAgent": "agent.runs.workflow",
+    "WorkflowAgentBuilder": "agent.runs.workflow",
+    "set_next_state": "agent.graphs.workflow.gate",
     "unreliable_tool": "agent.graphs.retry.unreliable",
 }
 

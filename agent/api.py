@@ -10,9 +10,8 @@ from agent.core.events import Emit
 from agent.core.evidence import Evidence
 from agent.core.outcome import Outcome
 from agent.core.profiles import ProfileName
-from agent.core.settings import load_settings
 from agent.runs.machines import retry_context, run_generate, run_retry
-from agent.runs.runner import Run
+from agent.runs.runner import start_run
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
@@ -50,7 +49,7 @@ def generate_script(
         test = read_text(test)
     if isinstance(examples, str | Mapping):
         examples = [examples]
-    run = _start(
+    run = start_run(
         model,
         on_event,
         no_sandbox,
@@ -95,7 +94,7 @@ def retry(
     task, in place of `run`. A wrong argument raises AgentError; any other ending is in the
     Outcome's `status`.
     """
-    started = _start(
+    started = start_run(
         model,
         on_event,
         no_sandbox,
@@ -124,7 +123,7 @@ def create_agent(
     """
     from agent.graphs.retry.graph import build_graph
 
-    return build_graph(lambda: retry_context(_start(model), tool=tool))
+    return build_graph(lambda: retry_context(start_run(model), tool=tool))
 
 
 def create_agent_executor(
@@ -132,15 +131,3 @@ def create_agent_executor(
 ) -> CompiledStateGraph[Any, Any, Any, Any]:
     """The retry graph, compiled: `.invoke({"task": "2+2"})` returns an AgentState."""
     return create_agent(model, tool=tool).compile()
-
-
-def _start(
-    model: str | BaseChatModel | None,
-    on_event: Emit | None = None,
-    no_sandbox: bool = False,
-    **settings: Any,
-) -> Run:
-    name, instance = (model, None) if isinstance(model, str) else (None, model)
-    return Run(
-        load_settings(model=name, **settings), instance, emit=on_event, no_sandbox=no_sandbox
-    )

@@ -28,12 +28,17 @@ _ROLES = {
     "rewriter": ("A script failed", "REWRITTEN requirements"),
     "method": ("Say how the task", '{"method": "text"}'),
     "program": ("Solve the task", "```python\nprint(42)\n```"),
+    "call": ("You work by calling", "no call was scripted"),
     "text": ("Do the task", "Paris"),
 }
 
 
 def fenced(*sources):
     return [f"```python\n{source.rstrip()}\n```" for source in sources]
+
+
+def call(name, **arguments):
+    return json.dumps({"call": {"name": name, "arguments": arguments}})
 
 
 def agentsm(*arguments, env=None, **options):

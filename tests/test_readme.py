@@ -26,6 +26,16 @@ def test_each_listed_graph_loads_and_is_drawn_in_the_readme(cli, name):
     assert f"```mermaid\n{drawing}```" in README
 
 
+def test_the_select_machine_is_drawn_in_its_page(cli):
+    assert f"```mermaid\n{cli('graph', 'select').out}```" in (ROOT / "docs/select.md").read_text()
+
+
+def test_the_workflow_example_holds():
+    names = {}
+    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/workflow.md").read_text(), re.S)[1], names)
+    assert names["door"].current_state == "UNLOCKED"
+
+
 def test_the_transcript_is_real():
     command, _, shown = block("console").partition("\n")
     arguments = [sys.executable, "-m", "agent", *shlex.split(command)[2:]]

@@ -15,7 +15,7 @@ from agent.cli.display import Display
 from agent.core.errors import AgentError, UsageError
 from agent.core.events import Emit, Event, discard, event
 from agent.core.evidence import meets
-from agent.core.outcome import Outcome, Usage
+from agent.core.outcome import Outcome, outcome_from
 from agent.core.text import one_line
 
 if TYPE_CHECKING:
@@ -26,9 +26,11 @@ if TYPE_CHECKING:
 class Machine:
     start: Callable[["Run", Display], Outcome]
     summarise: Callable[[Display, Outcome], None]
-    how_to_check: str
+    how_to_check: str = ""
     executable: bool = False
     listen: Emit = discard
+    defaults: Callable[[], dict[str, Any]] = dict  # settings that only a flag overrules
+    attempt_name: str = "attempt"
 
 
 def run_machine(flags: dict[str, Any], machine: Machine) -> None:
@@ -36,7 +38,7 @@ def run_machine(flags: dict[str, Any], machine: Machine) -> None:
     display = Display(quiet=flags["quiet"], debug=flags["debug"])
     destination = None if flags["output"] in (None, "-") else Path(flags["output"])
     outcome = _outcome(flags, machine, display, destination)
-    if flags["best_effort"] and outcome.result is None:
+    if flags.get("best_effort") and outcome.result is None:
         outcome = replace(outcome, result=outcome.candidate)
 
     saved = False
@@ -86,11 +88,16 @@ def _outcome(
         if destination:
             output.check_destination(destination)
 
-        from agent.core.settings import Settings, load_settings
-        from agent.runs.runner import Run
+        from agent.core.settings import Settings
+        from agent.runs.runner import start_run
 
-        settings = load_settings(**{name: flags.get(name) for name in Settings.model_fields})
-        run = Run(settings, emit=listen, no_sandbox=flags["no_sandbox"], ask_key=ask_key)
+        given = {name: flags[name] for name in Settings.model_fields if flags.get(name) is not None}
+        run = start_run(
+            emit=listen,
+            no_sandbox=flags.get("no_sandbox", False),
+            ask_key=ask_key,
+            **{"model": None} | machine.defaults() | given,
+        )
         return machine.start(run, display)
     except typer.Exit:
         raise
@@ -104,9 +111,7 @@ def _outcome(
 
 def _outcome_of(error: BaseException, ending: Event) -> Outcome:
     if ending:
-        fields = {k: v for k, v in ending.items() if k not in ("version", "type")}
-        fields["usage"] = Usage(**ending["usage"])
-        return Outcome(**fields)
+        return outcome_from(ending)
     if isinstance(error, KeyboardInterrupt):
         return Outcome(status="interrupted", error="interrupted")
     if isinstance(error, AgentError):
@@ -124,7 +129,7 @@ def _without_keys(text: str) -> str:
 
 def _say_how_sure(display: Display, outcome: Outcome, machine: Machine) -> None:
     if outcome.status == "max_attempts":
-        tries = f"{outcome.attempts} attempt{'s' * (outcome.attempts != 1)}"
+        tries = f"{outcome.attempts} {machine.attempt_name}{'s' * (outcome.attempts != 1)}"
         output.print_error(f"not verified in {tries}: {outcome.error}")
     elif outcome.status != "success":
         output.print_error(str(outcome.error))

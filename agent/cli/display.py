@@ -44,6 +44,10 @@ class Display:
                 if self._debug and event["result"]:
                     self.say(event["result"].rstrip(), "dim")
                 self.say(f"attempt {event['attempt']} failed: {event['error']}", "yellow")
+            case "call":
+                arguments = "" if event["arguments"] == "{}" else one_line(event["arguments"], 120)
+                said = f"{arguments} → {one_line(event['text'], 160)}".strip()
+                self.say(f"  {said}", "dim" if event["worked"] else "yellow")
             case "note":
                 self.say(event["message"])
             case "warning":

@@ -8,6 +8,7 @@ from pathlib import Path
 import typer
 
 from agent.core.errors import UsageError
+from agent.runs.files import as_text, read_bytes, read_stream
 
 
 def on_terminal() -> bool:
@@ -24,11 +25,13 @@ def main_text(given: str | None, question: str, example: str) -> str:
 
 
 def read_source(path: Path) -> str:
-    from agent.runs.files import read_stream, read_text
+    return as_text(read_source_bytes(path), "stdin" if str(path) == "-" else str(path))
 
+
+def read_source_bytes(path: Path) -> bytes:
     if str(path) != "-":
-        return read_text(path)
-    return read_stream(sys.stdin.buffer, "stdin") if sys.stdin else ""
+        return read_bytes(path)
+    return read_stream(sys.stdin.buffer, "stdin") if sys.stdin else b""
 
 
 def one_reader_of_stdin(text: str | None, *paths: Path | None) -> None:

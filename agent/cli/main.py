@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from agent.cli import doctor, generate, graph, models, retry
+from agent.cli import doctor, generate, graph, models, retry, run_file, select
 from agent.cli.output import print_error
 from agent.core.errors import AgentError
 from agent.core.outcome import EXIT_CODES
@@ -20,6 +20,8 @@ app = typer.Typer(
 )
 app.command("generate")(generate.generate)
 app.command("retry", cls=retry.SignedTaskCommand)(retry.retry)
+app.command("select")(select.select)
+app.command("run")(run_file.run)
 app.add_typer(models.app, name="models")
 app.command("graph")(graph.graph)
 app.command("doctor")(doctor.doctor)

@@ -19,6 +19,10 @@ class ModelError(AgentError):
     status = "model_error"
 
 
+class TooLongError(ModelError):
+    """The prompt does not fit in the model's context."""
+
+
 class BudgetError(AgentError):
     """The run is out of time or tokens."""
 

@@ -14,6 +14,7 @@ EventType = Literal[
     "run",
     "attempt_failed",
     "example",
+    "call",
     "note",
     "warning",
     "final",

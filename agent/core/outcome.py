@@ -1,6 +1,7 @@
 """How a run ended."""
 
-from dataclasses import asdict, dataclass, field
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
 from agent.core.evidence import Evidence
@@ -33,7 +34,7 @@ class Outcome:
     """The object that `--json` prints.
 
     `result` is set only when `status` is "success". After a failure, `candidate` holds the best
-    proposal, which did not pass.
+    proposal, which did not pass. `details` holds the keys that only one machine has.
     """
 
     status: str
@@ -46,10 +47,21 @@ class Outcome:
     usage: Usage = field(default_factory=Usage)
     model: str | None = None
     run_id: str | None = None
+    details: dict[str, Any] = field(default_factory=dict, hash=False)
 
     @property
     def exit_code(self) -> int:
         return EXIT_CODES[self.status]
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        shared = asdict(self)
+        details: dict[str, Any] = shared.pop("details")
+        return shared | details
+
+
+def outcome_from(flat: Mapping[str, Any]) -> Outcome:
+    """The reverse of `to_dict`. It also reads a final event."""
+    details = {key: value for key, value in flat.items() if key not in ("version", "type")}
+    shared = {each.name: details.pop(each.name) for each in fields(Outcome) if each.name in flat}
+    shared["usage"] = Usage(**flat["usage"])
+    return Outcome(**shared, details=details)

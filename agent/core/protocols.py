@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, TypedDict
 
 from agent.core.profiles import Profile
 
@@ -23,10 +23,17 @@ class Request:
     stop: str | None = None  # ends a reply that has an opening
 
 
+class Call(TypedDict):
+    id: str
+    name: str
+    arguments: str  # JSON, which may be broken
+
+
 @dataclass(frozen=True)
 class Reply:
     text: str
     truncated: bool = False
+    calls: Sequence[Call] = ()  # native tool calls
 
 
 Enough = Callable[[list[Reply]], bool]

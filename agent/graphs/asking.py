@@ -1,15 +1,18 @@
 """Asks the model for something that code can read."""
 
 import re
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from agent.core.errors import ModelError
-from agent.core.protocols import Model, Request
+from agent.core.protocols import Model, Reply, Request
 from agent.core.text import clip, one_line
 from agent.graphs.context import Context
-from agent.graphs.replies import without_thinking
+from agent.graphs.replies import json_text, without_thinking
 
 
 class Form(BaseModel):
@@ -23,6 +26,7 @@ class UnreadableReplyError(ModelError):
 
 
 F = TypeVar("F", bound=Form)
+T = TypeVar("T")
 
 
 def ask_form(
@@ -35,28 +39,36 @@ def ask_form(
     temperature: float = 0.0,
     model: Model | None = None,
 ) -> F:
-    """Asks once more if the reply is unreadable."""
     messages = context.prompts.render(prompt, **values)
-    schema = form.model_json_schema()
+    request = Request(messages, 1, temperature, form.model_json_schema(), attempt, max_tokens=400)
+    return ask_readable(context, request, partial(_read, form), model)[0]
+
+
+def ask_readable(
+    context: Context,
+    request: Request,
+    read: Callable[[Reply], T | None],
+    model: Model | None = None,
+) -> list[T]:
+    """What `read` makes of each whole reply. Asks once more if that is nothing at all."""
     for _ in range(2):
-        request = Request(messages, 1, temperature, schema, attempt, max_tokens=400)
-        reply = (model or context.model).complete(request)[0]
-        answer = without_thinking(reply.text)
-        if not reply.truncated and (filled := _read(form, answer)):
-            return filled
-        reask = context.prompts.render("reask", reply=clip(answer, 300), schema=schema)
-        messages = [*messages, *reask]
+        replies = (model or context.model).complete(request)
+        if readable := [value for each in replies if not each.truncated and (value := read(each))]:
+            return readable
+        answer = without_thinking(replies[0].text)
+        reask = context.prompts.render("reask", reply=clip(answer, 300), schema=request.schema)
+        request = replace(request, messages=[*request.messages, *reask])
     raise UnreadableReplyError(
         f"the model twice gave no readable JSON ({one_line(answer, 80)!r}); use another --model"
     )
 
 
-def _read(form: type[F], answer: str) -> F | None:
-    fenced = re.fullmatch(r"```(?:json)?\s*(.*?)\s*```", answer, re.DOTALL)
+def _read(form: type[F], reply: Reply) -> F | None:
+    answer = json_text(reply.text)
     try:
         if word := re.fullmatch(r"\W*([A-Za-z]+)[.\"'*]*", answer):
             return form.model_validate({"verdict": word[1].lower()})
-        return form.model_validate_json(fenced[1] if fenced else answer)
+        return form.model_validate_json(answer)
     except ValidationError:
         return None
 

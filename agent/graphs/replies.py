@@ -19,6 +19,12 @@ def without_thinking(reply: str) -> str:
     return reply.strip()
 
 
+def json_text(reply: str) -> str:
+    answer = without_thinking(reply)
+    fenced = re.fullmatch(r"```(?:json)?(.*)```", answer, re.DOTALL)
+    return fenced[1].strip() if fenced else answer
+
+
 def parse(source: str) -> ast.Module:
     """Raises only SyntaxError, and prints no warning about a model's code."""
     with warnings.catch_warnings(action="ignore"):

@@ -1,5 +1,6 @@
 """One request to a chat model: its parameters, its retries, and the reading of its reply."""
 
+import json
 import re
 from typing import Any
 
@@ -9,7 +10,7 @@ from langchain_openai import ChatOpenAI
 
 from agent.core.budget import Budget
 from agent.core.errors import AgentError, ModelError
-from agent.core.protocols import Enough, Message, Reply, Request
+from agent.core.protocols import Call, Enough, Message, Reply, Request
 from agent.core.text import one_line
 from agent.models import failures
 from agent.models.connect import Connection
@@ -123,4 +124,14 @@ def _read(generation: ChatGeneration) -> Reply:
     if refusal or endings & _REFUSED:
         said = one_line(str(refusal or "content filter"))
         raise ModelError(f"the model refused ({said}); reword the request, or use another --model")
-    return Reply(str(message.text), truncated=bool(endings & _CUT_OFF))
+    calls = _calls(message) if isinstance(message, AIMessage) else []
+    return Reply(str(message.text), bool(endings & _CUT_OFF), calls)
+
+
+def _calls(message: AIMessage) -> list[Call]:
+    made = [(each, json.dumps(each["args"], ensure_ascii=False)) for each in message.tool_calls]
+    broken = [(each, each["args"] or "?") for each in message.invalid_tool_calls]
+    return [
+        Call(id=each["id"] or "", name=each["name"] or "", arguments=arguments)
+        for each, arguments in made + broken
+    ]

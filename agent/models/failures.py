@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import httpx2
 import openai
 
-from agent.core.errors import ModelError
+from agent.core.errors import ModelError, TooLongError
 from agent.core.text import one_line
 from agent.models.connect import Connection
 
@@ -48,7 +48,7 @@ def explain(error: Exception, connection: Connection) -> ModelError:
     if isinstance(error, openai.APIError) and _too_long(error):
         if isinstance(body, dict) and {"n_prompt_tokens", "n_ctx"} <= body.keys():
             detail = f"{body['n_prompt_tokens']} tokens, and it holds {body['n_ctx']}"
-        return ModelError(f"the input is too long for the model ({detail}); shorten it")
+        return TooLongError(f"the input is too long for the model ({detail}); shorten it")
     if not isinstance(error, openai.APIStatusError):
         return ModelError(f"no usable reply from {place} ({detail}); check --model and --base-url")
     if _out_of_credit(error):

@@ -10,6 +10,10 @@ MOST_MIB = 64
 
 
 def read_text(path: Path) -> str:
+    return as_text(read_bytes(path), str(path))
+
+
+def read_bytes(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             return read_stream(file, str(path))
@@ -17,10 +21,14 @@ def read_text(path: Path) -> str:
         raise UsageError(f"cannot read {path}: {error.strerror}; check the path") from None
 
 
-def read_stream(stream: BinaryIO, name: str) -> str:
+def read_stream(stream: BinaryIO, name: str) -> bytes:
     data = stream.read((MOST_MIB << 20) + 1)
     if len(data) > MOST_MIB << 20:
         raise UsageError(f"{name} is larger than {MOST_MIB} MiB; pass a part of it")
+    return data
+
+
+def as_text(data: bytes, name: str) -> str:
     # UTF-16 text would otherwise pass for UTF-8 with NULs in it, and quietly match nothing.
     if b"\0" in data:
         raise UsageError(f"{name} is UTF-16 or binary; save it as UTF-8 text")

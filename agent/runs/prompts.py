@@ -1,7 +1,8 @@
 """Renders the Jinja templates in prompts/ to chat messages."""
 
+import json
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -46,6 +47,7 @@ class Templates:
         )
         environment.filters["clip"] = clip
         environment.filters["literal"] = repr
+        environment.filters["json"] = partial(json.dumps, ensure_ascii=False)
         return environment
 
     def render(self, name: str, /, **values: Any) -> list[Message]:

@@ -8,7 +8,7 @@ from agent.core.budget import Budget
 from agent.core.errors import AgentError, UsageError
 from agent.core.events import Emit, discard, event
 from agent.core.outcome import Outcome
-from agent.core.settings import Settings
+from agent.core.settings import Settings, load_settings
 from agent.graphs.context import Context
 from agent.models.choice import choose
 from agent.models.client import ChatClient
@@ -75,14 +75,15 @@ class Run:
         context: Context,
         answer: Answer | None = None,
     ) -> Outcome:
-        """Ends in one final event. A caller's mistake and Ctrl-C are then raised again.
+        start = {**inputs, "max_attempts": self.settings.max}
+        return self.supervise(start, self.updates(graph, start, context, answer))
 
-        `answer` is called for each interrupt, with the clock stopped.
-        """
-        state = {**inputs, "max_attempts": self.settings.max}
+    def supervise(self, start: Mapping[str, Any], updates: Iterator[dict[str, Any]]) -> Outcome:
+        """Ends in one final event. A caller's mistake and Ctrl-C are then raised again."""
+        state = dict(start)
         self.budget.start_clock()
         try:
-            for update in self._updates(graph, dict(state), context, answer):
+            for update in updates:
                 state |= update
         except AgentError as error:
             outcome = self._finish(state | {"status": error.status, "error": str(error)})
@@ -94,13 +95,14 @@ class Run:
             raise
         return self._finish(state)
 
-    def _updates(
+    def updates(
         self,
         graph: "StateGraph[Any, Any, Any, Any]",
         start: Any,
         context: Context,
-        answer: Answer | None,
+        answer: Answer | None = None,
     ) -> Iterator[dict[str, Any]]:
+        """What each node returns. `answer` is called for each interrupt, with the clock stopped."""
         from langgraph.checkpoint.memory import InMemorySaver
         from langgraph.types import Command
 
@@ -123,12 +125,25 @@ class Run:
             result=state["result"] if accepted else None,
             attempts=state.get("attempts", 0),
             max_attempts=state["max_attempts"],
-            evidence=state["evidence"] if accepted else None,
+            evidence=state.get("evidence") if accepted else None,
             error=state["error"],
             candidate=None if accepted else state.get("candidate") or state.get("result"),
             usage=self.budget.usage,
             model=self.model_label,
             run_id=self._id,
+            details=state.get("details", {}),
         )
         self._emit(event("final", **outcome.to_dict()))
         return outcome
+
+
+def start_run(
+    model: "str | BaseChatModel | None",
+    emit: Emit | None = None,
+    no_sandbox: bool = False,
+    ask_key: Callable[[str], str] | None = None,
+    **settings: Any,
+) -> Run:
+    name, instance = (model, None) if isinstance(model, str) else (None, model)
+    loaded = load_settings(model=name, **settings)
+    return Run(loaded, instance, emit=emit, no_sandbox=no_sandbox, ask_key=ask_key)

@@ -1,0 +1,1 @@
+"""Finds a CSS selector from example texts. It is a workflow machine."""

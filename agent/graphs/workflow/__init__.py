@@ -1,0 +1,1 @@
+"""Machines whose state decides which functions the model may call."""

@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: install demo test smoke lint typecheck fmt build bench bench-sandbox bench-select bench-startup constraints
+.PHONY: install demo test smoke lint typecheck fmt build bench bench-npc bench-sandbox bench-select bench-startup router constraints
 
 install: $(READY)
 
@@ -38,8 +38,11 @@ fmt: $(READY)
 build: $(READY)
 	$(BIN)/python -m build
 
-bench: $(READY)
+bench: $(READY) $(if $(ARGS),,bench-npc)
 	$(BIN)/python -m benchmarks.quality $(if $(DATA),--data "$(DATA)") $(if $(MODEL),--model "$(MODEL)") $(ARGS)
+
+bench-npc: $(READY)
+	$(BIN)/python -m benchmarks.npc $(if $(DATA),--data "$(DATA)") $(if $(MODEL),--model "$(MODEL)") $(ARGS)
 
 bench-sandbox: $(READY)
 	$(BIN)/python -m benchmarks.sandbox
@@ -50,6 +53,10 @@ bench-select: $(READY)
 
 bench-startup: $(READY)
 	$(BIN)/python benchmarks/startup.py
+
+router: $(READY)
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[train]'
+	$(BIN)/python -m training.train_router
 
 # Pins the newest versions that pyproject.toml allows.
 constraints:

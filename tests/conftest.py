@@ -22,6 +22,7 @@ def isolated(request, monkeypatch, tmp_path):
             monkeypatch.delenv(name)
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
     monkeypatch.chdir(tmp_path)
     if not request.node.get_closest_marker("smoke"):
         monkeypatch.setenv("HF_HUB_OFFLINE", "1")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -29,6 +30,10 @@ _ROLES = {
     "method": ("Say how the task", '{"method": "text"}'),
     "program": ("Solve the task", "```python\nprint(42)\n```"),
     "call": ("You work by calling", "no call was scripted"),
+    "routing": ("You sort a player's", '{"task": "DIALOGUE"}'),
+    "order": ("You turn a player's", '{"action": null, "target": null}'),
+    "dialogue": ("Speak as", "I am well. And you?"),
+    "korean": ("역할:", "괜찮아. 너는?"),
     "text": ("Do the task", "Paris"),
 }
 
@@ -116,6 +121,10 @@ def error(status, message, headers=None, **fields):
     return Http(status, {"error": {"message": message, **fields}}, headers or {})
 
 
+class _BusyServer(ThreadingHTTPServer):
+    request_queue_size = 256
+
+
 class Loopback:
     """An HTTP server that gives each request to `respond`."""
 
@@ -132,7 +141,7 @@ class Loopback:
                 pass
 
         self.closing = threading.Event()
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self._server = _BusyServer(("127.0.0.1", 0), Handler)
         self.origin = f"http://127.0.0.1:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
         return self
@@ -153,13 +162,16 @@ class Loopback:
 
 
 class ScriptedServer(Loopback, Script):
-    """A reply is text or Http. `intercept` sees each request's body first, and may answer it."""
+    """A reply is text, Http, or an iterator of pieces to stream.
+
+    `intercept` sees each request's body first, and may answer it."""
 
     def __init__(self):
         Script.__init__(self)
         self.bodies = []
         self.keys = []
         self.intercept = lambda body: None
+        self.client_left = threading.Event()
 
     @property
     def url(self):
@@ -172,6 +184,26 @@ class ScriptedServer(Loopback, Script):
         reply = self.intercept(body) or self.answer([m["content"] for m in body["messages"]])
         if self.closing.is_set():
             return
+        if body.get("stream") and not isinstance(reply, Http):
+            self.stream(handler, re.findall(r"\s*\S+", reply) if isinstance(reply, str) else reply)
+            return
         reply = choice(reply) if isinstance(reply, str) else reply
         headers = {"Content-Type": "application/json", **reply.headers}
         self.send(handler, reply.status, json.dumps(reply.body).encode(), headers)
+
+    def stream(self, handler, pieces):
+        def send(text, finish_reason=None):
+            chosen = {"index": 0, "delta": {"content": text}, "finish_reason": finish_reason}
+            handler.wfile.write(f"data: {json.dumps({'choices': [chosen]})}\n\n".encode())
+
+        handler.send_response(200)
+        handler.send_header("Content-Type", "text/event-stream")
+        handler.end_headers()
+        try:
+            for piece in pieces:
+                if piece is None:  # the connection breaks
+                    return
+                send(piece)
+            send("", "stop")
+        except OSError:
+            self.client_left.set()

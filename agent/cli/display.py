@@ -67,6 +67,10 @@ class Display:
         console = self._live.console if self._live else Console(stderr=True)
         console.print(Text(printable(message), style), soft_wrap=True)
 
+    def show_activity(self, activity: str) -> None:
+        self._activity = activity
+        self._go_live()
+
     def warn(self, message: str) -> None:
         self.say(f"warning: {message}", "yellow", always=True)
 

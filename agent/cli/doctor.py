@@ -17,7 +17,7 @@ def doctor(model: options.Model = None, base_url: options.BaseUrl = None) -> Non
     """Show the model, engine, sandbox and paths in use. Exits 6 if no sandbox works."""
     from huggingface_hub.constants import HF_HUB_CACHE
 
-    from agent.core.settings import cache_folder, config_file, load_settings
+    from agent.core.settings import cache_folder, config_file, load_settings, store_file
     from agent.models.choice import choose
     from agent.models.engine import engine_version, running_engines
     from agent.runs.prompts import shipped_prompts
@@ -34,6 +34,7 @@ def doctor(model: options.Model = None, base_url: options.BaseUrl = None) -> Non
         ("engine", f"xllamacpp {engine_version()}; running: {', '.join(engines) or 'none'}"),
         *(("sandbox", f"{name}: {fault_of(name) or 'works'}") for name in platform_backends()),
         ("settings", f"{config_file()}{'' if config_file().exists() else ' (absent)'}"),
+        ("store", store_file()),
         ("cache", cache_folder()),
         ("downloads", HF_HUB_CACHE),
         ("prompts", settings.prompts or shipped_prompts()),

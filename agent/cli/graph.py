@@ -8,7 +8,7 @@ from agent.cli.output import print_result
 from agent.cli.run_file import load_quietly
 from agent.core.errors import UsageError
 
-_GRAPHS = ("generate", "retry")
+_GRAPHS = ("generate", "retry", "npc")
 _CHOICES = f"{', '.join(_GRAPHS)}, select, or a Python file with a WorkflowAgentBuilder"
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from agent.cli import doctor, generate, graph, models, retry, run_file, select
+from agent.cli import doctor, generate, graph, models, npc, retry, run_file, select, serve
 from agent.cli.output import print_error
 from agent.core.errors import AgentError
 from agent.core.outcome import EXIT_CODES
@@ -22,6 +22,8 @@ app.command("generate")(generate.generate)
 app.command("retry", cls=retry.SignedTaskCommand)(retry.retry)
 app.command("select")(select.select)
 app.command("run")(run_file.run)
+app.command("npc")(npc.npc)
+app.command("serve")(serve.serve)
 app.add_typer(models.app, name="models")
 app.command("graph")(graph.graph)
 app.command("doctor")(doctor.doctor)

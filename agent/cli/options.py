@@ -1,7 +1,7 @@
-"""The flags that every machine takes."""
+"""The flags that several commands take."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Option
 
@@ -44,3 +44,13 @@ Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Events = Annotated[bool, Option("--events", help="Print each event as a line of JSON.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Only errors and warnings on stderr.")]
 Debug = Annotated[bool, Option("--debug", help="Show tracebacks and rejected candidates.")]
+
+World = Annotated[
+    Path | None, Option(metavar="FILE", help="JSON with the game's actions, targets and facts.")
+]
+Lore = Annotated[Path | None, Option(metavar="DIR", help="Text or Markdown to draw on.")]
+Character = Annotated[
+    Path | None, Option(metavar="FILE", help="TOML, or a Character Card V2 as JSON or PNG.")
+]
+Player = Annotated[str | None, Option(metavar="NAME", help="What a character's {{user}} becomes.")]
+Router = Annotated[Literal["classifier", "llm"], Option(help="What tells talk from orders.")]

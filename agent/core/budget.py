@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from agent.core.errors import BudgetError
+from agent.core.errors import BudgetError, CancelledError
 from agent.core.outcome import Usage
 
 
@@ -16,6 +16,7 @@ class Budget:
         self._started = time.monotonic()
         self._lock = threading.Lock()
         self._input_tokens = self._output_tokens = self._calls = 0
+        self._cancelled = False
 
     @property
     def usage(self) -> Usage:
@@ -30,8 +31,14 @@ class Budget:
     def start_clock(self) -> None:
         self._started = time.monotonic()
 
+    def cancel(self) -> None:
+        """From any thread. The run stops when it next looks at the clock."""
+        self._cancelled = True
+
     def seconds_left(self) -> float:
         """Raises once there are none."""
+        if self._cancelled:
+            raise CancelledError("the run was cancelled")
         left = self._seconds - (time.monotonic() - self._started)
         if left <= 0:
             raise BudgetError(f"timed out after {self._seconds:g} s; raise --timeout")
@@ -63,6 +70,16 @@ class Budget:
     def sleep(self, seconds: float) -> None:
         time.sleep(min(seconds, self.seconds_left()))
         self.seconds_left()
+
+    @contextmanager
+    def holding(self, lock: threading.Lock) -> Iterator[None]:
+        """Waits for the lock for no longer than the run may last."""
+        while not lock.acquire(timeout=min(0.2, self.seconds_left())):
+            pass
+        try:
+            yield
+        finally:
+            lock.release()
 
     @contextmanager
     def paused(self) -> Iterator[None]:

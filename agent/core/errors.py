@@ -29,6 +29,16 @@ class BudgetError(AgentError):
     status = "budget_exceeded"
 
 
+class CancelledError(AgentError):
+    """Whoever asked for the run has gone."""
+
+    status = "interrupted"
+
+
+class StoreError(UsageError):
+    """The database cannot be read or written."""
+
+
 class NoSandboxError(AgentError):
     """Model-written code must run, and nothing here can confine it."""
 

@@ -15,6 +15,8 @@ EventType = Literal[
     "attempt_failed",
     "example",
     "call",
+    "token",
+    "retract",
     "note",
     "warning",
     "final",

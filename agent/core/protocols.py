@@ -21,6 +21,9 @@ class Request:
     # Ends a runaway reply on the embedded engine. Other models may think first, so get no cap.
     max_tokens: int = 256
     stop: str | None = None  # ends a reply that has an opening
+    grammar: str | None = None  # GBNF, which only the embedded engine is held to
+    # Gets a single sample's text so far, as it grows. Returning True ends the reply there.
+    watch: Callable[[str], bool] | None = None
 
 
 class Call(TypedDict):

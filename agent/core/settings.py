@@ -25,6 +25,10 @@ def cache_folder() -> Path:
     return platformdirs.user_cache_path("agentsm")
 
 
+def store_file() -> Path:
+    return platformdirs.user_data_path("agentsm") / "store.sqlite3"
+
+
 class Settings(BaseSettings):
     """Keys are not settings: they are read from the environment where they are sent."""
 

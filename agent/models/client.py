@@ -46,6 +46,10 @@ class ChatClient:
         if self._exchange is None:
             self._connect()
 
+    def keep_loaded(self) -> None:
+        """Counts as a use of the embedded engine, and starts it if it has gone."""
+        (self._exchange or self._connect()).touch()
+
     def complete(self, request: Request, enough: Enough | None = None) -> list[Reply]:
         exchange = self._exchange or self._connect()
         if self._choice.kind == "embedded":
@@ -85,7 +89,7 @@ class ChatClient:
         """A client's own timeout restarts with each byte, so the deadline is kept here."""
         while True:
             try:
-                future.exception(timeout=self._budget.seconds_left())
+                future.exception(timeout=min(0.2, self._budget.seconds_left()))
             except TimeoutError:
                 continue
             return future.result()

@@ -1,7 +1,7 @@
 """Builds the LangChain chat model behind a Choice."""
 
-import ipaddress
 import os
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
@@ -16,8 +16,12 @@ from pydantic import SecretStr
 from agent.core.budget import Budget
 from agent.core.errors import UsageError
 from agent.core.events import Emit
+from agent.core.network import is_loopback
 from agent.core.text import one_line
 from agent.models.choice import Choice
+
+# The engine's slots share one context, which many requests at once would overflow.
+_ENGINE_TURN = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,7 @@ def _embedded(choice: Choice, budget: Budget, emit: Emit) -> Connection:
     @contextmanager
     def borrow() -> Iterator[BaseChatModel]:
         # Looked up for each request, so that a killed engine is started again.
-        with use_engine(local.path, budget) as engine:
+        with budget.holding(_ENGINE_TURN), use_engine(local.path, budget) as engine:
             yield _chat_openai("embedded", engine.url, engine.key)
 
     return Connection(f"local:{local.name}", "the embedded engine", borrow)
@@ -75,22 +79,16 @@ def _chat_openai(name: str, url: str, key: str) -> ChatOpenAI:
         max_retries=0,
         use_responses_api=None if host == "api.openai.com" else False,
         openai_proxy=None,
-        http_client=_http_client(use_proxy=not _is_loopback(host)),
+        http_client=_http_client(use_proxy=not is_loopback(host) and host not in ("0.0.0.0", "::")),
         http_socket_options=(),
     )
 
 
 @cache
 def _http_client(*, use_proxy: bool) -> httpx2.Client:
-    return httpx2.Client(trust_env=use_proxy, follow_redirects=True)
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return host == "localhost"
-    return address.is_loopback or address.is_unspecified
+    return httpx2.Client(
+        trust_env=use_proxy, follow_redirects=True, limits=httpx2.Limits(max_connections=None)
+    )
 
 
 def _from_provider(name: str) -> BaseChatModel:

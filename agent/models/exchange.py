@@ -2,8 +2,11 @@
 
 import json
 import re
+from collections.abc import Callable
+from contextlib import closing
 from typing import Any
 
+from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, convert_to_messages
 from langchain_core.outputs import ChatGeneration
 from langchain_openai import ChatOpenAI
@@ -53,6 +56,10 @@ class Exchange:
             self._budget.tokens_left()  # if the budget cut them short, say that
         return replies
 
+    def touch(self) -> None:
+        with self._connection.borrow():
+            pass
+
     def _body(self, request: Request, seed: int | None) -> dict[str, Any]:
         samples, limit = request.samples, self._budget.tokens_left()
         if self._kind == "embedded":
@@ -67,6 +74,8 @@ class Exchange:
         }
         if self._kind == "embedded" and request.stop and request.messages[-1][0] == "opening":
             body["stop"] = [request.stop]
+        if self._kind == "embedded":
+            body["grammar"] = request.grammar
         if request.schema:
             described = {"name": "reply", "schema": request.schema}
             body["response_format"] = {"type": "json_schema", "json_schema": described}
@@ -75,31 +84,56 @@ class Exchange:
     def _replies(
         self, request: Request, body: dict[str, Any], enough: Enough | None
     ) -> list[Reply]:
-        if self._kind == "embedded":
-            with self._connection.borrow() as chat:
+        messages = self._messages(request)
+        with self._connection.borrow() as chat:
+            if self._kind == "embedded":
                 assert isinstance(chat, ChatOpenAI)
-                return stream_samples(chat, self._messages(request), body, self._budget, enough)
-        generations = self._generate(request, body)
+                return stream_samples(chat, messages, body, self._budget, enough, request.watch)
+            options = self._options(chat, body)
+            if request.watch:
+                generations = [self._stream(chat, messages, options, request.watch)]
+            else:
+                result = chat.generate([convert_to_messages(messages)], **options)
+                generations = [g for g in result.generations[0] if isinstance(g, ChatGeneration)]
+        if not generations:
+            raise ValueError("it holds no choices")
         first = generations[0].message
         usage = first.usage_metadata if isinstance(first, AIMessage) else None
         self._budget.spend(*((usage["input_tokens"], usage["output_tokens"]) if usage else (0, 0)))
         return [_read(generation) for generation in generations]
 
-    def _generate(self, request: Request, body: dict[str, Any]) -> list[ChatGeneration]:
-        with self._connection.borrow() as chat:
-            options: dict[str, Any] = {}
-            # Other providers name these parameters differently, and keep their own.
-            if isinstance(chat, ChatOpenAI):
-                # As `extra_body` they go out as written, and a cut-off reply doesn't raise.
-                own = dict(chat.extra_body or {})
-                if chat.temperature is not None:
-                    own["temperature"] = chat.temperature
-                options = {"timeout": self._budget.seconds_left(), "extra_body": body | own}
-            result = chat.generate([convert_to_messages(self._messages(request))], **options)
-        generations = [each for each in result.generations[0] if isinstance(each, ChatGeneration)]
-        if not generations:
-            raise ValueError("it holds no choices")
-        return generations
+    def _options(self, chat: BaseChatModel, body: dict[str, Any]) -> dict[str, Any]:
+        """Other providers name these parameters differently, and keep their own."""
+        if not isinstance(chat, ChatOpenAI):
+            return {}
+        # As `extra_body` they go out as written, and a cut-off reply doesn't raise.
+        own = dict(chat.extra_body or {})
+        if chat.temperature is not None:
+            own["temperature"] = chat.temperature
+        return {"timeout": self._budget.seconds_left(), "extra_body": body | own}
+
+    def _stream(
+        self,
+        chat: BaseChatModel,
+        messages: list[Message],
+        options: dict[str, Any],
+        watch: Callable[[str], bool],
+    ) -> ChatGeneration:
+        is_openai = isinstance(chat, ChatOpenAI)
+        whole: Any = None
+        if is_openai:
+            options = options | {"stream_usage": True}
+        chunks: Any = chat.stream(messages, **options)
+        with closing(chunks):
+            for chunk in chunks:
+                self._budget.seconds_left()
+                whole = chunk if whole is None else whole + chunk
+                if watch(str(whole.text)):
+                    return ChatGeneration(message=whole)
+        # A stream that breaks off raises nothing by itself.
+        if is_openai and not {"finish_reason", "status"} & whole.response_metadata.keys():
+            raise ConnectionError("the stream ended early")
+        return ChatGeneration(message=whole)
 
     def _messages(self, request: Request) -> list[Message]:
         """Open servers read `<|im_end|>` in a message as the end of it, so such text is split."""

@@ -1,7 +1,7 @@
 """Streams the embedded engine's samples side by side, so that the losers can be cancelled."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from langchain_openai import ChatOpenAI
@@ -18,6 +18,7 @@ def stream_samples(
     body: dict[str, Any],
     budget: Budget,
     enough: Enough | None,
+    watch: Callable[[str], bool] | None,
 ) -> list[Reply]:
     """The replies, in the order that they end. Closing the stream stops the engine.
 
@@ -52,6 +53,8 @@ def stream_samples(
                     longest = max(longest, generated.get(choice.index, 0))
                     if len(replies) == samples or (enough and enough(replies)):
                         return replies
+                elif watch and watch(texts[choice.index]):
+                    return [Reply(texts[choice.index])]
                 is_long = generated.get(choice.index, 0) > 2 * longest
                 if enough and is_long and 2 * len(replies) >= samples:
                     return replies

@@ -21,6 +21,22 @@ def read_bytes(path: Path) -> bytes:
         raise UsageError(f"cannot read {path}: {error.strerror}; check the path") from None
 
 
+def files_in(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
+    """At any depth, but not hidden ones, such as the `._` files that macOS adds."""
+    if not folder.is_dir():
+        raise UsageError(f"{folder} is no folder; check the path")
+    paths = [
+        path
+        for path in sorted(folder.rglob("*"))
+        if path.suffix.lower() in suffixes
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+        and path.is_file()
+    ]
+    if not paths:
+        raise UsageError(f"{folder} holds no {' or '.join(suffixes)} file; check the path")
+    return paths
+
+
 def read_stream(stream: BinaryIO, name: str) -> bytes:
     data = stream.read((MOST_MIB << 20) + 1)
     if len(data) > MOST_MIB << 20:

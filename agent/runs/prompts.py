@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -24,31 +24,33 @@ def _template_names(folder: Path) -> set[str]:
     return {path.relative_to(folder).as_posix() for path in folder.rglob("*.jinja")}
 
 
+@cache
+def _environment(folders: tuple[Path, ...]) -> "Environment":
+    """Shared between runs, so that a template is compiled again only when its file changes."""
+    from jinja2 import FileSystemLoader, StrictUndefined
+    from jinja2.sandbox import SandboxedEnvironment
+
+    environment = SandboxedEnvironment(
+        loader=FileSystemLoader(folders, encoding="utf-8-sig"),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+    )
+    environment.filters["clip"] = clip
+    environment.filters["literal"] = repr
+    environment.filters["json"] = partial(json.dumps, ensure_ascii=False)
+    return environment
+
+
 class Templates:
     def __init__(self, overrides: Path | None = None, base: Path | None = None) -> None:
         self._folders = [base or shipped_prompts()]
         if overrides is not None:
-            overrides = overrides.expanduser()
+            overrides = overrides.expanduser().absolute()
             if not any((overrides / name).is_file() for name in _template_names(self._folders[0])):
                 raise UsageError(
                     f"--prompts {overrides} overrides nothing; lay it out like {self._folders[0]}"
                 )
             self._folders.insert(0, overrides)
-
-    @cached_property
-    def _environment(self) -> "Environment":
-        from jinja2 import FileSystemLoader, StrictUndefined
-        from jinja2.sandbox import SandboxedEnvironment
-
-        environment = SandboxedEnvironment(
-            loader=FileSystemLoader(self._folders, encoding="utf-8-sig"),
-            undefined=StrictUndefined,
-            trim_blocks=True,
-        )
-        environment.filters["clip"] = clip
-        environment.filters["literal"] = repr
-        environment.filters["json"] = partial(json.dumps, ensure_ascii=False)
-        return environment
 
     def render(self, name: str, /, **values: Any) -> list[Message]:
         """Roles come from `{% call user() %}` blocks, so no value can start a message."""
@@ -65,7 +67,7 @@ class Templates:
 
         blocks = {role: block_for(role) for role in ("system", "user", "assistant", "opening")}
         try:
-            template = self._environment.get_template(f"{name}.jinja")
+            template = _environment(tuple(self._folders)).get_template(f"{name}.jinja")
             loose_text = template.render(values | blocks).strip()
         except (TemplateError, UnicodeError) as error:
             raise UsageError(

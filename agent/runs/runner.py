@@ -35,6 +35,7 @@ class Run:
     ) -> None:
         choice = choose(settings, chat_model)
         self.settings = settings
+        self.is_embedded = choice.kind == "embedded"
         judge = settings.judge_model and choose(
             settings.model_copy(update={"model": settings.judge_model})
         )
@@ -55,6 +56,9 @@ class Run:
     def model_label(self) -> str | None:
         """None until the model is used."""
         return self._model.label
+
+    def keep_model_loaded(self) -> None:
+        self._model.keep_loaded()
 
     def context(self, kind: type[C], **particulars: Any) -> C:
         return kind(

@@ -32,7 +32,11 @@ def run_select(
     max_steps: int | None = None,
 ) -> Outcome:
     steps = max_steps or DEFAULT_STEPS
-    start = {"max_attempts": steps, "error": None, "details": {"selector": None, "texts": []}}
+    start: dict[str, Any] = {
+        "max_attempts": steps,
+        "error": None,
+        "details": {"selector": None, "texts": []},
+    }
 
     def updates() -> Iterator[dict[str, Any]]:
         search = Search(source, want, exclude)

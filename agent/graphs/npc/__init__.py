@@ -1,0 +1,1 @@
+"""A game character that tells talk from orders."""

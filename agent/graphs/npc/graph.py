@@ -1,0 +1,38 @@
+"""classify_task, then generate_dialogue for talk or generate_action for an order."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+from langgraph.graph import END, START, StateGraph
+
+from agent.graphs.context import as_node
+from agent.graphs.npc.nodes import classify_task, generate_action, generate_dialogue
+from agent.graphs.npc.state import NpcContext, NpcInput, NpcOutput, NpcState, Task
+
+
+def after_classification(state: NpcState) -> Task:
+    return state["task"]
+
+
+def after_dialogue(state: NpcState) -> Literal["try again", "passed or last attempt"]:
+    return "try again" if state["status"] == "pending" else "passed or last attempt"
+
+
+def build_graph(fallback: Callable[[], NpcContext] | None = None) -> StateGraph[Any, Any, Any, Any]:
+    graph = StateGraph(NpcState, input_schema=NpcInput, output_schema=NpcOutput)
+    for step in (classify_task, generate_dialogue, generate_action):
+        graph.add_node(step.__name__, as_node(step, fallback))
+
+    graph.add_edge(START, "classify_task")
+    graph.add_conditional_edges(
+        "classify_task",
+        after_classification,
+        {"DIALOGUE": "generate_dialogue", "ACTION": "generate_action"},
+    )
+    graph.add_conditional_edges(
+        "generate_dialogue",
+        after_dialogue,
+        {"try again": "generate_dialogue", "passed or last attempt": END},
+    )
+    graph.add_edge("generate_action", END)
+    return graph

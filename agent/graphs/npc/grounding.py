@@ -1,0 +1,118 @@
+"""Reads an order as one of the world's actions and targets. When in doubt, it gives none."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from agent.graphs.npc.clauses import Clauses, clauses_of, without_negation
+from agent.graphs.npc.language import words_of
+from agent.graphs.npc.phrases import VerbPhrase, phrases_of
+from agent.graphs.npc.vocabulary import Token, Vocabulary, is_filler, lexicon
+
+
+class Order(NamedTuple):
+    action: str
+    target: str | None
+
+
+def ground(clauses: Clauses, vocabulary: Vocabulary) -> Order | None:
+    """Of several orders in a line, the first. A bare "wait" gives way to one with a target."""
+    for phrase in vocabulary.world.examples:
+        if _gist(clauses_of(phrase.text)) == _gist(clauses):
+            return Order(phrase.action, phrase.target)
+    if clauses.is_conditional:
+        return None
+    orders = list(_orders(clauses.asked, vocabulary, alone=len(clauses.asked) == 1))
+    orders = [each for each in orders if not is_ruled_out(each, clauses, vocabulary)]
+    return next((each for each in orders if each.target), orders[0] if orders else None)
+
+
+def is_ruled_out(order: Order, clauses: Clauses, vocabulary: Vocabulary) -> bool:
+    for clause in clauses.ruled_out:
+        tokens = list(vocabulary.tokens(without_negation(clause)))
+        actions = {name for token in tokens for name in token.actions}
+        targets = {name for token in tokens for name in token.targets}
+        has_other_words = any(not (t.actions or t.targets or t.is_filler) for t in tokens)
+        same_action = order.action in actions or (not actions and not has_other_words)
+        if same_action and (
+            order.target in targets or (actions and not targets and not has_other_words)
+        ):
+            return True
+    return False
+
+
+def _gist(clauses: Clauses) -> tuple[list[str], list[str]]:
+    words = " ".join(clauses.asked).split()
+    content = [word for word in words if word not in ("please", "the", "a", "좀", "제발")]
+    return content, clauses.ruled_out
+
+
+def _orders(clauses: Sequence[str], vocabulary: Vocabulary, alone: bool) -> Iterator[Order]:
+    earlier: list[Token] = []  # for "there's a wolf, attack it"
+    for clause in clauses:
+        tokens = list(vocabulary.tokens(clause))
+        for phrase in phrases_of(tokens):
+            if phrase.verb:
+                before = earlier + tokens[: tokens.index(phrase.verb)]
+                found = {
+                    o for a in phrase.verb.actions for o in _fits(a, phrase, before, vocabulary)
+                }
+            else:
+                found = (
+                    _direction(phrase, vocabulary)
+                    if alone or not _has_verb(clauses, vocabulary)
+                    else set()
+                )
+            if len(found) == 1:
+                yield found.pop()
+        earlier += tokens
+
+
+def _has_verb(clauses: Sequence[str], vocabulary: Vocabulary) -> bool:
+    """Before another order, a lone "right" only means "well"."""
+    return any(token.actions for clause in clauses for token in vocabulary.tokens(clause))
+
+
+def _fits(
+    action: str, phrase: VerbPhrase, before: list[Token], vocabulary: Vocabulary
+) -> list[Order]:
+    allowed = (vocabulary.world.actions or {})[action]
+    objects = [each for each in phrase.objects if not each.is_filler]
+    if not allowed:
+        return [] if objects else [Order(action, None)]
+    named = [target for each in phrase.objects for target in each.targets if target in allowed]
+    if not named and objects:
+        # "The red one" names red_tile, since it says nothing else.
+        said = {each.text for each in objects}
+        named = [target for target in allowed if said < set(words_of(target).split()[:-1]) | {""}]
+    elif not named:
+        mentioned = [each for each in before if each.targets and not each.is_filler]
+        named = [target for each in mentioned for target in each.targets if target in allowed]
+        if len(allowed) == 1 and all(
+            t.is_filler or t.actions or _is_speaker(allowed[0]) for t in before
+        ):
+            named = allowed
+    return [Order(action, target) for target in named]
+
+
+def _is_speaker(target: str) -> bool:
+    return words_of(target) in lexicon()["speaker"]
+
+
+def _direction(phrase: VerbPhrase, vocabulary: Vocabulary) -> set[Order]:
+    """A direction alone is an order to go there."""
+    named = [each for each in phrase.objects if each.targets or not is_filler(each.text)]
+    if not all(each.targets and _points_somewhere(each) for each in named):
+        return set()
+    found = {
+        Order(action, target)
+        for token in named
+        for action, allowed in (vocabulary.world.actions or {}).items()
+        for target in token.targets
+        if target in allowed
+    }
+    return {each for each in found if each.action in vocabulary.verbs.get("go", ())} or found
+
+
+def _points_somewhere(token: Token) -> bool:
+    directions = {word for group in lexicon()["directions"] for word in group}
+    return any(words_of(target) in directions for target in token.targets)

@@ -1,0 +1,31 @@
+"""Which language a line is in, and the plain form that lines are compared in."""
+
+import re
+import unicodedata
+from typing import Literal
+
+Language = Literal["en", "ko"]
+
+_HANGUL = re.compile("[가-힣ㄱ-ㅣ]")
+
+
+def is_korean(text: str) -> bool:
+    return bool(_HANGUL.search(text))
+
+
+def language_of(text: str, otherwise: Language = "en") -> Language:
+    """A syllable counts as three letters, so a borrowed word or a quoted name decides nothing."""
+    korean, latin = len(_HANGUL.findall(text)), len(re.findall("[A-Za-z]", text))
+    if not korean and not latin:
+        return otherwise
+    return "ko" if 3 * korean >= latin or re.search(r"[가-힣]{2}\W*$", text) else "en"
+
+
+def plain(text: str) -> str:
+    text = unicodedata.normalize("NFC", text).casefold()
+    return " ".join(text.translate({0x2019: "'", 0xFF1F: "?", 0xFF01: "!", 0x3002: "."}).split())
+
+
+def words_of(name: str) -> str:
+    """`pick_up`, `PickUp` and `pick-up` all read "pick up"."""
+    return plain(re.sub(r"[_\-]+|(?<=[a-z])(?=[A-Z])", " ", name))

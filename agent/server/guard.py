@@ -1,0 +1,79 @@
+"""Keeps out web pages, rebound DNS names, and callers without the token."""
+
+import ipaddress
+import secrets
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from agent.core.errors import UsageError
+from agent.core.network import is_loopback
+
+TOKEN_VARIABLE = "AGENTSM_SERVER_TOKEN"
+_SHORTEST_TOKEN = 16
+_OPEN_PATHS = ("/health", "/docs", "/openapi.json")
+
+
+@dataclass(frozen=True)
+class Access:
+    host: str = "127.0.0.1"
+    token: str = ""
+    origins: tuple[str, ...] = ()
+    names: tuple[str, ...] = ()  # other names that the server is reached by
+
+    def __post_init__(self) -> None:
+        is_weak = len(self.token) < _SHORTEST_TOKEN or not self.token.isascii()
+        if is_weak and not is_loopback(self.host):
+            raise UsageError(
+                f"--host {self.host} is open to other machines; set {TOKEN_VARIABLE} to "
+                f"{_SHORTEST_TOKEN} or more ASCII characters, as from `openssl rand -hex 16`"
+            )
+        for origin in self.origins:
+            scheme, _, place = origin.partition("://")
+            if not scheme or not place or set(place) & set("/*?#@ "):
+                raise UsageError(f"--allow-origin {origin} is no origin; write https://example.com")
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, access: Access) -> None:
+        self._app = app
+        self._access = access
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        refusal = self._refusal(scope) if scope["type"] == "http" else None
+        await (refusal or self._app)(scope, receive, send)
+
+    def _refusal(self, scope: Scope) -> JSONResponse | None:
+        access, headers = self._access, Headers(scope=scope)
+        host, origin = headers.get("host", ""), headers.get("origin")
+        if not self._is_ours(host):
+            return _refused(403, "this Host is not allowed; start the server with --allow-host")
+        if origin is not None and origin not in (*access.origins, f"http://{host}"):
+            return _refused(403, "this origin is not allowed; start the server with --allow-origin")
+        scheme, _, token = headers.get("authorization", "").partition(" ")
+        has_token = scheme.lower() == "bearer" and secrets.compare_digest(
+            token.encode("latin-1"), access.token.encode()
+        )
+        if access.token and not has_token and scope["path"] not in _OPEN_PATHS:
+            refusal = _refused(401, f"send the server's {TOKEN_VARIABLE} as a bearer token")
+            refusal.headers["WWW-Authenticate"] = "Bearer"
+            return refusal
+        return None
+
+    def _is_ours(self, host: str) -> bool:
+        access = self._access
+        try:
+            name = urlsplit(f"//{host}").hostname or ""
+            if is_loopback(name) or name in map(str.lower, (access.host, *access.names)):
+                return True
+            ipaddress.ip_address(name)
+        except ValueError:
+            return False
+        return not is_loopback(access.host)  # only a name can be rebound
+
+
+def _refused(status: int, error: str) -> JSONResponse:
+    return JSONResponse({"status": "refused", "error": error}, status)

@@ -1,0 +1,67 @@
+"""Opens the port, warms the model and keeps it loaded, and serves until it is stopped."""
+
+import socket
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+import uvicorn
+
+from agent.core.errors import AgentError, UsageError
+from agent.core.events import Emit, event
+from agent.core.settings import Settings
+from agent.runs.cast import Cast
+from agent.runs.runner import Run
+from agent.runs.talking import warm_up
+from agent.server.app import build_app
+from agent.server.guard import Access
+
+# The embedded engine answers one request at a time, so a longer queue would only time out.
+MOST_REQUESTS, MOST_ON_THE_ENGINE = 128, 8
+_KEEP_ALIVE_SECONDS = 120
+
+
+def serve(
+    settings: Settings,
+    cast: Cast,
+    access: Access,
+    port: int,
+    most_requests: int | None,
+    emit: Emit,
+    on_ready: Callable[[str], None],
+) -> None:
+    with _listening(access.host, port) as listener:
+        run = Run(settings, emit=emit)
+        if run.is_embedded:
+            emit(event("note", message="warming the model"))
+        warm_up(run, cast.scene, ["ko", "en"])
+        if run.is_embedded:
+            threading.Thread(target=_keep_loaded, args=(settings,), daemon=True).start()
+        most = most_requests or (MOST_ON_THE_ENGINE if run.is_embedded else MOST_REQUESTS)
+        app = build_app(settings, cast, access, most)
+        host = f"[{access.host}]" if ":" in access.host else access.host
+        on_ready(f"http://{host}:{listener.getsockname()[1]}")
+        config = uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=3)
+        uvicorn.Server(config).run([listener])
+
+
+def _listening(host: str, port: int) -> socket.socket:
+    """First, so that a taken port is reported before a download."""
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=1024)
+    except OSError as error:
+        cause = str(error.strerror).partition(" (")[0]
+        raise UsageError(
+            f"cannot listen on {host}:{port}: {cause}; change --host or --port"
+        ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _keep_loaded(settings: Settings) -> None:
+    while True:
+        time.sleep(_KEEP_ALIVE_SECONDS)
+        with suppress(AgentError):  # the next request reports it
+            Run(settings).keep_model_loaded()

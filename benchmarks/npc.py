@@ -1,0 +1,147 @@
+"""Measures `npc`: its routing, its actions and its speed. docs/benchmarks.md has the method."""
+
+import json
+import statistics
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from agent.cli import options
+from agent.core.protocols import Request
+from agent.graphs.context import Context
+from agent.graphs.npc.nodes import classify_task
+from agent.graphs.npc.state import NpcContext
+from agent.graphs.npc.world import World
+from agent.runs.memory import PassingMemory
+from agent.runs.runner import start_run
+from agent.runs.talking import Scene, read_scene, run_npc
+from benchmarks.tasks import OWN_DATA
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+LLM_LINES = 20
+CONVERSATIONS = {
+    "English": [
+        "Hello, how are you holding up?",
+        "Where are we?",
+        "Who made the bell?",
+        "I don't like this place.",
+        "Are you an AI?",
+        "What are the skeletons afraid of?",
+        "How is your health?",
+        "Thanks for coming with me.",
+    ],
+    "Korean": ["안녕?", "여기가 어디야?", "좀 무섭다.", "종은 누가 만들었어?", "고마워."],
+}
+
+
+def main(
+    data: Annotated[Path, typer.Option(help="A folder with npc-lines.jsonl.")] = OWN_DATA,
+    speed: Annotated[bool, typer.Option(help="Also measure what needs the model.")] = True,
+    model: options.Model = None,
+) -> None:
+    sample = read_scene(world=EXAMPLES / "world.json", lore=EXAMPLES / "lore")
+    scene = sample
+    if (data / "npc-world.json").exists():
+        world = json.loads((data / "npc-world.json").read_text("utf-8"))
+        aliases = json.loads((OWN_DATA / "npc-aliases.json").read_text("utf-8"))
+        scene = replace(sample, world=World.model_validate({"aliases": aliases} | world))
+    lines = _read(data / "npc-lines.jsonl")
+    for name in ("npc-lines.jsonl", "3i4k.jsonl"):
+        if (data / name).exists():
+            _report_routing(name, _read(data / name), scene, model)
+    _report_actions([each for each in lines if each["task"] == "ACTION"], scene, model)
+    if speed:
+        _report_routing_speed(lines[:: max(1, len(lines) // LLM_LINES)], scene, model)
+        _report_first_token(sample, model)
+
+
+def _read(path: Path) -> list[dict]:
+    return [json.loads(line) for line in path.read_text("utf-8").splitlines()]
+
+
+def _share(right: int, count: int) -> str:
+    return f"{right} of {count}, {right / count:.1%}"
+
+
+def _route(lines: list[dict], scene: Scene, model: str | None) -> tuple[int, float]:
+    """How many are right, and the median seconds."""
+    context = start_run(model, timeout=3600).context(NpcContext, **vars(scene))
+    right, times = 0, []
+    for line in lines:
+        began = time.perf_counter()
+        right += classify_task({"text": line["text"]}, context)["task"] == line["task"]
+        times.append(time.perf_counter() - began)
+    return right, statistics.median(times)
+
+
+def _report_routing(name: str, lines: list[dict], scene: Scene, model: str | None) -> None:
+    print(f"task right on {name}: {_share(_route(lines, scene, model)[0], len(lines))}")
+
+
+def _report_actions(orders: list[dict], scene: Scene, model: str | None) -> None:
+    right = harmful = 0
+    for line in orders:
+        answer = run_npc(start_run(model, max=1), scene, line["text"]).details
+        done = answer.get("action"), answer.get("target")
+        is_right = answer["task"] == "ACTION" and done == (line.get("action"), line.get("target"))
+        right += is_right
+        harmful += not is_right and done[0] is not None
+    print(f"action and target right: {_share(right, len(orders))}; a wrong one taken: {harmful}")
+
+
+def _report_routing_speed(lines: list[dict], scene: Scene, model: str | None) -> None:
+    _, ours = _route(lines, scene, model)
+    right, theirs = _route(lines, replace(scene, router="llm"), model)
+    print(f"routing: {theirs / ours:,.0f}× faster ({ours * 1000:.2f} ms against {theirs:.2f} s)")
+    print(f"task right with --router llm: {_share(right, len(lines))}")
+
+
+def _report_first_token(scene: Scene, model: str | None) -> None:
+    for language, lines in CONVERSATIONS.items():
+        memory = PassingMemory()
+        waits = [_first_token(scene, line, memory, model) for line in lines][1:]
+        bare = statistics.median(_bare_first_token(model) for _ in range(5))
+        print(
+            f"{language}, first token from turn 2 on: {statistics.median(waits) / bare:.2f}×"
+            f" a bare prompt's {bare:.2f} s, and {max(waits) / bare:.2f}× at worst"
+        )
+
+
+def _first_token(scene: Scene, line: str, memory: PassingMemory, model: str | None) -> float:
+    times = []
+
+    def listen(event: dict) -> None:
+        if event["type"] in ("token", "final"):
+            times.append(time.perf_counter())
+
+    began = time.perf_counter()
+    outcome = run_npc(start_run(model, listen, seed=1), scene, line, memory, streams=True)
+    said = outcome.result or f"({outcome.error})"
+    print(f"  {line} → {said} ({times[0] - began:.1f} s, attempt {outcome.attempts})", flush=True)
+    return times[0] - began
+
+
+def _bare_first_token(model: str | None) -> float:
+    """The digits come first and differ each time, so nothing is cached."""
+    run, times = start_run(model), []
+
+    def watch(text: str) -> bool:
+        times.append(time.perf_counter())
+        return bool(text)
+
+    system = f"{str(time.time_ns())[::-1][:4]} is your number. You answer in one short sentence."
+    messages = [("system", system), ("user", "Name one thing to see in a harbour town.")]
+    client = run.context(Context).model
+    client.ensure_ready()
+    began = time.perf_counter()
+    client.complete(Request(messages, watch=watch))
+    if run.is_embedded and not 36 <= run.budget.usage.input_tokens <= 44:
+        print(f"  the bare prompt has {run.budget.usage.input_tokens} tokens on this model, not 40")
+    return times[-1] - began
+
+
+if __name__ == "__main__":
+    typer.run(main)

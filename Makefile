@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: install demo test smoke lint typecheck fmt build bench bench-npc bench-sandbox bench-select bench-startup router constraints
+.PHONY: install demo test smoke lint typecheck fmt build bench bench-npc bench-runs bench-sandbox bench-select bench-startup router constraints
 
 install: $(READY)
 
@@ -44,6 +44,9 @@ bench: $(READY) $(if $(ARGS),,bench-npc)
 bench-npc: $(READY)
 	$(BIN)/python -m benchmarks.npc $(if $(DATA),--data "$(DATA)") $(if $(MODEL),--model "$(MODEL)") $(ARGS)
 
+bench-runs: $(READY)
+	.ci/with-postgres $(BIN)/python -m benchmarks.throughput $(ARGS)
+
 bench-sandbox: $(READY)
 	$(BIN)/python -m benchmarks.sandbox
 
@@ -61,5 +64,5 @@ router: $(READY)
 # Pins the newest versions that pyproject.toml allows.
 constraints:
 	$(PYTHON) -m venv --clear build/pins
-	build/pins/bin/pip install --quiet -e '.[dev]'
+	build/pins/bin/pip install --quiet -e '.[bench,dev,train]'
 	build/pins/bin/pip freeze --exclude-editable > constraints.txt

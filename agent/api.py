@@ -36,6 +36,7 @@ def generate_script(
     prompts: str | Path | None = None,
     no_sandbox: bool = False,
     on_event: Emit | None = None,
+    log: bool | None = None,
 ) -> Outcome:
     """Writes a Python script, and runs it in the sandbox before accepting it.
 
@@ -62,6 +63,7 @@ def generate_script(
         max_tokens=max_tokens,
         seed=seed,
         prompts=prompts,
+        log=log,
     )
     return run_generate(run, requirements, examples, test)
 
@@ -87,6 +89,7 @@ def retry(
     prompts: str | Path | None = None,
     no_sandbox: bool = False,
     on_event: Emit | None = None,
+    log: bool | None = None,
 ) -> Outcome:
     """Executes a task and verifies the result, until one passes or the attempts run out.
 
@@ -107,11 +110,18 @@ def retry(
         max_tokens=max_tokens,
         seed=seed,
         prompts=prompts,
+        log=log,
     )
-    context = retry_context(
-        started, tool=tool, command=run, check=check, data=input, judge=judge, fail_rate=fail_rate
+    return run_retry(
+        started,
+        task,
+        tool=tool,
+        command=run,
+        check=check,
+        data=input,
+        judge=judge,
+        fail_rate=fail_rate,
     )
-    return run_retry(started, task, context)
 
 
 def create_agent(

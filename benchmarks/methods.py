@@ -12,7 +12,7 @@ from agent.core.outcome import Outcome
 from agent.core.protocols import Message, Request
 from agent.graphs.context import Context
 from agent.graphs.replies import extract_code, without_thinking
-from agent.runs.machines import retry_context, run_generate, run_retry
+from agent.runs.machines import run_generate, run_retry
 from agent.runs.prompts import Templates
 from agent.runs.runner import Run
 from benchmarks.tasks import Question
@@ -62,7 +62,7 @@ def _ask(context: Context, messages: list[Message], attempt: int, max_tokens: in
 
 def agentsm(run: Run, question: Question) -> Answer:
     if question.suite == "problems":
-        return _answer(run_retry(run, question.text, retry_context(run)))
+        return _answer(run_retry(run, question.text))
     return _answer(run_generate(run, question.text, question.examples, question.test))
 
 

@@ -84,7 +84,7 @@ def _report_routing(name: str, lines: list[dict], scene: Scene, model: str | Non
 def _report_actions(orders: list[dict], scene: Scene, model: str | None) -> None:
     right = harmful = 0
     for line in orders:
-        answer = run_npc(start_run(model, max=1), scene, line["text"]).details
+        answer = run_npc(start_run(model, max=1, log=False), scene, line["text"]).details
         done = answer.get("action"), answer.get("target")
         is_right = answer["task"] == "ACTION" and done == (line.get("action"), line.get("target"))
         right += is_right
@@ -118,7 +118,9 @@ def _first_token(scene: Scene, line: str, memory: PassingMemory, model: str | No
             times.append(time.perf_counter())
 
     began = time.perf_counter()
-    outcome = run_npc(start_run(model, listen, seed=1), scene, line, memory, streams=True)
+    outcome = run_npc(
+        start_run(model, listen, seed=1, log=False), scene, line, memory, streams=True
+    )
     said = outcome.result or f"({outcome.error})"
     print(f"  {line} → {said} ({times[0] - began:.1f} s, attempt {outcome.attempts})", flush=True)
     return times[0] - began

@@ -58,7 +58,12 @@ def main(
 ) -> None:
     """Runs what is not yet in --out, and then writes the table and the chart there."""
     settings = load_settings(
-        model=model, base_url=base_url, profile=profile, judge_model=judge_model, prompts=prompts
+        model=model,
+        base_url=base_url,
+        profile=profile,
+        judge_model=judge_model,
+        prompts=prompts,
+        log=False,
     )
     jobs = list(_jobs(tasks.load(data), only or [], limit))
     label = _load_model(settings)

@@ -44,7 +44,7 @@ def main(
 
 
 def _select(source: bytes, want: list[str]) -> Outcome:
-    return run_select(start_run(None), source, want)
+    return run_select(start_run(None, log=False), source, want)
 
 
 def _texts(source: bytes, selector: str | None) -> list[str]:
@@ -125,7 +125,7 @@ def _measure_agent(model: str | None) -> None:
         source = shop.page(layout, 5)
         for seed in (1, 2, 3):
             want = [shop.title(seed), shop.title(seed + 1)]
-            outcome = run_select(start_run(model, seed=seed), source, want, agent=True)
+            outcome = run_select(start_run(model, seed=seed, log=False), source, want, agent=True)
             runs += 1
             done += outcome.status == "success"
             right += _texts(source, outcome.result) == _texts(source, reference)

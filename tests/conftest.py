@@ -1,5 +1,6 @@
 import io
 import os
+import secrets
 import sys
 from dataclasses import dataclass
 
@@ -7,6 +8,7 @@ import pytest
 from hypothesis import settings
 
 from agent.cli.main import run
+from agent.runs.store import close_stores
 from tests.scripted import ScriptedServer
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -27,6 +29,8 @@ def isolated(request, monkeypatch, tmp_path):
     if not request.node.get_closest_marker("smoke"):
         monkeypatch.setenv("HF_HUB_OFFLINE", "1")
         monkeypatch.setattr("agent.models.store.obtain", _no_embedded_model)
+    yield
+    close_stores()
 
 
 def _no_embedded_model(*_):
@@ -64,7 +68,33 @@ def cli(capsysbinary, monkeypatch):
     def cli(*arguments, stdin=""):
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin.encode())))
         code = run([str(each) for each in arguments])
+        close_stores()
         captured = capsysbinary.readouterr()
         return Done(code, captured.out.decode(errors="surrogateescape"), captured.err.decode())
 
     return cli
+
+
+@pytest.fixture
+def postgres(monkeypatch):
+    """A new database, set as the store. `.ci/with-postgres` provides the server."""
+    server_url = os.environ.get("AGENTSM_TEST_DATABASE_URL")
+    if not server_url:
+        pytest.skip("needs PostgreSQL; run `.ci/with-postgres make test`")
+    import psycopg
+
+    name = f"test_{secrets.token_hex(6)}"
+    with psycopg.connect(server_url, autocommit=True) as admin:
+        admin.execute(f"CREATE DATABASE {name}")
+        url = f"{server_url.rpartition('/')[0]}/{name}"
+        monkeypatch.setenv("AGENTSM_DATABASE_URL", url)
+        yield url
+        close_stores()
+        admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def each_store(request):
+    if request.param == "postgres":
+        request.getfixturevalue("postgres")
+    return request.param

@@ -9,11 +9,12 @@ from rich.text import Text
 
 from agent.cli import inputs
 from agent.cli.display import Display
+from agent.cli.flags import settings_of
 from agent.cli.output import print_error
 from agent.core.errors import AgentError
 from agent.core.events import Event
 from agent.core.outcome import Outcome
-from agent.core.settings import Settings, load_settings
+from agent.core.settings import Settings
 from agent.core.text import printable
 from agent.graphs.npc.language import language_of
 from agent.runs.memory import Memory
@@ -25,7 +26,7 @@ def chat(flags: dict[str, Any], scene: Scene, memory: Memory) -> None:
     with suppress(ImportError):
         import readline  # noqa: F401 - input() then edits wide characters properly
 
-    settings = load_settings(**{name: flags.get(name) for name in Settings.model_fields})
+    settings = settings_of(flags)
     display, console = Display(quiet=flags["quiet"]), Console()
     greeting = scene.character.main.greeting
     language = language_of(greeting or scene.character.main.persona)

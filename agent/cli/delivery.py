@@ -1,7 +1,5 @@
 """Takes a machine's run from the command line to stdout, stderr and an exit code."""
 
-import os
-import re
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -12,10 +10,12 @@ import typer
 
 from agent.cli import inputs, output
 from agent.cli.display import Display
+from agent.cli.flags import given_settings
 from agent.core.errors import AgentError, UsageError
 from agent.core.events import Emit, Event, discard, event
 from agent.core.evidence import meets
-from agent.core.outcome import Outcome, outcome_from
+from agent.core.keys import without_keys
+from agent.core.outcome import UNFINISHED, Outcome, outcome_from
 from agent.core.text import one_line
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ class Machine:
     start: Callable[["Run", Display], Outcome]
     summarise: Callable[[Display, Outcome], None]
     how_to_check: str = ""
-    executable: bool = False
+    executable: Callable[[], bool] = bool
     listen: Emit = discard
     defaults: Callable[[], dict[str, Any]] = dict  # settings that only a flag overrules
     attempt_name: str = "attempt"
@@ -36,15 +36,16 @@ class Machine:
 def run_machine(flags: dict[str, Any], machine: Machine) -> None:
     """`flags` holds the values of the options in options.py."""
     display = Display(quiet=flags["quiet"], debug=flags["debug"])
-    destination = None if flags["output"] in (None, "-") else Path(flags["output"])
-    outcome = _outcome(flags, machine, display, destination)
+    destination = None if flags.get("output") in (None, "-") else Path(flags["output"])
+    runs: list[Run] = []
+    outcome = _outcome(flags, machine, display, destination, runs.append)
     if flags.get("best_effort") and outcome.result is None:
         outcome = replace(outcome, result=outcome.candidate)
 
     saved = False
     if destination and outcome.status == "success":
         try:
-            output.write_result(destination, outcome.result or "", executable=machine.executable)
+            output.write_result(destination, outcome.result or "", executable=machine.executable())
             saved = True
         except OSError as error:
             cause = f"cannot write {destination}: {error.strerror}; the result is on stdout"
@@ -61,12 +62,18 @@ def run_machine(flags: dict[str, Any], machine: Machine) -> None:
         machine.summarise(display, outcome)
     if saved:
         display.say(f"wrote {destination}")
+    if runs and runs[0].can_be_resumed and outcome.run_id:
+        _say_how_to_go_on(display, outcome)
     _say_how_sure(display, outcome, machine)
     raise typer.Exit(outcome.exit_code)
 
 
 def _outcome(
-    flags: dict[str, Any], machine: Machine, display: Display, destination: Path | None
+    flags: dict[str, Any],
+    machine: Machine,
+    display: Display,
+    destination: Path | None,
+    on_run: Callable[["Run"], None],
 ) -> Outcome:
     ending: Event = {}
 
@@ -88,22 +95,21 @@ def _outcome(
         if destination:
             output.check_destination(destination)
 
-        from agent.core.settings import Settings
         from agent.runs.runner import start_run
 
-        given = {name: flags[name] for name in Settings.model_fields if flags.get(name) is not None}
         run = start_run(
             emit=listen,
             no_sandbox=flags.get("no_sandbox", False),
             ask_key=ask_key,
-            **{"model": None} | machine.defaults() | given,
+            **{"model": None} | machine.defaults() | given_settings(flags),
         )
+        on_run(run)
         return machine.start(run, display)
     except typer.Exit:
         raise
     except (Exception, KeyboardInterrupt) as error:
         if flags["debug"]:
-            display.say(_without_keys(traceback.format_exc()), always=True)
+            display.say(without_keys(traceback.format_exc()), always=True)
         return _outcome_of(error, ending)
     finally:
         display.close()
@@ -116,15 +122,28 @@ def _outcome_of(error: BaseException, ending: Event) -> Outcome:
         return Outcome(status="interrupted", error="interrupted")
     if isinstance(error, AgentError):
         return Outcome(status=error.status, error=str(error))
-    cause = one_line(_without_keys(repr(error)))
+    cause = one_line(without_keys(repr(error)))
     return Outcome(status="error", error=f"unexpected {cause}; --debug shows where")
 
 
-def _without_keys(text: str) -> str:
-    for name, value in os.environ.items():
-        if re.search("KEY|TOKEN|SECRET", name) and len(value) >= 8:
-            text = text.replace(value, "***")
-    return text
+def say_cost(display: Display, outcome: Outcome) -> None:
+    verdict = "not accepted" if outcome.exit_code else "accepted"
+    display.say(
+        f"{verdict}{f' (evidence: {outcome.evidence})' if outcome.evidence else ''}"
+        f" · attempt {outcome.attempts} of {outcome.max_attempts}"
+        f" · {outcome.usage.total_tokens:,} tokens · {outcome.usage.seconds:.0f} s",
+        "red" if outcome.exit_code else "green",
+    )
+
+
+def _say_how_to_go_on(display: Display, outcome: Outcome) -> None:
+    """Only where some work is there to save."""
+    resume = f"agentsm resume {outcome.run_id}"
+    if outcome.status == "max_attempts":
+        why = f"agentsm runs show {outcome.run_id}"
+        display.say(f"why: {why}\nmore: {resume} --max {outcome.attempts + 5}", "dim")
+    elif outcome.status in UNFINISHED and (outcome.attempts or outcome.usage.model_calls):
+        display.say(f"to go on: {resume}", "dim")
 
 
 def _say_how_sure(display: Display, outcome: Outcome, machine: Machine) -> None:

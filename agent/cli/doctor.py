@@ -21,6 +21,7 @@ def doctor(model: options.Model = None, base_url: options.BaseUrl = None) -> Non
     from agent.models.choice import choose
     from agent.models.engine import engine_version, running_engines
     from agent.runs.prompts import shipped_prompts
+    from agent.runs.store import URL_VARIABLE, database_url
     from agent.sandbox.backends import platform_backends
     from agent.sandbox.selection import fault_of, working_backend
 
@@ -34,7 +35,7 @@ def doctor(model: options.Model = None, base_url: options.BaseUrl = None) -> Non
         ("engine", f"xllamacpp {engine_version()}; running: {', '.join(engines) or 'none'}"),
         *(("sandbox", f"{name}: {fault_of(name) or 'works'}") for name in platform_backends()),
         ("settings", f"{config_file()}{'' if config_file().exists() else ' (absent)'}"),
-        ("store", store_file()),
+        ("store", f"PostgreSQL, by {URL_VARIABLE}" if database_url() else store_file()),
         ("cache", cache_folder()),
         ("downloads", HF_HUB_CACHE),
         ("prompts", settings.prompts or shipped_prompts()),

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from agent.cli import inputs, options
-from agent.cli.delivery import Machine, run_machine
+from agent.cli.delivery import Machine, run_machine, say_cost
 from agent.cli.display import Display
 from agent.cli.questions import ask_which
 from agent.core.errors import UsageError
@@ -26,18 +26,9 @@ def generate(
     requirements: Annotated[
         str | None, typer.Argument(help="What the script must do. - reads it from stdin.")
     ] = None,
-    example: Annotated[
-        list[str] | None,
-        typer.Option(metavar="'ARGS => OUTPUT'", help="A run that it must match. Repeatable."),
-    ] = None,
-    examples: Annotated[
-        list[Path] | None,
-        typer.Option(metavar="FILE", help="JSON Lines of {args, stdin, files, stdout, exit_code}."),
-    ] = None,
-    test: Annotated[
-        list[Path] | None,
-        typer.Option(metavar="FILE.py", help="Asserts or test_ functions, run beside script.py."),
-    ] = None,
+    example: options.Example = None,
+    examples: options.Examples = None,
+    test: options.Test = None,
     ask: Annotated[
         bool, typer.Option("--ask", help="Where candidates disagree, ask which output is right.")
     ] = False,
@@ -60,6 +51,7 @@ def generate(
     prompts: options.Prompts = None,
     best_effort: options.BestEffort = False,
     no_sandbox: options.NoSandbox = False,
+    no_log: options.NoLog = False,
     json: options.Json = False,
     events: options.Events = False,
     quiet: options.Quiet = False,
@@ -70,19 +62,13 @@ def generate(
     saved: ExamplesFile | None = None
 
     def start(run: "Run", display: Display) -> Outcome:
-        from agent.graphs.generate.examples import read_example, read_examples_file
         from agent.runs.machines import run_generate
 
         nonlocal saved
-        if test and len(test) > 1:
-            raise UsageError("--test is given twice; put the tests in one file")
         if ask and not inputs.on_terminal():
             raise UsageError("--ask needs a terminal on stdin; drop it, or pass --example")
         inputs.one_reader_of_stdin(requirements, *(examples or ()), *(test or ()))
-        cases = [read_example(given, "--example") for given in example or ()]
-        for path in examples or ():
-            cases += read_examples_file(inputs.read_source(path), str(path))
-        test_source = inputs.read_source(test[0]) if test else None
+        cases, test_source = inputs.read_checks(example, examples, test)
         text = inputs.main_text(requirements, "What should the script do?", _EXAMPLE)
         if save_examples:
             saved = _open_examples_file(save_examples, output, display)
@@ -95,14 +81,14 @@ def generate(
             saved.add([event["example"]])
 
     def summarise(display: Display, outcome: Outcome) -> None:
-        _summarise(display, outcome)
+        say_cost(display, outcome)
         if saved and saved.count:
             display.say(f"examples in {save_examples}: {saved.count}")
         elif saved:
             display.warn("no examples were saved: they come from --example, or answers to --ask")
 
     how_to_check = "--example 'ARGS => OUTPUT' or --test FILE.py"
-    machine = Machine(start, summarise, how_to_check, executable=True, listen=listen)
+    machine = Machine(start, summarise, how_to_check, executable=lambda: True, listen=listen)
     run_machine(context.params, machine)
 
 
@@ -112,12 +98,3 @@ def _open_examples_file(path: Path, output: Path | None, display: Display) -> "E
     if output and output.resolve() == path.resolve():
         raise UsageError("-o and --save-examples name the same file; change one")
     return ExamplesFile(path, display)
-
-
-def _summarise(display: Display, outcome: Outcome) -> None:
-    verdict = f"accepted (evidence: {outcome.evidence})" if outcome.evidence else "not accepted"
-    display.say(
-        f"{verdict} · attempt {outcome.attempts} of {outcome.max_attempts}"
-        f" · {outcome.usage.total_tokens:,} tokens · {outcome.usage.seconds:.0f} s",
-        "green" if outcome.evidence else "red",
-    )

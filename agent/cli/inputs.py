@@ -4,6 +4,7 @@ import os
 import stat
 import sys
 from pathlib import Path
+from typing import Any
 
 import typer
 
@@ -32,6 +33,20 @@ def read_source_bytes(path: Path) -> bytes:
     if str(path) != "-":
         return read_bytes(path)
     return read_stream(sys.stdin.buffer, "stdin") if sys.stdin else b""
+
+
+def read_checks(
+    inline: list[str] | None, files: list[Path] | None, test: list[Path] | None
+) -> tuple[list[Any], str | None]:
+    """The examples of --example and --examples, and the source of --test."""
+    from agent.graphs.generate.examples import read_example, read_examples_file
+
+    if test and len(test) > 1:
+        raise UsageError("--test is given twice; put the tests in one file")
+    cases = [read_example(given, "--example") for given in inline or ()]
+    for path in files or ():
+        cases += read_examples_file(read_source(path), str(path))
+    return cases, read_source(test[0]) if test else None
 
 
 def one_reader_of_stdin(text: str | None, *paths: Path | None) -> None:

@@ -1,13 +1,29 @@
 """The Typer app, and the one place where an error becomes a line and an exit code."""
 
 import gc
+import os
 import signal
 import sys
 from typing import Annotated
 
 import typer
 
-from agent.cli import doctor, generate, graph, models, npc, retry, run_file, select, serve
+from agent.cli import (
+    batch,
+    doctor,
+    generate,
+    graph,
+    models,
+    npc,
+    resume,
+    retry,
+    run_file,
+    runs,
+    select,
+    serve,
+    verify,
+    worker,
+)
 from agent.cli.output import print_error
 from agent.core.errors import AgentError
 from agent.core.outcome import EXIT_CODES
@@ -24,6 +40,11 @@ app.command("select")(select.select)
 app.command("run")(run_file.run)
 app.command("npc")(npc.npc)
 app.command("serve")(serve.serve)
+app.command("verify")(verify.verify)
+app.command("batch")(batch.batch)
+app.command("worker")(worker.worker)
+app.command("resume")(resume.resume)
+app.add_typer(runs.app, name="runs")
 app.add_typer(models.app, name="models")
 app.command("graph")(graph.graph)
 app.command("doctor")(doctor.doctor)
@@ -70,6 +91,9 @@ def run(arguments: list[str] | None = None) -> int:
 def main() -> None:
     # Imports make many objects and little garbage, so collecting less often starts faster.
     gc.set_threshold(100_000, 50, 100)
+    # peewee would import the PostgreSQL driver unasked, which is a tenth of a quick command's time.
+    if sys.argv[1:2] in (["retry"], ["select"], ["npc"]) and not os.getenv("AGENTSM_DATABASE_URL"):
+        sys.modules["psycopg"] = None  # type: ignore[assignment]
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     exit_code = run()
     gc.freeze()  # skips the last collection at exit

@@ -44,6 +44,7 @@ def npc(
     max_tokens: options.MaxTokens = None,
     seed: options.Seed = None,
     prompts: options.Prompts = None,
+    no_log: options.NoLog = False,
     json: options.Json = False,
     events: options.Events = False,
     quiet: options.Quiet = False,

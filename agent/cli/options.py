@@ -40,6 +40,7 @@ BestEffort = Annotated[
 NoSandbox = Annotated[
     bool, Option("--no-sandbox", help="Run model-written code unconfined, with your rights.")
 ]
+NoLog = Annotated[bool, Option("--no-log", help="Record nothing. It cannot then be resumed.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Events = Annotated[bool, Option("--events", help="Print each event as a line of JSON.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Only errors and warnings on stderr.")]
@@ -54,3 +55,36 @@ Character = Annotated[
 ]
 Player = Annotated[str | None, Option(metavar="NAME", help="What a character's {{user}} becomes.")]
 Router = Annotated[Literal["classifier", "llm"], Option(help="What tells talk from orders.")]
+Characters = Annotated[
+    Path | None, Option(metavar="DIR", help="Characters that a request can name, by file name.")
+]
+
+Example = Annotated[
+    list[str] | None,
+    Option(metavar="'ARGS => OUTPUT'", help="A run that it must match. Repeatable."),
+]
+Examples = Annotated[
+    list[Path] | None,
+    Option(metavar="FILE", help="JSON Lines of {args, stdin, files, stdout, exit_code}."),
+]
+Test = Annotated[
+    list[Path] | None,
+    Option(metavar="FILE.py", help="Asserts or test_ functions, run beside script.py."),
+]
+Check = Annotated[
+    str | None, Option(metavar="CMD", help="Gets the result on stdin. Exit code 0 passes it.")
+]
+RunCommand = Annotated[
+    str | None, Option(metavar="CMD", help="Your command is the tool; the task says what is good.")
+]
+Jobs = Annotated[
+    int | None,
+    Option(
+        "--jobs",
+        "-j",
+        metavar="N",
+        min=1,
+        max=256,
+        help="Lines at once. Default: 4; 1 on the embedded model.",
+    ),
+]

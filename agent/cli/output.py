@@ -7,7 +7,6 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
-from typing import Any
 
 from agent.core.errors import UsageError
 from agent.core.text import as_output, encode, printable
@@ -25,7 +24,7 @@ def print_result(result: str) -> None:
     _write_stdout(encode(printable(text) if sys.stdout.isatty() else text))
 
 
-def print_json(value: dict[str, Any]) -> None:
+def print_json(value: object) -> None:
     _write_stdout(json.dumps(value).encode() + b"\n")
 
 

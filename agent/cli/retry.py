@@ -43,14 +43,8 @@ def retry(
     input: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Data for the task. - reads stdin.")
     ] = None,
-    check: Annotated[
-        str | None,
-        typer.Option(metavar="CMD", help="Gets the result on stdin. Exit code 0 passes it."),
-    ] = None,
-    run: Annotated[
-        str | None,
-        typer.Option(metavar="CMD", help="Your command is the tool; the task says what is good."),
-    ] = None,
+    check: options.Check = None,
+    run: options.RunCommand = None,
     judge: Annotated[
         bool, typer.Option("--judge", help="Ask the model for a verdict, even on arithmetic.")
     ] = False,
@@ -70,6 +64,7 @@ def retry(
     prompts: options.Prompts = None,
     best_effort: options.BestEffort = False,
     no_sandbox: options.NoSandbox = False,
+    no_log: options.NoLog = False,
     json: options.Json = False,
     events: options.Events = False,
     quiet: options.Quiet = False,
@@ -78,15 +73,14 @@ def retry(
     """Execute, verify and correct, until success or the last attempt."""
 
     def start(started: "Run", _: Display) -> Outcome:
-        from agent.runs.machines import retry_context, run_retry
+        from agent.runs.machines import run_retry
 
         inputs.one_reader_of_stdin(task, input)
         text = inputs.main_text(task, "What is the task?", "2+2")
         data = inputs.read_source(input) if input else None
-        machine_context = retry_context(
-            started, command=run, check=check, data=data, judge=judge, fail_rate=fail_rate
+        return run_retry(
+            started, text, command=run, check=check, data=data, judge=judge, fail_rate=fail_rate
         )
-        return run_retry(started, text, machine_context)
 
     def summarise(display: Display, outcome: Outcome) -> None:
         _show_final_state(display, outcome)

@@ -41,6 +41,7 @@ def run(
     max_tokens: options.MaxTokens = None,
     seed: options.Seed = None,
     prompts: options.Prompts = None,
+    no_log: options.NoLog = False,
     json: options.Json = False,
     events: options.Events = False,
     quiet: options.Quiet = False,
@@ -66,9 +67,8 @@ def run(
             text = inputs.main_text(None, "What is the goal?", "Win the game.")
         if text is not None and not text.strip():
             raise UsageError("no goal given; pass some text after the file")
-        if text:
-            loaded().add_message({"role": "user", "content": text.strip()})
-        return run_workflow(started, loaded(), max, partial(_terminal_lent, display))
+        lent = partial(terminal_lent, display)
+        return run_workflow(started, loaded(), machine, text and text.strip(), max, lent)
 
     run_machine(context.params, Machine(start, _summarise, defaults=defaults, attempt_name="step"))
 
@@ -81,7 +81,7 @@ def load_quietly(reference: str) -> "WorkflowAgent":
 
 
 @contextmanager
-def _terminal_lent(display: Display) -> Iterator[None]:
+def terminal_lent(display: Display) -> Iterator[None]:
     display.close()  # the live line would write over a function's prompt
     with stdout_to_stderr():
         yield

@@ -1,13 +1,13 @@
 """`agentsm serve`."""
 
 import os
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from agent.cli import options
 from agent.cli.display import Display
+from agent.cli.flags import cast_of, settings_of
 
 
 def serve(
@@ -19,10 +19,7 @@ def serve(
     world: options.World = None,
     lore: options.Lore = None,
     character: options.Character = None,
-    characters: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="Characters that a request can name, by file name."),
-    ] = None,
+    characters: options.Characters = None,
     player: options.Player = None,
     router: options.Router = "classifier",
     allow_origin: Annotated[
@@ -46,24 +43,17 @@ def serve(
     max_tokens: options.MaxTokens = None,
     seed: options.Seed = None,
     prompts: options.Prompts = None,
+    no_log: options.NoLog = False,
     quiet: options.Quiet = False,
 ) -> None:
     """Serve the game character, and the other machines, over HTTP."""
-    from agent.core.settings import Settings, load_settings
-    from agent.runs.cast import Cast
-    from agent.runs.characters import read_characters
-    from agent.runs.talking import read_scene
     from agent.server import serving
     from agent.server.guard import TOKEN_VARIABLE, Access
 
     origins = tuple(origin.rstrip("/").lower() for origin in allow_origin or ())
     token = os.environ.get(TOKEN_VARIABLE, "").strip()
     access = Access(host, token, origins, tuple(allow_host or ()))
-    settings = load_settings(**{name: context.params.get(name) for name in Settings.model_fields})
-    cast = Cast(
-        read_scene(character, world, lore, player, router),
-        read_characters(characters, player) if characters else {},
-    )
+    settings, cast = settings_of(context.params), cast_of(context.params)
     display = Display(quiet=quiet)
 
     def on_ready(url: str) -> None:

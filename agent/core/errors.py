@@ -19,6 +19,10 @@ class ModelError(AgentError):
     status = "model_error"
 
 
+class UnreadableReplyError(ModelError):
+    """The model ignored the schema twice."""
+
+
 class TooLongError(ModelError):
     """The prompt does not fit in the model's context."""
 

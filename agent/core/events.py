@@ -12,6 +12,7 @@ EventType = Literal[
     "transition",
     "usage",
     "run",
+    "candidate",
     "attempt_failed",
     "example",
     "call",

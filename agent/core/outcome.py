@@ -1,7 +1,7 @@
 """How a run ended."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, astuple, dataclass, field, fields
 from typing import Any
 
 from agent.core.evidence import Evidence
@@ -19,6 +19,9 @@ EXIT_CODES = {
     "interrupted": 130,
 }
 
+# Endings that say nothing of the work itself, so that it is worth going on with.
+UNFINISHED = ("interrupted", "model_error", "budget_exceeded", "no_sandbox", "error")
+
 
 @dataclass(frozen=True)
 class Usage:
@@ -27,6 +30,9 @@ class Usage:
     total_tokens: int = 0
     model_calls: int = 0
     seconds: float = 0.0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(*(round(a + b, 3) for a, b in zip(astuple(self), astuple(other), strict=True)))
 
 
 @dataclass(frozen=True, kw_only=True)

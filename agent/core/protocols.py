@@ -42,6 +42,14 @@ class Reply:
 Enough = Callable[[list[Reply]], bool]
 
 
+class Journal(Protocol):
+    """Replies that were already paid for, by a digest of their request."""
+
+    def recall(self, request: str) -> list[Reply] | None: ...
+
+    def remember(self, request: str, replies: list[Reply]) -> None: ...
+
+
 class Model(Protocol):
     @property
     def profile(self) -> Profile: ...

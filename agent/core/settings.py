@@ -45,6 +45,21 @@ class Settings(BaseSettings):
     prompts: Path | None = None
     require: Evidence | None = None
     sandbox: Literal["landlock", "bubblewrap", "seatbelt"] | None = None
+    log: bool = True
+
+    _given: frozenset[str] = frozenset()
+
+    @property
+    def given(self) -> frozenset[str]:
+        """The names that came from arguments, and not from the environment or the file."""
+        return self._given
+
+    def overruled(self, **given: Any) -> "Settings":
+        """For values that are already checked. None counts as not given."""
+        given = {name: value for name, value in given.items() if value is not None}
+        settings = self.model_copy(update=given)
+        settings._given = self._given | given.keys()
+        return settings
 
     @classmethod
     def settings_customise_sources(
@@ -71,7 +86,7 @@ def load_settings(**given: Any) -> Settings:
     """Arguments that are None count as not given."""
     given = {name: value for name, value in given.items() if value is not None}
     try:
-        return Settings(**given)
+        settings = Settings(**given)
     except ValidationError as error:
         problem = error.errors()[0]
         name = str(problem["loc"][0])
@@ -84,3 +99,5 @@ def load_settings(**given: Any) -> Settings:
             else f"AGENTSM_{name.upper()}, or {name} in {config_file()}"
         )
         raise UsageError(f"bad value for {place}: {problem['msg']}") from None
+    settings._given = frozenset(given)
+    return settings

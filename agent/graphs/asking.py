@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from agent.core.errors import ModelError
+from agent.core.errors import UnreadableReplyError
 from agent.core.protocols import Model, Reply, Request
 from agent.core.text import clip, one_line
 from agent.graphs.context import Context
@@ -19,10 +19,6 @@ class Form(BaseModel):
     """The shape of a reply."""
 
     model_config = ConfigDict(json_schema_extra={"additionalProperties": False})
-
-
-class UnreadableReplyError(ModelError):
-    """The model ignored the schema twice."""
 
 
 F = TypeVar("F", bound=Form)

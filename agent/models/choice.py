@@ -73,6 +73,11 @@ def choose(settings: Settings, instance: "BaseChatModel | None" = None) -> Choic
     return Choice("provider", name)
 
 
+def without_password(url: str) -> str:
+    parts = urlsplit(url)
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="").geturl()
+
+
 def _name_of(instance: "BaseChatModel") -> str:
     name = getattr(instance, "model_name", None) or getattr(instance, "model", None)
     return name if isinstance(name, str) else type(instance).__name__

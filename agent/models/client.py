@@ -1,5 +1,6 @@
 """The Model that graphs talk to. It connects on first use, so arithmetic needs none."""
 
+import hashlib
 import threading
 import zlib
 from collections.abc import Callable
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from agent.core.budget import Budget
 from agent.core.events import Emit, event
 from agent.core.profiles import PROFILES
-from agent.core.protocols import Enough, Reply, Request
+from agent.core.protocols import Enough, Journal, Reply, Request
 from agent.core.settings import Settings
 from agent.models.choice import Choice
 
@@ -35,6 +36,7 @@ class ChatClient:
         self._profile_name = settings.profile or choice.default_profile
         self.profile = PROFILES[self._profile_name]
         self.label: str | None = None  # set once the model is used
+        self.journal: Journal | None = None
         self._choice = choice
         self._seed = settings.seed
         self._budget = budget
@@ -54,15 +56,27 @@ class ChatClient:
         exchange = self._exchange or self._connect()
         if self._choice.kind == "embedded":
             # The engine reads the prompt once for all samples. Other servers often ignore `n`.
-            replies = exchange.send(request, self._seed_for(request, 0), enough)
+            replies = self._send(exchange, request, 0, enough)
         else:
             single = replace(request, samples=1)
             pending = [
-                _in_background(partial(exchange.send, single, self._seed_for(request, index)))
+                _in_background(partial(self._send, exchange, single, index))
                 for index in range(request.samples)
             ]
             replies = [reply for future in pending for reply in self._wait(future)]
         self._emit(event("usage", **asdict(self._budget.usage)))
+        return replies
+
+    def _send(
+        self, exchange: "Exchange", request: Request, index: int, enough: Enough | None = None
+    ) -> list[Reply]:
+        asked = self._role, index, replace(request, watch=None)
+        digest = hashlib.sha256(ascii(asked).encode()).hexdigest()[:32]
+        if self.journal and (recalled := self.journal.recall(digest)):
+            return recalled
+        replies = exchange.send(request, self._seed_for(request, index), enough)
+        if self.journal:
+            self.journal.remember(digest, replies)
         return replies
 
     def _connect(self) -> "Exchange":

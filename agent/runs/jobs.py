@@ -8,7 +8,7 @@ from agent.core.evidence import Evidence
 from agent.core.outcome import Outcome
 from agent.core.settings import MOST_ATTEMPTS, Settings
 from agent.graphs.npc.world import Actions, Facts
-from agent.runs.machines import retry_context, run_generate, run_retry
+from agent.runs.machines import run_generate, run_retry
 from agent.runs.memory import MOST_NAME
 from agent.runs.runner import Run
 from agent.runs.selecting import run_select
@@ -26,12 +26,8 @@ class Job(BaseModel):
     seed: int | None = None
 
     def settings(self, given: Settings) -> Settings:
-        own = {
-            "max": self.max_attempts,
-            "seed": self.seed,
-            "require": getattr(self, "require", None),
-        }
-        return given.model_copy(update={k: v for k, v in own.items() if v is not None})
+        require = getattr(self, "require", None)
+        return given.overruled(max=self.max_attempts, seed=self.seed, require=require)
 
 
 class GenerateJob(Job):
@@ -50,8 +46,10 @@ class RetryJob(Job):
     judge: bool = False
     require: Evidence | None = None
 
-    def run(self, run: Run) -> Outcome:
-        return run_retry(run, self.input, retry_context(run, data=self.data, judge=self.judge))
+    def run(self, run: Run, command: str | None = None, check: str | None = None) -> Outcome:
+        return run_retry(
+            run, self.input, data=self.data, judge=self.judge, command=command, check=check
+        )
 
 
 class SelectJob(Job):
@@ -74,3 +72,12 @@ class NpcJob(Job):
     character: str | None = Field(None, description="A name from the --characters folder.")
     facts: Facts | None = Field(None, description="Replaces the world's, for this turn.")
     actions: Actions | None = Field(None, description="Replaces the world's, for this turn.")
+
+
+AnyJob = GenerateJob | RetryJob | SelectJob | NpcJob
+JOBS: dict[str, type[AnyJob]] = {
+    "generate": GenerateJob,
+    "retry": RetryJob,
+    "select": SelectJob,
+    "npc": NpcJob,
+}

@@ -2,13 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
+from typing import Any
 
 from agent.core.errors import UsageError
 from agent.core.outcome import Outcome
 from agent.graphs.context import Context
+from agent.graphs.generate.state import Example
 from agent.graphs.retry.arithmetic import expression_in
 from agent.graphs.retry.state import RetryContext
 from agent.graphs.retry.unreliable import check_fail_rate
+from agent.runs.about import About
 from agent.runs.runner import Answer, Run
 
 MOST_CHARACTERS = 100_000
@@ -24,6 +28,17 @@ def _check_text(text: str, name: str) -> None:
         )
 
 
+def read_checks(examples: Sequence[object], test: str | None) -> list[Example]:
+    from agent.graphs.generate.checks import validate_test
+    from agent.graphs.generate.examples import MOST_EXAMPLES, read_example
+
+    if len(examples) > MOST_EXAMPLES:
+        raise UsageError(f"{len(examples):,} examples are too many; keep {MOST_EXAMPLES:,} at most")
+    if test is not None:
+        validate_test(test)
+    return [read_example(given, f"example {n}") for n, given in enumerate(examples, 1)]
+
+
 def run_generate(
     run: Run,
     requirements: str,
@@ -31,15 +46,8 @@ def run_generate(
     test: str | None,
     answer: Answer | None = None,
 ) -> Outcome:
-    from agent.graphs.generate.checks import validate_test
-    from agent.graphs.generate.examples import MOST_EXAMPLES, read_example
-
     _check_text(requirements, "requirements")
-    if len(examples) > MOST_EXAMPLES:
-        raise UsageError(f"{len(examples):,} examples are too many; keep {MOST_EXAMPLES:,} at most")
-    cases = [read_example(given, f"example {n}") for n, given in enumerate(examples, 1)]
-    if test is not None:
-        validate_test(test)
+    cases = read_checks(examples, test)
     if run.settings.require == "computed":
         raise UsageError("only arithmetic is `computed`; for a script, use --require examples")
     if run.settings.require == "examples" and not cases and test is None:
@@ -48,7 +56,16 @@ def run_generate(
     from agent.graphs.generate.graph import build_graph
 
     inputs = {"requirements": requirements.strip(), "examples": cases, "test": test}
-    return run.execute(build_graph(), inputs, run.context(Context, asks=answer is not None), answer)
+    request = {"input": requirements, "examples": cases, "test": test}
+    about = About("generate", requirements, request, "checkpoints", last_node="verifier")
+    context = run.context(Context, asks=answer is not None)
+    return run.execute(about, build_graph, inputs, context, answer)
+
+
+def check_commands(command: str | None, check: str | None) -> None:
+    for flag, given in (("--run", command), ("--check", check)):
+        if given is not None and not given.strip():
+            raise UsageError(f"{flag} is empty, so it cannot fail; give it a command")
 
 
 def retry_context(
@@ -64,9 +81,7 @@ def retry_context(
     check_fail_rate(fail_rate)
     if tool and command is not None:
         raise UsageError("`tool` and `run` both name the tool; pass one of them")
-    for flag, given in (("--run", command), ("--check", check)):
-        if given is not None and not given.strip():
-            raise UsageError(f"{flag} is empty, so it cannot fail; give it a command")
+    check_commands(command, check)
     attempt: Callable[[str, str | None], object] | None = None
     checker = None
     if tool:
@@ -87,9 +102,12 @@ def retry_context(
     )
 
 
-def run_retry(run: Run, task: str, context: RetryContext) -> Outcome:
+def run_retry(run: Run, task: str, **options: Any) -> Outcome:
+    """It takes the options of `retry_context`."""
+    context = retry_context(run, **options)
     _check_text(task, "task")
-    if context.data is not None or not expression_in(task):
+    is_arithmetic = context.data is None and bool(expression_in(task))
+    if not is_arithmetic:
         if context.require == "computed":
             raise UsageError("--require computed needs plain arithmetic; require less")
         if context.require == "examples" and not context.check:
@@ -99,4 +117,27 @@ def run_retry(run: Run, task: str, context: RetryContext) -> Outcome:
 
     from agent.graphs.retry.graph import build_graph
 
-    return run.execute(build_graph(), {"task": task}, context)
+    command, check = options.get("command"), options.get("check")
+    request = {
+        "input": task,
+        "data": context.data,
+        "judge": context.judge,
+        "fail_rate": context.fail_rate,
+        "run": command,
+        "check": check,
+        "folder": str(Path.cwd()) if command or check else None,
+        "tool": options.get("tool") is not None,
+    }
+    is_free = is_arithmetic and not (context.tool or context.check or context.judge)
+    about = About(
+        "retry",
+        task,
+        request,
+        keeps="nothing" if is_free else "checkpoints",
+        last_node="handle_error",
+        side_effects={"execute_task": f"{command!r} was stopped, and would run again"}
+        if command
+        else {},
+        bulk=("data",) if context.data else (),
+    )
+    return run.execute(about, build_graph, {"task": task}, context)

@@ -1,12 +1,14 @@
 """What a character remembers of a session."""
 
 import json
-from typing import Protocol
+from typing import Any, Protocol
 
 from agent.core.errors import UsageError
+from agent.core.keys import without_keys
 from agent.graphs.npc.state import Turn
-from agent.runs.store import transaction
-from agent.runs.tables import StoredTurn
+from agent.runs.history import delete_runs
+from agent.runs.store import the_store
+from agent.runs.store.tables import StoredRun, StoredTurn
 
 MOST_NAME = 200
 
@@ -48,22 +50,29 @@ class StoredMemory:
         """With no character, it can only erase: the session, for all of them."""
         if not session.strip() or len(session) > MOST_NAME or not session.isprintable():
             raise UsageError(f"a session's name is 1 to {MOST_NAME} printable characters")
-        self._names = {"session": session, "character": character}
-        self._mine = StoredTurn.session == session
-        if character is not None:
-            self._mine &= StoredTurn.character == character
+        self.session, self._character = session, character
 
     def recent(self, most: int) -> list[Turn]:
-        with transaction() as database:
-            turns = StoredTurn.select(StoredTurn.turn).where(self._mine)
+        with the_store().transaction() as database:
+            turns = StoredTurn.select(StoredTurn.turn).where(self._mine(StoredTurn))
             first = _first_recent(turns.count(database), most)
             rows = turns.order_by(StoredTurn.id).offset(first).execute(database)
             return [json.loads(row.turn) for row in rows]
 
     def add(self, turn: Turn) -> None:
-        with transaction() as database:
-            StoredTurn.insert(**self._names, turn=json.dumps(turn)).execute(database)
+        with the_store().transaction() as database:
+            told = json.dumps(without_keys(turn))
+            row = {"session": self.session, "character": self._character, "turn": told}
+            StoredTurn.insert(row).execute(database)
 
     def erase(self) -> int:
-        with transaction() as database:
-            return int(StoredTurn.delete().where(self._mine).execute(database))
+        """The session's recorded runs go too."""
+        with the_store().transaction() as database:
+            delete_runs(database, StoredRun.select(StoredRun.id).where(self._mine(StoredRun)))
+            count = StoredTurn.delete().where(self._mine(StoredTurn)).execute(database)
+        the_store().wipe_deleted()
+        return int(count)
+
+    def _mine(self, table: type[StoredRun | StoredTurn]) -> Any:
+        mine = table.session == self.session
+        return mine if self._character is None else mine & (table.character == self._character)

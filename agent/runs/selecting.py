@@ -11,11 +11,12 @@ from agent.core.text import one_line
 from agent.graphs.select.graph import build_gate
 from agent.graphs.select.locating import excerpt
 from agent.graphs.select.nodes import Functions
-from agent.graphs.select.page import ids, text_of
+from agent.graphs.select.page import decoded, ids, text_of
 from agent.graphs.select.state import Search
 from agent.graphs.workflow.gate import FIRST_STATE
 from agent.graphs.workflow.nodes import report_call
 from agent.graphs.workflow.state import WorkflowContext, first_state
+from agent.runs.about import About
 from agent.runs.runner import Run
 
 DEFAULT_STEPS = 15
@@ -31,7 +32,7 @@ def run_select(
     agent: bool = False,
     max_steps: int | None = None,
 ) -> Outcome:
-    steps = max_steps or DEFAULT_STEPS
+    steps, page = max_steps or DEFAULT_STEPS, decoded(source)
     start: dict[str, Any] = {
         "max_attempts": steps,
         "error": None,
@@ -39,7 +40,7 @@ def run_select(
     }
 
     def updates() -> Iterator[dict[str, Any]]:
-        search = Search(source, want, exclude)
+        search = Search(page, want, exclude)
         context = run.context(WorkflowContext, gate=build_gate(Functions(search)))
         selector = None if agent else _by_code(search, context)
         if selector is not None:
@@ -55,7 +56,9 @@ def run_select(
             details = {"selector": selector, "texts": texts}
             yield {"result": selector, "evidence": "examples", "details": details}
 
-    return run.supervise(start, updates())
+    request = {"input": page, "want": [*want], "not": [*exclude], "agent": agent}
+    about = About("select", ", ".join(want), request, "replies", bulk=("input",))
+    return run.supervise(about, start, updates())
 
 
 def _by_code(search: Search, context: WorkflowContext) -> str | None:
@@ -84,7 +87,7 @@ def _by_model(
         excerpts=[excerpt(kind[0], _FIRST_EXCERPT) for kind in search.kinds[:3]],
     )
     messages = [{"role": role, "content": text} for role, text in goal]
-    return run.updates(build_graph(), first_state(messages, steps), context)
+    return run.updates(build_graph, first_state(messages, steps), context)
 
 
 def _doubts(search: Search, selector: str, texts: list[str]) -> Iterator[str]:

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from agent.core.errors import StoreError, UsageError
-from agent.core.events import event
 from agent.core.outcome import Outcome
 from agent.core.protocols import Request
 from agent.graphs.npc.character import Character
@@ -15,11 +14,12 @@ from agent.graphs.npc.lore import Lore
 from agent.graphs.npc.prompting import dialogue_prompt
 from agent.graphs.npc.state import NpcContext, RouterName, Turn
 from agent.graphs.npc.world import World
+from agent.runs.about import About
 from agent.runs.characters import read_character
 from agent.runs.documents import filled_form, parse_json
 from agent.runs.files import MOST_MIB, files_in, read_text
-from agent.runs.memory import Memory
-from agent.runs.runner import Run
+from agent.runs.memory import Memory, StoredMemory
+from agent.runs.runner import Run, compiled
 
 MOST_LINE = 2000
 
@@ -73,7 +73,7 @@ def run_npc(
     start = {"text": text.strip(), "max_attempts": run.settings.max}
 
     def warn(error: StoreError) -> None:
-        context.emit(event("warning", message=f"this turn is not remembered: {error}"))
+        run.warn(f"this turn is not remembered: {error}")
 
     def updates(memory: Memory | None) -> Iterator[dict[str, Any]]:
         history: list[Turn] = []
@@ -83,7 +83,7 @@ def run_npc(
             memory = None
             warn(error)
         state: dict[str, Any] = start | {"history": history}
-        for update in run.updates(build_graph(), dict(state), context):
+        for update in run.updates(build_graph, dict(state), context):
             state |= update
             yield update | {"details": _answer(state)}
         try:
@@ -92,7 +92,13 @@ def run_npc(
         except StoreError as error:
             warn(error)
 
-    return run.supervise(start, updates(memory))
+    # Words that are not in a session, where they can be erased, are not kept at all.
+    about = About("npc", "(no session)", {}, keeps_words=False)
+    if isinstance(memory, StoredMemory):
+        about = About(
+            "npc", text, {"input": text}, session=memory.session, character=scene.character.id
+        )
+    return run.supervise(about, start, updates(memory))
 
 
 def _answer(state: dict[str, Any]) -> dict[str, Any]:
@@ -119,7 +125,7 @@ def warm_up(run: Run, scene: Scene, languages: list[Language]) -> None:
     from agent.graphs.npc.router import order_probability
     from agent.graphs.npc.vocabulary import vocabulary_of
 
-    build_graph()
+    compiled(build_graph)
     order_probability("", vocabulary_of(scene.world))
     context = _context(run, scene)
     context.model.ensure_ready()

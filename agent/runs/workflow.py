@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from agent.core.errors import AgentError, BudgetError, UsageError
@@ -16,11 +16,11 @@ from agent.graphs.workflow.conversation import as_chat_message
 from agent.graphs.workflow.gate import Gate, by_name, set_next_state
 from agent.graphs.workflow.state import ChatMessage, WorkflowContext, WorkflowState, first_state
 from agent.graphs.workflow.transition import Transition
-from agent.runs.runner import Run, start_run
+from agent.runs.about import About
+from agent.runs.runner import Run, compiled, start_run
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
-    from langgraph.graph.state import CompiledStateGraph
 
 DEFAULT_STEPS = 100
 
@@ -143,6 +143,8 @@ class WorkflowAgent:
 
     def step(self) -> str:
         """Lets the model make its next call, and returns that call's text."""
+        from agent.graphs.workflow.graph import build_graph
+
         if take_over := before_step.get():
             take_over(self)
         with self._busy():
@@ -151,7 +153,9 @@ class WorkflowAgent:
             self._run.budget.start_clock()
             with self._context(self._run) as context:
                 start = self._start() | {"one_step": True}
-                for step in _compiled().stream(start, context=context, stream_mode="updates"):
+                for step in compiled(build_graph).stream(
+                    start, context=context, stream_mode="updates"
+                ):
                     for update in step.values():
                         self._follow(update)
             if self._progress["status"] == "failed" and not self._gate.is_end(self.current_state):
@@ -207,14 +211,6 @@ class WorkflowAgent:
             self.messages.extend(arrivals)
 
 
-@cache
-def _compiled() -> CompiledStateGraph[Any, Any, Any, Any]:
-    from agent.graphs.workflow.graph import build_graph
-
-    # False keeps an agent that runs inside another graph's node out of that graph's checkpoints.
-    return build_graph().compile(checkpointer=False)
-
-
 def gate_of(agent: WorkflowAgent) -> Gate:
     return agent._gate
 
@@ -227,6 +223,8 @@ def settings_of(agent: WorkflowAgent) -> dict[str, Any]:
 def run_workflow(
     run: Run,
     agent: WorkflowAgent,
+    file: str,
+    goal: str | None,
     max_steps: int | None,
     around_call: Callable[[], AbstractContextManager[object]],
 ) -> Outcome:
@@ -235,12 +233,30 @@ def run_workflow(
 
     if agent._gate.is_end(agent.current_state):
         raise UsageError(f"the agent is already in its end state {agent.current_state}")
+    if goal:
+        agent.add_message({"role": "user", "content": goal})
+    about = About(
+        "run",
+        f"{file} {goal or ''}",
+        {"input": goal, "file": file, "folder": str(Path.cwd())},
+        keeps="checkpoints",
+        last_node="make_call",
+        side_effects={"make_call": f"a function of {file} was stopped, and would run again"},
+    )
     start = agent._start() | ({"max_attempts": max_steps} if max_steps else {})
 
     def updates(context: WorkflowContext) -> Iterator[dict[str, Any]]:
-        for update in run.updates(build_graph(), start, context):
+        for update in run.updates(build_graph, start, context):
+            if "one_step" in update:  # the whole stored state of a resumed run
+                agent.messages.clear()
+                if update["state"] not in agent._gate.states:
+                    raise UsageError(
+                        f"{file} no longer has the state {update['state']}; restore it"
+                    )
             agent._follow(update)
             yield update | {"details": {"state": agent.current_state}}
 
     with agent._busy(), agent._context(run, around_call=around_call) as context:
-        return run.supervise(start | {"details": {"state": agent.current_state}}, updates(context))
+        return run.supervise(
+            about, start | {"details": {"state": agent.current_state}}, updates(context)
+        )

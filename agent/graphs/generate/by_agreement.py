@@ -86,7 +86,7 @@ def _weigh(state: GenerateState, context: Context) -> Finding:
         finding = Finding(clean[0], "judged")
     else:
         finding = Finding(clean[0], error=_disagreement(clean))
-    finding.survivors = survivors
+    finding.survivors, finding.tried = survivors, trials
     if context.asks and len(steady := [s["source"] for s in survivors if s["behaviour"]]) > 1:
         finding.question = compare(state, context.runs, steady, lambda _: False).question
     return finding

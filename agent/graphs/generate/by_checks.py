@@ -19,7 +19,7 @@ def weigh_by_checks(state: GenerateState, context: Context) -> Finding:
     if not passing:
         return closest(trials)
     if context.samples == 1:
-        return Finding(passing[0], "examples", settled=True)
+        return Finding(passing[0], "examples", settled=True, tried=trials)
     sources = [trial.source for trial in passing]
     found = compare(
         state, context.runs, sources, lambda source: not _check(source, state, context).faults
@@ -30,6 +30,7 @@ def weigh_by_checks(state: GenerateState, context: Context) -> Finding:
         settled=found.allies >= 2 and found.allies > found.rivals,
         dispute=found.dispute,
         question=found.question,
+        tried=trials,
     )
 
 

@@ -20,8 +20,9 @@ class Finding:
     settled: bool = False  # more samples would be wasted
     dispute: str | None = None  # an input on which the survivors part
     question: Question | None = None  # the same, if the user could settle it
+    tried: list[Trial] = field(default_factory=list)  # all of this attempt's scripts
 
 
 def closest(trials: list[Trial]) -> Finding:
     trial = max(trials, key=lambda each: (each.passed, len(each.runs), bool(each.source)))
-    return Finding(trial, error=trial.faults[0])
+    return Finding(trial, error=trial.faults[0], tried=trials)

@@ -163,6 +163,10 @@ def verifier(state: GenerateState, context: Context) -> Update:
     kept: Update = {"invocations": finding.invocations or state["invocations"]}
     if finding.question and state["questions_left"]:
         return kept | {"question": finding.question}
+    for other in finding.tried:
+        if other.source != finding.trial.source:
+            error = other.faults[0] if other.faults else "it ran well, and was not the one chosen"
+            context.emit(event("candidate", attempt=attempt, result=other.source, error=error))
     finding = with_opinion(finding, state, context)
     trial = finding.trial
     if finding.evidence:

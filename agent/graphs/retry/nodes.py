@@ -6,6 +6,7 @@ from agent.core.errors import UsageError
 from agent.core.events import event
 from agent.core.evidence import Evidence, meets
 from agent.core.settings import DEFAULT_ATTEMPTS
+from agent.core.text import one_line
 from agent.graphs.retry.arithmetic import UncomputableError
 from agent.graphs.retry.solving import choose_method, solve
 from agent.graphs.retry.state import RetryContext, RetryState
@@ -55,6 +56,11 @@ def verify_result(state: RetryState, context: RetryContext) -> Update:
         return {"status": "failed"}
     finding = verify(state, context)
     text = finding.answer["text"]
+    for other in state["answers"]:
+        if other["text"] != text:
+            error = f"it gave {one_line(other['text'], 60)!r}, and was not the one chosen"
+            result = other["program"] or other["text"]
+            context.emit(event("candidate", attempt=state["attempts"], result=result, error=error))
     if finding.evidence:
         _require(finding.evidence, context)
         return {"status": "success", "result": text, "evidence": finding.evidence}

@@ -21,13 +21,16 @@ _PSEUDO_CLASS = re.compile(
 )
 
 
+def decoded(source: bytes | str) -> str:
+    # The parser's own decoding differs from a browser's for iso-8859-1 and euc-kr.
+    return html_to_unicode(None, source)[1] if isinstance(source, bytes) else source
+
+
 class Page:
     """Nodes compare equal by their HTML, so tell them apart by `mem_id`."""
 
     def __init__(self, source: bytes | str) -> None:
-        # The parser's own decoding differs from a browser's for iso-8859-1 and euc-kr.
-        text = html_to_unicode(None, source)[1] if isinstance(source, bytes) else source
-        self._parser = LexborHTMLParser(text, scripting=True)
+        self._parser = LexborHTMLParser(decoded(source), scripting=True)
         assert self._parser.root is not None
         self.root = self._parser.root
         for unseen in self._parser.css("script, style, noscript, iframe"):

@@ -1,0 +1,1 @@
+"""Many runs from one file: in this process, or on workers."""

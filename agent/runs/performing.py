@@ -1,0 +1,38 @@
+"""Performs a job of any machine, for a batch or a worker."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from agent.core.errors import AgentError
+from agent.core.keys import without_keys
+from agent.core.outcome import Outcome
+from agent.core.text import one_line
+from agent.runs.cast import Cast
+from agent.runs.jobs import AnyJob, NpcJob, RetryJob
+from agent.runs.runner import Run
+
+
+@dataclass(frozen=True)
+class Stage:
+    """All that a job may not bring with it."""
+
+    cast: Cast
+    command: str | None = None
+    check: str | None = None
+
+    def perform(self, job: AnyJob, run: Run) -> Outcome:
+        if isinstance(job, NpcJob):
+            return self.cast.turn(job, run)
+        if isinstance(job, RetryJob):
+            return job.run(run, self.command, self.check)
+        return job.run(run)
+
+
+def outcome_of(work: Callable[[], Outcome]) -> Outcome:
+    """One job's fault ends only that job."""
+    try:
+        return work()
+    except AgentError as error:
+        return Outcome(status=error.status, error=str(error))
+    except Exception as error:
+        return Outcome(status="error", error=f"unexpected {one_line(without_keys(repr(error)))}")

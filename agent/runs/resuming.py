@@ -1,0 +1,98 @@
+"""Starts a recorded run again, where it stopped."""
+
+import os
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any
+
+from agent.core.errors import UsageError
+from agent.core.keys import with_keys
+from agent.core.outcome import UNFINISHED, Outcome
+from agent.runs.history import full_id, recent_runs
+from agent.runs.machines import run_generate, run_retry
+from agent.runs.record import Earlier, Record
+from agent.runs.runner import Run, key_digest
+from agent.runs.selecting import run_select
+from agent.runs.store import the_store
+from agent.runs.workflow import WorkflowAgent, run_workflow, settings_of
+
+
+def run_to_resume(start: str | None, with_more_attempts: bool) -> str:
+    if start:
+        return full_id(start)
+    statuses = (*UNFINISHED, "max_attempts") if with_more_attempts else UNFINISHED
+    for run in recent_runs(1000, statuses):
+        if run["machine"] != "npc":
+            return str(run["run_id"])
+    raise UsageError("no run is unfinished; name one from `agentsm runs list`, or add --max")
+
+
+def check_resumable(record: Record, max_attempts: int | None) -> Earlier:
+    earlier, name = record.earlier, f"run {record.run_id}"
+    if earlier is None:
+        raise UsageError(f"{name} has been pruned; start it again")
+    if earlier.status == "success":
+        return earlier
+    made = earlier.outcome.attempts
+    if earlier.status == "max_attempts" and (max_attempts or 0) <= made:
+        raise UsageError(f"{name} used all its attempts; give it more, as with --max {made + 5}")
+    if earlier.status in ("rejected", "failed"):
+        raise UsageError(
+            f"{name} cannot succeed as it is ({earlier.outcome.error}); start a new one"
+        )
+    if earlier.machine not in ("generate", "retry", "select", "run") or earlier.request.get("tool"):
+        raise UsageError(f"{name} cannot be resumed from the command line; start it again")
+    return earlier
+
+
+def settings_to_resume(
+    earlier: Earlier, flags: dict[str, Any], agent: WorkflowAgent | None
+) -> dict[str, Any]:
+    """The flags that it was started with. The environment and the settings file are read anew."""
+    settings = dict(earlier.settings)
+    digest = settings.pop("key_digest", None)
+    if flags.get("model") or flags.get("base_url"):
+        settings.pop("base_url", None)
+    if (url := settings.get("base_url")) and key_digest(url) not in (None, digest):
+        raise UsageError(f"AGENTSM_API_KEY is not the key that was given for {url}; add --base-url")
+    if settings.pop("model_object", False) and not flags.get("model"):
+        if agent is None:
+            raise UsageError("the run's model was a Python object; name one with --model")
+        settings["model"] = settings_of(agent)["model"]
+    return settings
+
+
+def prepare_place(earlier: Earlier, ask_consent: Callable[[str], None]) -> None:
+    """A run's commands and file are the user's own only if nobody else can write to the store."""
+    request = earlier.request
+    code = [request[name] for name in ("run", "check", "file") if request.get(name)]
+    if code and the_store().is_shared:
+        ask_consent(f"it runs {' and '.join(map(repr, code))}, as a shared database has it")
+    if folder := request.get("folder"):
+        try:
+            os.chdir(folder)
+        except OSError as error:
+            raise UsageError(f"the run was in {folder}: {error.strerror}; restore it") from None
+
+
+def resume(
+    run: Run,
+    earlier: Earlier,
+    agent: WorkflowAgent | None,
+    max_attempts: int | None,
+    around_call: Callable[[], AbstractContextManager[object]],
+) -> Outcome:
+    """`agent` is what the file of a `run` defines."""
+    request = earlier.request
+    steps = max_attempts or earlier.outcome.max_attempts or None
+    if earlier.machine == "generate":
+        return run_generate(run, request["input"], request["examples"], request["test"])
+    if earlier.machine == "retry":
+        command, check = (request[name] and with_keys(request[name]) for name in ("run", "check"))
+        options = {name: request[name] for name in ("data", "judge", "fail_rate")}
+        return run_retry(run, request["input"], command=command, check=check, **options)
+    if agent is None:
+        texts = request["want"], request["not"]
+        return run_select(run, request["input"], *texts, agent=request["agent"], max_steps=steps)
+    run.warn(f"{request['file']} is loaded anew, so its variables have their first values")
+    return run_workflow(run, agent, request["file"], request["input"], steps, around_call)

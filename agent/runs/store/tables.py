@@ -1,0 +1,81 @@
+"""The one schema of both databases. To change it, add a migration and a stored test fixture."""
+
+from collections.abc import Callable
+
+import peewee
+
+# The first takes format 1 to format 2. Each runs in a transaction; see playhouse.migrate.
+MIGRATIONS: list[Callable[[peewee.Database], None]] = []
+
+
+def current_format() -> int:
+    return 1 + len(MIGRATIONS)
+
+
+class StoreFormat(peewee.Model):
+    version = peewee.IntegerField()
+
+    class Meta:
+        table_name = "agentsm_format"
+
+
+class StoredRun(peewee.Model):
+    id = peewee.TextField(primary_key=True)
+    machine = peewee.TextField()
+    started = peewee.DoubleField(index=True)  # seconds since 1970
+    status = peewee.TextField()  # an Outcome's, or "running"
+    session = peewee.TextField(null=True, index=True)  # with `character`, whose memory it is in
+    character = peewee.TextField(null=True)
+    # JSON, all four.
+    title = peewee.TextField()
+    settings = peewee.TextField()
+    outcome = peewee.TextField()
+    request = peewee.TextField()
+
+    class Meta:
+        table_name = "agentsm_runs"
+
+
+class StoredEvent(peewee.Model):
+    id = peewee.BigAutoField()
+    run = peewee.TextField(index=True)
+    event = peewee.TextField()  # JSON
+
+    class Meta:
+        table_name = "agentsm_events"
+
+
+class StoredReply(peewee.Model):
+    """A model's answer, kept until its run is accepted so that it is paid for only once."""
+
+    id = peewee.BigAutoField()
+    run = peewee.TextField(index=True)
+    request = peewee.TextField()  # a digest
+    replies = peewee.TextField()  # JSON
+
+    class Meta:
+        table_name = "agentsm_replies"
+
+
+class StoredResult(peewee.Model):
+    """A worker's result, until its batch has it. The key allows a job only one."""
+
+    run = peewee.TextField(primary_key=True)
+    outcome = peewee.TextField()  # JSON
+
+    class Meta:
+        table_name = "agentsm_results"
+
+
+class StoredTurn(peewee.Model):
+    id = peewee.BigAutoField()
+    session = peewee.TextField()
+    character = peewee.TextField()
+    turn = peewee.TextField()  # JSON
+
+    class Meta:
+        table_name = "agentsm_turns"
+        indexes = ((("session", "character", "id"), False),)
+
+
+TABLES = [StoreFormat, StoredRun, StoredEvent, StoredReply, StoredResult, StoredTurn]

@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: install demo test smoke lint typecheck fmt build bench bench-npc bench-runs bench-sandbox bench-select bench-startup router constraints
+.PHONY: install demo test smoke lint typecheck fmt build bench bench-npc bench-runs bench-sandbox bench-select bench-startup router reference constraints
 
 install: $(READY)
 
@@ -60,6 +60,9 @@ bench-startup: $(READY)
 router: $(READY)
 	$(BIN)/pip install --quiet -c constraints.txt -e '.[train]'
 	$(BIN)/python -m training.train_router
+
+reference: $(READY)
+	$(BIN)/python -m tests.reference
 
 # Pins the newest versions that pyproject.toml allows.
 constraints:

@@ -10,6 +10,8 @@ from agent.core.events import Emit
 from agent.core.evidence import Evidence
 from agent.core.outcome import Outcome
 from agent.core.profiles import ProfileName
+from agent.runs.equipping import Wishes
+from agent.runs.files import read_text
 from agent.runs.machines import retry_context, run_generate, run_retry
 from agent.runs.runner import start_run
 
@@ -24,6 +26,10 @@ def generate_script(
     *,
     examples: Sequence[str | Mapping[str, Any]] = (),
     test: str | Path | None = None,
+    inputs: Sequence[str | Path] = (),
+    packages: Sequence[str] = (),
+    start_from: str | Path | None = None,
+    allow_network: bool = False,
     model: str | BaseChatModel | None = None,
     base_url: str | None = None,
     judge_model: str | None = None,
@@ -40,14 +46,16 @@ def generate_script(
 ) -> Outcome:
     """Writes a Python script, and runs it in the sandbox before accepting it.
 
-    An example is "ARGS => OUTPUT", or a mapping with the keys of an examples file. `test` is a
-    test file's source, or a Path to it. A wrong argument raises AgentError; any other ending is
-    in the Outcome's `status`.
+    An example is "ARGS => OUTPUT", or a mapping with the keys of an examples file. `test` and
+    `start_from` are source text, or a Path to it. `inputs` are files or folders of sample data. A
+    wrong argument raises AgentError; any other ending is in the Outcome's `status`.
     """
-    if isinstance(test, Path):
-        from agent.runs.files import read_text
-
-        test = read_text(test)
+    test, start_from = (read_text(x) if isinstance(x, Path) else x for x in (test, start_from))
+    wishes = Wishes(
+        [inputs] if isinstance(inputs, str | Path) else inputs,
+        [packages] if isinstance(packages, str) else packages,
+        allow_network,
+    )
     if isinstance(examples, str | Mapping):
         examples = [examples]
     run = start_run(
@@ -65,7 +73,7 @@ def generate_script(
         prompts=prompts,
         log=log,
     )
-    return run_generate(run, requirements, examples, test)
+    return run_generate(run, requirements, examples, test, None, wishes, start_from)
 
 
 def retry(

@@ -16,7 +16,7 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
-def isolated(request, monkeypatch, tmp_path):
+def isolated(request, monkeypatch, tmp_path, tmp_path_factory):
     """No test sees the developer's keys, settings or cache, or reaches the real hub."""
     for name in list(os.environ):
         ours = name.startswith(("AGENTSM_", "OPENAI_", "LANGSMITH_", "LANGCHAIN_"))
@@ -24,7 +24,7 @@ def isolated(request, monkeypatch, tmp_path):
             monkeypatch.delenv(name)
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
     monkeypatch.chdir(tmp_path)
     if not request.node.get_closest_marker("smoke"):
         monkeypatch.setenv("HF_HUB_OFFLINE", "1")

@@ -203,6 +203,9 @@ class ScriptedServer(Loopback, Script):
             for piece in pieces:
                 if piece is None:  # the connection breaks
                     return
+                if isinstance(piece, tuple):  # another finish_reason
+                    send("", *piece)
+                    return
                 send(piece)
             send("", "stop")
         except OSError:

@@ -245,4 +245,4 @@ def test_ctrl_c_exits_130_with_a_final_event(server):
 
 def test_shell_completion():
     asking = {"_AGENTSM_COMPLETE": "complete_bash", "COMP_WORDS": "agentsm re", "COMP_CWORD": "1"}
-    assert agentsm(env=asking).stdout == "retry\n"
+    assert agentsm(env=asking).stdout == "retry\nresume\n"

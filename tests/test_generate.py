@@ -78,7 +78,7 @@ def test_without_examples_the_derived_runs_are_shown_to_the_user_and_the_judge()
         ("print(1 / 0)", "ZeroDivisionError"),
         ("print(1)\nexit(3)", "exited 3"),
         ("print(", "syntax error"),
-        ("import requests\nprint(requests)", "requests is not in the standard library"),
+        ("import numpy\nprint(numpy)", "numpy is not in the standard library"),
         ("while True: print('y' * 999)", "printed more than"),
     ],
 )
@@ -161,7 +161,7 @@ def test_random_output_cannot_be_compared_so_it_is_judged():
 
 def test_a_script_that_needs_the_network_passes_only_as_reviewed():
     replies = {"generator": fenced("import socket\nsocket.socket()")}
-    assert "--require reviewed" in generate(scripted(**replies), max_attempts=1)[0].error
+    assert "--require reviewed" in generate(scripted(**replies))[0].error
     assert generate(scripted(**replies), require="reviewed")[0].evidence == "reviewed"
     buggy = scripted(generator=fenced("import socket\n1 / 0"))
     assert generate(buggy, require="reviewed", max_attempts=1)[0].status == "max_attempts"

@@ -10,6 +10,7 @@ from PIL import Image, PngImagePlugin
 from agent.core.settings import store_file
 from agent.runs.memory import StoredMemory
 from agent.runs.runner import start_run
+from agent.runs.store import close_stores
 from agent.runs.talking import read_scene, run_npc
 from tests.scripted import choice, error, scripted
 
@@ -153,6 +154,8 @@ def test_after_500_turns_the_persona_is_in_the_prompt_and_the_store_grew_evenly(
     for number in range(500):
         turn = {"text": f"line {number:03}", "task": "DIALOGUE", "content": FINE, "reply": None}
         memory.add(turn | {"facts": {}, "lore": []})
+        if number in (0, 249, 499):
+            close_stores()
         sizes.append(store_file().stat().st_size)
     run_npc(start_run(model), scene, "How are you?", memory)
     prompt = model.script.prompts["dialogue"][0]

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from agent.cli.main import run
 from agent.runs.record import Record
+from agent.runs.store import the_store
 from tests.scripted import DOUBLE, TRIPLE, call, error, fenced
 
 GENERATE = ["generate", "Double it.", "--example", "2 => 4"]
@@ -127,6 +128,15 @@ def test_a_key_is_not_sent_to_a_stored_url_that_it_was_not_given_for(cli, server
     assert cli("resume").out == DOUBLE and set(server.keys) == {"Bearer the-first-key"}
 
 
+def test_a_nodes_writes_are_stored_all_or_not_at_all():
+    with the_store().checkpoints() as saver:
+        statements = []
+        saver.conn.set_trace_callback(statements.append)
+        place = {"thread_id": "t", "checkpoint_ns": "", "checkpoint_id": "c"}
+        saver.put_writes({"configurable": place}, [("a", 1), ("b", 2)], "task")
+    assert [each.split()[0] for each in statements[-4:]] == ["BEGIN", "INSERT", "INSERT", "COMMIT"]
+
+
 def doomed(environment, began):
     os.environ.clear()
     os.environ.update(environment)
@@ -136,7 +146,7 @@ def doomed(environment, began):
     began.send(None)
 
 
-def test_killed_at_50_random_moments_each_run_resumes_to_the_same_result(cli, server):
+def test_killed_at_50_random_moments_each_run_resumes_to_the_same_result(cli, server, each_store):
     def without_memory(body):
         """So that a repeated request gets the same reply."""
         prompt = json.dumps(body["messages"])
@@ -146,7 +156,13 @@ def test_killed_at_50_random_moments_each_run_resumes_to_the_same_result(cli, se
 
     server.intercept = without_memory
     processes = multiprocessing.get_context("forkserver")
-    warm = ["agent.graphs.generate.graph", "agent.models.exchange", "openai.resources", __name__]
+    warm = [
+        "agent.graphs.generate.graph",
+        "agent.models.exchange",
+        "openai.resources",
+        "agent.runs.checkpoints",
+        __name__,
+    ]
     processes.set_forkserver_preload(warm)
 
     def start():
@@ -169,9 +185,10 @@ def test_killed_at_50_random_moments_each_run_resumes_to_the_same_result(cli, se
         time.sleep(rng.random() * seconds)
         process.kill()
         process.join()
-        newest = json.loads(cli("runs", "list", "--json", "-n", 1).out)[0]
+        while (newest := json.loads(cli("runs", "list", "--json").out)[0])["status"] == "running":
+            time.sleep(0.01)  # PostgreSQL takes a moment to notice
         cut_short += newest["status"] == "interrupted"
         done = json.loads(cli("resume", newest["run_id"], "--json").out)
-        assert (done["result"], done["attempts"], done["evidence"]) == (DOUBLE, 2, "examples")
+        assert (done["error"], done["result"], done["attempts"]) == (None, DOUBLE, 2)
         assert calls <= len(server.bodies) <= calls + 1  # only the one that was under way
     assert cut_short

@@ -145,8 +145,9 @@ def test_bad_texts_get_one_line(cli, arguments, message):
     assert message in done.err and done.err.count("\n") == 1
 
 
-def test_a_page_nested_past_what_browsers_keep_is_refused(cli):
-    assert "nests over 512" in cli("select", "--want", "x", stdin="<div>" * 600 + "x").err
+@pytest.mark.parametrize("depth", [600, 1_000_000])
+def test_a_page_nested_past_what_browsers_keep_is_refused(cli, depth):
+    assert "nests over 512" in cli("select", "--want", "x", stdin="<div>" * depth + "x").err
 
 
 @pytest.mark.parametrize(

@@ -62,6 +62,7 @@ def batch(
     no_sandbox: options.NoSandbox = False,
     no_log: options.NoLog = False,
     quiet: options.Quiet = False,
+    debug: options.Debug = False,
 ) -> None:
     """Run many lines, and write one JSON result for each, in order."""
     from agent.cli.tally import Tally

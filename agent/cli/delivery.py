@@ -11,12 +11,11 @@ import typer
 from agent.cli import inputs, output
 from agent.cli.display import Display
 from agent.cli.flags import given_settings
-from agent.core.errors import AgentError, UsageError
+from agent.core.errors import AgentError, UsageError, unexpected
 from agent.core.events import Emit, Event, discard, event
 from agent.core.evidence import meets
 from agent.core.keys import without_keys
 from agent.core.outcome import UNFINISHED, Outcome, outcome_from
-from agent.core.text import one_line
 
 if TYPE_CHECKING:
     from agent.runs.runner import Run
@@ -122,8 +121,7 @@ def _outcome_of(error: BaseException, ending: Event) -> Outcome:
         return Outcome(status="interrupted", error="interrupted")
     if isinstance(error, AgentError):
         return Outcome(status=error.status, error=str(error))
-    cause = one_line(without_keys(repr(error)))
-    return Outcome(status="error", error=f"unexpected {cause}; --debug shows where")
+    return Outcome(status="error", error=f"{unexpected(error)}; --debug shows where")
 
 
 def say_cost(display: Display, outcome: Outcome) -> None:

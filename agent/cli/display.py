@@ -102,8 +102,13 @@ class Display:
             if stream.strip():
                 self.say(stream.rstrip())
         for name, text in event["changed_files"].items():
-            change = "deleted" if text is None else f"written: {one_line(text, 80)!r}"
-            self.say(f"({name} {change})", "dim")
+            change = (
+                "deleted" if text is None else "created" if name in event["created"] else "changed"
+            )
+            shown = f": {one_line(text, 80)!r}" if text and "\0" not in text else ""
+            self.say(f"({name} {change}{shown})", "dim")
+        if event["more_files"]:
+            self.say(f"(and {event['more_files']} more files)", "dim")
         if event["exit_code"]:
             self.say(f"(exit {event['exit_code']})", "dim")
 

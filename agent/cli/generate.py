@@ -29,6 +29,12 @@ def generate(
     example: options.Example = None,
     examples: options.Examples = None,
     test: options.Test = None,
+    samples: options.Samples = None,
+    packages: options.Packages = None,
+    allow_network: options.AllowNetwork = False,
+    start_from: Annotated[
+        Path | None, typer.Option("--from", metavar="FILE.py", help="A script to repair or change.")
+    ] = None,
     ask: Annotated[
         bool, typer.Option("--ask", help="Where candidates disagree, ask which output is right.")
     ] = False,
@@ -62,19 +68,22 @@ def generate(
     saved: ExamplesFile | None = None
 
     def start(run: "Run", display: Display) -> Outcome:
+        from agent.runs.equipping import Wishes
         from agent.runs.machines import run_generate
 
         nonlocal saved
         if ask and not inputs.on_terminal():
             raise UsageError("--ask needs a terminal on stdin; drop it, or pass --example")
-        inputs.one_reader_of_stdin(requirements, *(examples or ()), *(test or ()))
+        inputs.one_reader_of_stdin(requirements, start_from, *(examples or ()), *(test or ()))
         cases, test_source = inputs.read_checks(example, examples, test)
         text = inputs.main_text(requirements, "What should the script do?", _EXAMPLE)
         if save_examples:
             saved = _open_examples_file(save_examples, output, display)
             saved.add(cases)
         answer = partial(ask_which, display) if ask else None
-        return run_generate(run, text, cases, test_source, answer)
+        wishes = Wishes(samples or (), packages or (), allow_network)
+        script = inputs.read_source(start_from) if start_from else None
+        return run_generate(run, text, cases, test_source, answer, wishes, script)
 
     def listen(event: Event) -> None:
         if saved and event["type"] == "example":

@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 import sys
+import traceback
 from typing import Annotated
 
 import typer
@@ -25,8 +26,10 @@ from agent.cli import (
     worker,
 )
 from agent.cli.output import print_error
-from agent.core.errors import AgentError
+from agent.core.errors import AgentError, unexpected
+from agent.core.keys import without_keys
 from agent.core.outcome import EXIT_CODES
+from agent.core.text import printable
 
 # Plain help starts faster, and never reads brackets as markup.
 app = typer.Typer(
@@ -65,6 +68,7 @@ def _top(
         bool,
         typer.Option("--version", help="Show the version.", callback=_print_version, is_eager=True),
     ] = False,
+    debug: Annotated[bool, typer.Option("--debug", help="Show a fault's traceback.")] = False,
 ) -> None:
     """A model proposes, a machine checks, and exit code 0 means the check passed."""
     if context.invoked_subcommand is None:
@@ -86,6 +90,11 @@ def run(arguments: list[str] | None = None) -> int:
         command = getattr(getattr(error, "ctx", None), "command_path", "agentsm")
         print_error(f"{message.rstrip('.')}; see `{command} --help`")
         return EXIT_CODES["usage_error"]
+    except Exception as error:
+        if "--debug" in (sys.argv if arguments is None else arguments):
+            print(printable(without_keys(traceback.format_exc())), file=sys.stderr)
+        print_error(f"{unexpected(error)}; --debug shows where")
+        return EXIT_CODES["error"]
 
 
 def main() -> None:

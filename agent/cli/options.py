@@ -65,11 +65,23 @@ Example = Annotated[
 ]
 Examples = Annotated[
     list[Path] | None,
-    Option(metavar="FILE", help="JSON Lines of {args, stdin, files, stdout, exit_code}."),
+    Option(
+        metavar="FILE", help="JSON Lines of {args, stdin, files, stdout, exit_code, files_after}."
+    ),
 ]
 Test = Annotated[
     list[Path] | None,
     Option(metavar="FILE.py", help="Asserts or test_ functions, run beside script.py."),
+]
+Samples = Annotated[
+    list[Path] | None,
+    Option("--input", metavar="PATH", help="Sample data, copied into the sandbox. Repeatable."),
+]
+Packages = Annotated[
+    list[str] | None, Option("--with", metavar="PACKAGE", help="Allow this package. Repeatable.")
+]
+AllowNetwork = Annotated[
+    bool, Option("--allow-network", help="Let the script use the network while it is checked.")
 ]
 Check = Annotated[
     str | None, Option(metavar="CMD", help="Gets the result on stdin. Exit code 0 passes it.")

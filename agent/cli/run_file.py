@@ -83,8 +83,13 @@ def load_quietly(reference: str) -> "WorkflowAgent":
 @contextmanager
 def terminal_lent(display: Display) -> Iterator[None]:
     display.close()  # the live line would write over a function's prompt
-    with stdout_to_stderr():
-        yield
+    try:
+        with stdout_to_stderr():
+            yield
+    except SystemExit as ending:  # its code could be 0, though no end state was reached
+        raise UsageError(
+            "a function of the machine exited; return an end state instead"
+        ) from ending
 
 
 def _summarise(display: Display, outcome: Outcome) -> None:

@@ -20,6 +20,7 @@ _DEFAULTS: dict[str, object] = {
     "files": {},
     "stdout": None,
     "exit_code": 0,
+    "files_after": {},
 }
 
 
@@ -62,12 +63,17 @@ def _input_of(example: Example) -> str:
     return json.dumps([example["args"], example["stdin"], example["files"]], sort_keys=True)
 
 
-def _expectation(example: Example) -> tuple[str | None, int]:
-    return example["stdout"] and example["stdout"].rstrip(), example["exit_code"]
+def _expectation(example: Example) -> object:
+    printed = example["stdout"] and example["stdout"].rstrip()
+    return printed, example["exit_code"], example.get("files_after")
 
 
 def _line(example: Mapping[str, Any]) -> str:
-    fields = {key: example[key] for key, default in _DEFAULTS.items() if example[key] != default}
+    fields = {
+        key: example[key]
+        for key, default in _DEFAULTS.items()
+        if example.get(key, default) != default
+    }
     if example["stdout"] is None:
         fields["exit_code"] = example["exit_code"]
     # Bytes that were not UTF-8 become JSON escapes, and all other text stays readable.

@@ -45,6 +45,7 @@ def serve(
     prompts: options.Prompts = None,
     no_log: options.NoLog = False,
     quiet: options.Quiet = False,
+    debug: options.Debug = False,
 ) -> None:
     """Serve the game character, and the other machines, over HTTP."""
     from agent.server import serving

@@ -20,6 +20,9 @@ def verify(
     example: options.Example = None,
     examples: options.Examples = None,
     test: options.Test = None,
+    samples: options.Samples = None,
+    packages: options.Packages = None,
+    allow_network: options.AllowNetwork = False,
     timeout: options.Timeout = None,
     no_sandbox: options.NoSandbox = False,
     no_log: options.NoLog = False,
@@ -31,11 +34,13 @@ def verify(
     """Check a script against examples or a test, in the sandbox and with no model."""
 
     def start(run: "Run", _: Display) -> Outcome:
+        from agent.runs.equipping import Wishes
         from agent.runs.verifying import run_verify
 
         inputs.one_reader_of_stdin("", script, *(examples or ()), *(test or ()))
         checks = inputs.read_checks(example, examples, test)
-        return run_verify(run, str(script), inputs.read_source(script), *checks)
+        wishes = Wishes(samples or (), packages or (), allow_network)
+        return run_verify(run, str(script), inputs.read_source(script), *checks, wishes)
 
     # No model is called, so none of the user's model settings can be in the way.
     run_machine(context.params, Machine(start, _summarise, defaults=lambda: {"model": "local:"}))

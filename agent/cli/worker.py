@@ -34,6 +34,7 @@ def worker(
     max_tokens: options.MaxTokens = None,
     prompts: options.Prompts = None,
     quiet: options.Quiet = False,
+    debug: options.Debug = False,
 ) -> None:
     """Run the lines of `agentsm batch --queue`, on this machine's model."""
     from agent.runs.batch.queue import queue_url

@@ -1,5 +1,8 @@
 """Errors that end a run. Each message is one line: the cause, then the fix."""
 
+from agent.core.keys import without_keys
+from agent.core.text import one_line
+
 
 class AgentError(Exception):
     """A run could not start or go on."""
@@ -47,3 +50,8 @@ class NoSandboxError(AgentError):
     """Model-written code must run, and nothing here can confine it."""
 
     status = "no_sandbox"
+
+
+def unexpected(error: BaseException) -> str:
+    """For a fault in agentsm itself."""
+    return f"unexpected {one_line(without_keys(repr(error)))}"

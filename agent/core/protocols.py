@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal, Protocol, TypedDict
 
 from agent.core.profiles import Profile
@@ -62,6 +63,36 @@ class Model(Protocol):
 
 
 @dataclass(frozen=True)
+class SampleFile:
+    text: str  # bytes that are not UTF-8 are kept as surrogates
+    modified: float
+
+
+@dataclass(frozen=True)
+class Packages:
+    requirements: tuple[str, ...]  # as the user named them
+    modules: frozenset[str]
+    folder: Path
+
+
+@dataclass(frozen=True)
+class Equipment:
+    """What the user adds to the sandbox, for every job of a run."""
+
+    samples: Mapping[str, SampleFile] = field(default_factory=dict)
+    packages: Packages | None = None
+    network: bool = False
+
+    @property
+    def modules(self) -> frozenset[str]:
+        return self.packages.modules if self.packages else frozenset()
+
+    @property
+    def requirements(self) -> tuple[str, ...]:
+        return self.packages.requirements if self.packages else ()
+
+
+@dataclass(frozen=True)
 class Job:
     """One run of Python in a fresh folder that holds `files`."""
 
@@ -71,6 +102,7 @@ class Job:
     entry: str = "script.py"
     seconds: float = math.inf  # can only lower the sandbox's cap
     repeat: int = 0  # tells a deliberate second run from a duplicate
+    watched: Sequence[str] = ()  # files to report on, whether or not they change
 
 
 @dataclass(frozen=True)
@@ -80,6 +112,8 @@ class Execution:
     stderr: str
     changed_files: Mapping[str, str | None] = field(default_factory=dict)  # None: deleted
     stopped: str | None = None  # which cap ended it
+    created: Sequence[str] = ()  # of `changed_files`
+    watched: Mapping[str, str | None] = field(default_factory=dict)  # None: absent
 
 
 class Sandbox(Protocol):

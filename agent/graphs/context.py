@@ -1,14 +1,14 @@
 """What the runner hands to a graph. It is never checkpointed."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from agent.core.budget import Budget
 from agent.core.events import Emit
 from agent.core.evidence import Evidence
-from agent.core.protocols import Model, Prompts, Sandbox
+from agent.core.protocols import Equipment, Model, Prompts, Sandbox
 from agent.graphs.memo import RememberingSandbox
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ class Context:
     require: Evidence | None = None  # None leaves it to the model's profile
     judge_model: Model | None = None  # None: the model judges its own work
     asks: bool = False  # whether somebody is there to answer an interrupt
+    equipment: Equipment = field(default_factory=Equipment)
 
     @cached_property
     def runs(self) -> Sandbox:

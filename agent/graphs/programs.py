@@ -6,14 +6,19 @@ import sys
 from collections.abc import Callable
 from typing import Any, TypedDict
 
-from agent.core.protocols import Execution, Reply, Request
+from agent.core.protocols import Equipment, Execution, Reply, Request
 from agent.core.text import one_line
 from agent.graphs.context import Context
 from agent.graphs.mending import mend
+from agent.graphs.metadata import with_dependencies
 from agent.graphs.replies import extract_code, parse
 
 CUT_OFF = "the reply was cut off before its end"
-_READS_INPUT = re.compile(r"\b(stdin|argv|argparse|optparse|fileinput|input|open|read\w*)\b")
+NOT_INSTALLED = "is not in the standard library"
+_READS_INPUT = re.compile(
+    r"\b(stdin|argv|argparse|optparse|fileinput|input|open|read\w*"
+    r"|listdir|scandir|iterdir|walk|r?glob|load\w+|click|typer)\b"
+)
 
 
 class Program(TypedDict):
@@ -34,7 +39,7 @@ def sample_programs(
     """`batch` counts a run's requests from 1. It varies the seed, and may vary the prompt."""
 
     def read(replies: list[Reply]) -> list[Program]:
-        return [_program(reply, runnable) for reply in replies]
+        return [_program(reply, runnable, context.equipment) for reply in replies]
 
     request = Request(
         context.prompts.render(prompt, **values, batch=batch),
@@ -47,18 +52,20 @@ def sample_programs(
     return read(context.model.complete(request, lambda replies: enough(read(replies))))
 
 
-def _program(reply: Reply, runnable: bool = True) -> Program:
+def _program(reply: Reply, runnable: bool, equipment: Equipment) -> Program:
     if reply.truncated:
         return Program(source="", fault=CUT_OFF)
     source = extract_code(reply.text)
     if source is None:
         return Program(source="", fault="the reply held no Python code")
     try:
-        source = mend(source, runnable=runnable)
+        source = with_dependencies(mend(source, runnable=runnable), equipment.requirements)
     except SyntaxError as error:
         return Program(source=source, fault=f"syntax error on line {error.lineno}: {error.msg}")
-    if foreign := foreign_imports(parse(source)):
-        return Program(source=source, fault=f"{foreign[0]} is not in the standard library")
+    if foreign := foreign_imports(parse(source), equipment):
+        return Program(source=source, fault=f"{foreign[0]} {NOT_INSTALLED}")
+    if equipment.samples and runnable and not reads_input(source):
+        return Program(source=source, fault="it never reads the input files")
     return Program(source=source, fault=None)
 
 
@@ -73,8 +80,9 @@ def imported_modules(tree: ast.Module) -> set[str]:
     return names
 
 
-def foreign_imports(tree: ast.Module) -> list[str]:
-    return sorted({name.split(".")[0] for name in imported_modules(tree)} - sys.stdlib_module_names)
+def foreign_imports(tree: ast.Module, equipment: Equipment) -> list[str]:
+    tops = {name.split(".")[0] for name in imported_modules(tree)}
+    return sorted(tops - sys.stdlib_module_names - equipment.modules)
 
 
 def reads_input(source: str) -> bool:

@@ -23,7 +23,14 @@ _RETRIES = 3
 _CONTROL_TOKEN = re.compile(r"<(?=\|\w+\|>)")
 _CUT_OFF = {"length", "max_tokens", "max_output_tokens", "incomplete"}
 _REFUSED = {"content_filter", "refusal", "safety"}
-_OPTIONAL = {"response_format", "temperature", "seed", "max_tokens", "max_completion_tokens"}
+_OPTIONAL = {
+    "response_format",
+    "stream_options",
+    "temperature",
+    "seed",
+    "max_tokens",
+    "max_completion_tokens",
+}
 
 
 class Exchange:
@@ -76,6 +83,8 @@ class Exchange:
             body["stop"] = [request.stop]
         if self._kind == "embedded":
             body["grammar"] = request.grammar
+        elif request.watch:
+            body["stream_options"] = {"include_usage": True}
         if request.schema:
             described = {"name": "reply", "schema": request.schema}
             body["response_format"] = {"type": "json_schema", "json_schema": described}
@@ -121,8 +130,8 @@ class Exchange:
     ) -> ChatGeneration:
         is_openai = isinstance(chat, ChatOpenAI)
         whole: Any = None
-        if is_openai:
-            options = options | {"stream_usage": True}
+        if is_openai:  # the body asks for it instead, so that a server can refuse that
+            options = options | {"stream_usage": False}
         chunks: Any = chat.stream(messages, **options)
         with closing(chunks):
             for chunk in chunks:

@@ -1,18 +1,21 @@
 """Starts each machine on a Run. Inputs are checked before LangGraph is imported."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from agent.core.errors import UsageError
 from agent.core.outcome import Outcome
+from agent.core.protocols import Equipment
 from agent.graphs.context import Context
 from agent.graphs.generate.state import Example
 from agent.graphs.retry.arithmetic import expression_in
 from agent.graphs.retry.state import RetryContext
 from agent.graphs.retry.unreliable import check_fail_rate
 from agent.runs.about import About
+from agent.runs.equipping import Wishes, equip
 from agent.runs.runner import Answer, Run
 
 MOST_CHARACTERS = 100_000
@@ -28,15 +31,29 @@ def _check_text(text: str, name: str) -> None:
         )
 
 
-def read_checks(examples: Sequence[object], test: str | None) -> list[Example]:
+def read_checks(
+    examples: Sequence[object], test: str | None, equipment: Equipment
+) -> list[Example]:
     from agent.graphs.generate.checks import validate_test
     from agent.graphs.generate.examples import MOST_EXAMPLES, read_example
 
     if len(examples) > MOST_EXAMPLES:
         raise UsageError(f"{len(examples):,} examples are too many; keep {MOST_EXAMPLES:,} at most")
     if test is not None:
-        validate_test(test)
+        validate_test(test, equipment)
     return [read_example(given, f"example {n}") for n, given in enumerate(examples, 1)]
+
+
+def refuse_missing_packages(script: str, equipment: Equipment) -> None:
+    from agent.graphs.programs import foreign_imports
+    from agent.graphs.replies import parse
+
+    with suppress(SyntaxError):  # which may be just what is wrong with it
+        if foreign := foreign_imports(parse(script), equipment):
+            raise UsageError(
+                f"the script imports {foreign[0]}, which the sandbox lacks; "
+                "name its package with --with"
+            )
 
 
 def run_generate(
@@ -45,9 +62,17 @@ def run_generate(
     examples: Sequence[object],
     test: str | None,
     answer: Answer | None = None,
+    wishes: Wishes | None = None,
+    start: str | None = None,
 ) -> Outcome:
     _check_text(requirements, "requirements")
-    cases = read_checks(examples, test)
+    wishes = wishes or Wishes()
+    equipment = equip(run, wishes)
+    cases = read_checks(examples, test, equipment)
+    if start is not None:
+        _check_text(start, "script in --from")
+        refuse_missing_packages(start, equipment)
+        start = start.rstrip() + "\n"
     if run.settings.require == "computed":
         raise UsageError("only arithmetic is `computed`; for a script, use --require examples")
     if run.settings.require == "examples" and not cases and test is None:
@@ -55,8 +80,9 @@ def run_generate(
 
     from agent.graphs.generate.graph import build_graph
 
-    inputs = {"requirements": requirements.strip(), "examples": cases, "test": test}
-    request = {"input": requirements, "examples": cases, "test": test}
+    inputs = {"requirements": requirements.strip(), "examples": cases, "test": test, "start": start}
+    request = {"input": requirements, "examples": cases, "test": test, "start": start}
+    request |= wishes.as_request()
     about = About("generate", requirements, request, "checkpoints", last_node="verifier")
     context = run.context(Context, asks=answer is not None)
     return run.execute(about, build_graph, inputs, context, answer)

@@ -3,10 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from agent.core.errors import AgentError
-from agent.core.keys import without_keys
+from agent.core.errors import AgentError, unexpected
 from agent.core.outcome import Outcome
-from agent.core.text import one_line
 from agent.runs.cast import Cast
 from agent.runs.jobs import AnyJob, NpcJob, RetryJob
 from agent.runs.runner import Run
@@ -35,4 +33,4 @@ def outcome_of(work: Callable[[], Outcome]) -> Outcome:
     except AgentError as error:
         return Outcome(status=error.status, error=str(error))
     except Exception as error:
-        return Outcome(status="error", error=f"unexpected {one_line(without_keys(repr(error)))}")
+        return Outcome(status="error", error=unexpected(error))

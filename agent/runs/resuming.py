@@ -8,6 +8,7 @@ from typing import Any
 from agent.core.errors import UsageError
 from agent.core.keys import with_keys
 from agent.core.outcome import UNFINISHED, Outcome
+from agent.runs.equipping import Wishes
 from agent.runs.history import full_id, recent_runs
 from agent.runs.machines import run_generate, run_retry
 from agent.runs.record import Earlier, Record
@@ -63,11 +64,12 @@ def settings_to_resume(
 
 
 def prepare_place(earlier: Earlier, ask_consent: Callable[[str], None]) -> None:
-    """A run's commands and file are the user's own only if nobody else can write to the store."""
+    """What a run may touch is the user's own choice only if nobody else can write to the store."""
     request = earlier.request
-    code = [request[name] for name in ("run", "check", "file") if request.get(name)]
-    if code and the_store().is_shared:
-        ask_consent(f"it runs {' and '.join(map(repr, code))}, as a shared database has it")
+    powers = ("run", "check", "file", "inputs", "packages", "network")
+    asked = ", ".join(f"{name} = {request[name]!r}" for name in powers if request.get(name))
+    if asked and the_store().is_shared:
+        ask_consent(f"the shared database says that this run has {asked}")
     if folder := request.get("folder"):
         try:
             os.chdir(folder)
@@ -86,7 +88,9 @@ def resume(
     request = earlier.request
     steps = max_attempts or earlier.outcome.max_attempts or None
     if earlier.machine == "generate":
-        return run_generate(run, request["input"], request["examples"], request["test"])
+        wishes = Wishes(**{name: request[name] for name in vars(Wishes()) if name in request})
+        checks = request["examples"], request["test"]
+        return run_generate(run, request["input"], *checks, None, wishes, request.get("start"))
     if earlier.machine == "retry":
         command, check = (request[name] and with_keys(request[name]) for name in ("run", "check"))
         options = {name: request[name] for name in ("data", "judge", "fail_rate")}

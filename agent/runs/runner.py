@@ -12,6 +12,7 @@ from agent.core.budget import Budget
 from agent.core.errors import AgentError, UnreadableReplyError, UsageError
 from agent.core.events import Emit, Event, discard, event
 from agent.core.outcome import Outcome
+from agent.core.protocols import Equipment
 from agent.core.settings import Settings, load_settings
 from agent.graphs.context import Context
 from agent.models.choice import choose, without_password
@@ -58,12 +59,12 @@ class Run:
         self._about: About | None = None
         self._has_model_object = chat_model is not None
         self._listener = emit or discard
-        self._model = ChatClient(choice, settings, self.budget, self._emit, ask_key)
+        self._model = ChatClient(choice, settings, self.budget, self.emit, ask_key)
         self._judge = None
         if judge:
-            self._judge = ChatClient(judge, settings, self.budget, self._emit, ask_key, "judge")
+            self._judge = ChatClient(judge, settings, self.budget, self.emit, ask_key, "judge")
         self._sandbox = LocalSandbox(
-            self.budget, self._emit, settings.sandbox, unconfined=no_sandbox
+            self.budget, self.emit, settings.sandbox, unconfined=no_sandbox
         )
         self._prompts = Templates(settings.prompts)
 
@@ -80,8 +81,11 @@ class Run:
     def keep_model_loaded(self) -> None:
         self._model.keep_loaded()
 
+    def equip(self, equipment: Equipment) -> None:
+        self._sandbox.equipment = equipment
+
     def warn(self, message: str) -> None:
-        self._emit(event("warning", message=message))
+        self.emit(event("warning", message=message))
 
     def context(self, kind: type[C], **particulars: Any) -> C:
         return kind(
@@ -89,9 +93,10 @@ class Run:
             sandbox=self._sandbox,
             prompts=self._prompts,
             budget=self.budget,
-            emit=self._emit,
+            emit=self.emit,
             require=self.settings.require,
             judge_model=self._judge,
+            equipment=self._sandbox.equipment,
             **particulars,
         )
 
@@ -204,7 +209,7 @@ class Run:
             flags["key_digest"] = key_digest(flags["base_url"])
         return flags | ({"model_object": True} if self._has_model_object else {})
 
-    def _emit(self, happened: Event) -> None:
+    def emit(self, happened: Event) -> None:
         if self._record:
             self._record.note(happened)
         self._listener(happened)
@@ -227,7 +232,7 @@ class Run:
         )
         if record:
             record.finish(outcome)
-        self._emit(event("final", **outcome.to_dict()))
+        self.emit(event("final", **outcome.to_dict()))
         return outcome
 
 

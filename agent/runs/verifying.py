@@ -10,14 +10,17 @@ from agent.graphs.context import Context
 from agent.graphs.generate.checks import refuse_checks_that_cannot_fail, run_checks
 from agent.graphs.generate.echoes import echo_fault
 from agent.runs.about import About
-from agent.runs.machines import read_checks
+from agent.runs.equipping import Wishes, equip
+from agent.runs.machines import read_checks, refuse_missing_packages
 from agent.runs.runner import Run
 
 
 def run_verify(
-    run: Run, name: str, script: str, examples: Sequence[object], test: str | None
+    run: Run, name: str, script: str, examples: Sequence[object], test: str | None, wishes: Wishes
 ) -> Outcome:
-    cases = read_checks(examples, test)
+    equipment = equip(run, wishes)
+    cases = read_checks(examples, test, equipment)
+    refuse_missing_packages(script, equipment)
     if not cases and test is None:
         raise UsageError("there is nothing to check; add --example, --examples or --test")
 

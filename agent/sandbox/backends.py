@@ -8,9 +8,17 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+from agent.core.protocols import Equipment
 from agent.sandbox.interpreter import base_python, readable_paths
 
 _DEVICES = ("/dev/null", "/dev/urandom")
+
+# What looking up a name and checking a certificate read. No folder of private keys is among them.
+_FOR_THE_NETWORK = (
+    *("/etc/resolv.conf", "/etc/hosts", "/etc/nsswitch.conf", "/etc/gai.conf", "/etc/services"),
+    *("/etc/ssl/certs", "/etc/ssl/cert.pem", "/usr/share/ca-certificates", "/etc/ca-certificates"),
+    *("/etc/pki/ca-trust", "/etc/pki/tls/certs", "/etc/pki/tls/cert.pem"),
+)
 
 
 @dataclass(frozen=True)
@@ -20,15 +28,25 @@ class Confinement:
     seccomp_fd: int = -1
 
 
-# Takes a folder to read, a folder inside it to write, and where to register clean-up.
-Backend = Callable[[Path, Path, ExitStack], Confinement]
+# Takes a folder to read, a folder inside it to write, where to register clean-up, and what else.
+Backend = Callable[[Path, Path, ExitStack, Equipment], Confinement]
 
 
-def unconfined(root: Path, scratch: Path, cleanup: ExitStack) -> Confinement:
+def _extra_paths(extra: Equipment) -> list[Path]:
+    paths = [extra.packages.folder] if extra.packages else []
+    if extra.network:
+        import ssl
+
+        paths += map(Path, (*_FOR_THE_NETWORK, ssl.get_default_verify_paths().openssl_cafile))
+    # bubblewrap cannot bind onto a link inside a folder that it has already bound.
+    return [p for p in paths if p.exists() and not any(map(p.is_relative_to, readable_paths()))]
+
+
+def unconfined(root: Path, scratch: Path, cleanup: ExitStack, extra: Equipment) -> Confinement:
     return Confinement()
 
 
-def landlock(root: Path, scratch: Path, cleanup: ExitStack) -> Confinement:
+def landlock(root: Path, scratch: Path, cleanup: ExitStack, extra: Equipment) -> Confinement:
     from py_landlock import abi, landlock_sys
     from py_landlock.flags import AccessFs
 
@@ -47,25 +65,30 @@ def landlock(root: Path, scratch: Path, cleanup: ExitStack) -> Confinement:
             os.close(descriptor)
 
     read = AccessFs.READ_FILE | AccessFs.EXECUTE
-    for path in (*readable_paths(), root):
+    for path in (*readable_paths(), *_extra_paths(extra), root):
         allow(path, read | AccessFs.READ_DIR if path.is_dir() else read)
     allow("/dev/urandom", AccessFs.READ_FILE)
     allow("/dev/null", AccessFs.READ_FILE | AccessFs.WRITE_FILE)
     allow(scratch, handled & ~(AccessFs.MAKE_CHAR | AccessFs.MAKE_BLOCK))
-    seccomp = program_fd(cleanup, signals_confined=bool(scopes), outside_read_only=False)
+    seccomp = program_fd(
+        cleanup, network=extra.network, signals_confined=bool(scopes), outside_read_only=False
+    )
     return Confinement(ruleset_fd=ruleset, seccomp_fd=seccomp)
 
 
-def bubblewrap(root: Path, scratch: Path, cleanup: ExitStack) -> Confinement:
+def bubblewrap(root: Path, scratch: Path, cleanup: ExitStack, extra: Equipment) -> Confinement:
     from agent.sandbox.seccomp import program_fd
 
     program = shutil.which("bwrap")
     if program is None:
         raise FileNotFoundError("bwrap is not installed")
     # The devices are bound writable, so as root their modes need seccomp's guard.
-    seccomp = program_fd(cleanup, signals_confined=True, outside_read_only=os.geteuid() != 0)
+    seccomp = program_fd(
+        cleanup, network=extra.network, signals_confined=True, outside_read_only=os.geteuid() != 0
+    )
     prefix = [program, "--unshare-all", "--die-with-parent", "--cap-drop", "ALL"]
-    for path in map(str, (*readable_paths(), root)):
+    prefix += ["--share-net"] * extra.network
+    for path in map(str, (*readable_paths(), *_extra_paths(extra), root)):
         prefix += ["--ro-bind", path, path]
     for device in _DEVICES:
         prefix += ["--dev-bind", device, device]
@@ -90,13 +113,21 @@ _SEATBELT_PROFILE = """
 (allow file-write-data (literal "/dev/null"))
 (allow file-write* (subpath (param "SCRATCH")))
 """
+_SEATBELT_NETWORK = """
+(allow network-outbound (remote ip) (literal "/private/var/run/mDNSResponder"))
+(allow network-bind network-inbound (local ip))
+"""
 
 
-def seatbelt(root: Path, scratch: Path, cleanup: ExitStack) -> Confinement:
+def seatbelt(root: Path, scratch: Path, cleanup: ExitStack, extra: Equipment) -> Confinement:
     prefix = Path(sys.base_prefix).resolve()
     paths = {"PYTHON": base_python(), "PREFIX": prefix, "ROOT": root, "SCRATCH": scratch}
+    profile = _SEATBELT_PROFILE + _SEATBELT_NETWORK * extra.network
+    for number, path in enumerate(_extra_paths(extra)):
+        paths[f"EXTRA{number}"] = path.resolve()
+        profile += f'(allow file-read* file-map-executable (subpath (param "EXTRA{number}")))\n'
     parameters = [word for name, path in paths.items() for word in ("-D", f"{name}={path}")]
-    return Confinement(("/usr/bin/sandbox-exec", "-p", _SEATBELT_PROFILE, *parameters))
+    return Confinement(("/usr/bin/sandbox-exec", "-p", profile, *parameters))
 
 
 def platform_backends() -> dict[str, Backend]:

@@ -9,7 +9,7 @@ from io import FileIO
 from pathlib import Path
 
 from agent.core.errors import NoSandboxError
-from agent.core.protocols import Execution, Job
+from agent.core.protocols import Equipment, Execution, Job
 from agent.core.text import decode, encode, one_line
 from agent.sandbox import scratch as scratch_folder
 from agent.sandbox.backends import Backend
@@ -21,15 +21,21 @@ _LAUNCHER = Path(__file__).with_name("launcher.py")
 _KILLED = 128 + signal.SIGKILL
 
 
-def execute(job: Job, backend: Backend, limits: Limits) -> Execution:
+def execute(
+    job: Job, backend: Backend, limits: Limits, extra: Equipment | None = None
+) -> Execution:
+    extra = extra or Equipment()
+    given = {name: file.text for name, file in extra.samples.items()} | dict(job.files)
     with ExitStack() as cleanup:
         root = Path(tempfile.mkdtemp(prefix="agentsm-")).resolve()
         cleanup.callback(scratch_folder.remove, root)
         scratch = root / "work"
-        python = make_environment(root)
-        scratch_folder.fill(scratch, job.files)
+        python = make_environment(root, extra.packages.folder if extra.packages else None)
+        scratch_folder.fill(scratch, given)
+        for name, file in extra.samples.items():
+            os.utime(scratch / name, (file.modified, file.modified))
         (root / "stdin").write_bytes(encode(job.stdin))
-        confinement = backend(root, scratch, cleanup)
+        confinement = backend(root, scratch, cleanup, extra)
 
         lifeline, _held_open = _pipe(cleanup)
         report_reader, report_writer = _pipe(cleanup)
@@ -61,14 +67,15 @@ def execute(job: Job, backend: Backend, limits: Limits) -> Execution:
         setup_error, _, exit_code = decode(report_reader.readall()).rpartition("\n")
         if setup_error:
             raise NoSandboxError(f"the sandbox could not start: {one_line(setup_error)}")
+        changes = {} if stopped else scratch_folder.read_changes(scratch, given, limits)
         return Execution(
             exit_code=int(exit_code) if exit_code and not stopped else _KILLED,
             stdout=decode(stdout),
             stderr=decode(stderr).replace(f"{scratch}/", ""),
-            changed_files={}
-            if stopped
-            else scratch_folder.read_changes(scratch, job.files, limits),
+            changed_files=changes,
             stopped=stopped,
+            created=[name for name in changes if name not in given],
+            watched={name: changes.get(name, given.get(name)) for name in job.watched},
         )
 
 

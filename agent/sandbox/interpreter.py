@@ -35,8 +35,8 @@ def readable_paths() -> tuple[Path, ...]:
     return tuple(dict.fromkeys(path for path in paths if path.exists()))
 
 
-def make_environment(root: Path) -> Path:
-    """Makes `root` an empty virtual environment, and returns its interpreter.
+def make_environment(root: Path, packages: Path | None) -> Path:
+    """Makes `root` a virtual environment with only those packages, and returns its interpreter.
 
     Unlike `python -S`, this keeps `exit()` and holds for child processes too.
     """
@@ -46,4 +46,11 @@ def make_environment(root: Path) -> Path:
     (root / "pyvenv.cfg").write_text(
         f"home = {base_python().parent}\ninclude-system-site-packages = false\n", "utf-8"
     )
+    if packages:
+        site = Path(sysconfig.get_path("purelib", "venv", {"base": str(root)}))
+        site.mkdir(parents=True)
+        # With a thread for each core, NumPy would pass the memory cap as it is imported.
+        threads = "os.environ.update(OPENBLAS_NUM_THREADS='1', OMP_NUM_THREADS='1')"
+        line = f"import os, site; {threads}; site.addsitedir({str(packages)!a})\n"
+        (site / "packages.pth").write_text(line, "ascii")
     return root / "bin" / "python"

@@ -37,16 +37,18 @@ _FILE_CONTROLS = (
 _DEVICE_CONTROLS = (termios.FIOCLEX, termios.FIONCLEX, termios.FIONBIO, termios.FIONREAD)
 
 
-def program_fd(cleanup: ExitStack, *, signals_confined: bool, outside_read_only: bool) -> int:
+def program_fd(
+    cleanup: ExitStack, *, network: bool, signals_confined: bool, outside_read_only: bool
+) -> int:
     """A file that holds the BPF program. The flags say what the back end already guards."""
     file = cleanup.enter_context(tempfile.TemporaryFile(buffering=0))  # noqa: SIM115
-    file.write(_program(signals_confined, outside_read_only))
+    file.write(_program(network, signals_confined, outside_read_only))
     file.seek(0)
     return file.fileno()
 
 
 @cache
-def _program(signals_confined: bool, outside_read_only: bool) -> bytes:
+def _program(network: bool, signals_confined: bool, outside_read_only: bool) -> bytes:
     rules = pyseccomp.SyscallFilter(ERRNO(errno.ENOSYS))
 
     def add(action: int, names: str, *conditions: Arg) -> None:
@@ -67,7 +69,13 @@ def _program(signals_confined: bool, outside_read_only: bool) -> bytes:
         for mode in (os.O_WRONLY, os.O_RDWR):
             add(ALLOW, name, Arg(flags, MASKED_EQ, os.O_ACCMODE, mode))
 
-    add(ERRNO(errno.EACCES), "socket")
+    if network:  # but no Unix socket, which could be a desktop's or a container engine's
+        add(ALLOW, "connect bind listen accept accept4 setsockopt sendmsg sendmmsg recvmsg")
+        for family in (socket.AF_INET, socket.AF_INET6):
+            for kind in (socket.SOCK_STREAM, socket.SOCK_DGRAM):
+                add(ALLOW, "socket", Arg(0, EQ, family), Arg(1, MASKED_EQ, 0xF, kind))
+    else:
+        add(ERRNO(errno.EACCES), "socket")
     # asyncio needs a pair. A datagram pair could be aimed at another socket.
     add(ALLOW, "socketpair", Arg(0, EQ, socket.AF_UNIX), Arg(1, MASKED_EQ, 0xF, socket.SOCK_STREAM))
     add(ALLOW if signals_confined else ERRNO(errno.EPERM), "kill tkill tgkill")

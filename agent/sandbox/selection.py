@@ -6,7 +6,7 @@ from dataclasses import replace
 from agent.core.budget import Budget
 from agent.core.errors import NoSandboxError
 from agent.core.events import Emit, event
-from agent.core.protocols import Execution, Job
+from agent.core.protocols import Equipment, Execution, Job
 from agent.core.text import one_line
 from agent.sandbox.limits import Limits
 
@@ -67,6 +67,7 @@ class LocalSandbox:
         self._preferred = backend
         self._unconfined = unconfined
         self._name: str | None = None
+        self.equipment = Equipment()
 
     def ensure_ready(self) -> None:
         if self._name is None and self._unconfined:
@@ -84,7 +85,7 @@ class LocalSandbox:
         seconds = min(Limits().seconds, job.seconds, self._budget.seconds_left())
         limits = replace(Limits(), seconds=seconds)
         try:
-            execution = execute(job, backend, limits)
+            execution = execute(job, backend, limits, self.equipment)
         except OSError as error:
             raise NoSandboxError(
                 f"cannot prepare the sandbox: {error.strerror}; "

@@ -1,25 +1,14 @@
 """With no checks, weighs scripts against each other on the derived invocations."""
 
-import re
-
 from agent.core.text import one_line
 from agent.graphs.agreement import consensus
 from agent.graphs.context import Context
 from agent.graphs.generate.comparison import compare
 from agent.graphs.generate.finding import Finding, closest
+from agent.graphs.generate.reach import need_of, was_blocked
 from agent.graphs.generate.state import GenerateState, Invocation, Survivor
 from agent.graphs.generate.trials import Trial, command_line, try_out, uncleanness
-from agent.graphs.programs import imported_modules
-from agent.graphs.replies import parse
-
-# Modules that need the network or a screen, which the sandbox doesn't give.
-_NOT_EXERCISABLE = {
-    *("socket", "socketserver", "urllib.request", "http.client", "http.server"),
-    *("ftplib", "smtplib", "imaplib", "poplib", "curses", "tkinter", "turtle"),
-}
-_BLOCKED = re.compile(
-    r"Permission denied|not permitted|urlopen error|gaierror|setupterm|DISPLAY|_tkinter|_curses"
-)
+from agent.graphs.programs import crash
 
 
 def weigh_by_agreement(state: GenerateState, context: Context) -> Finding:
@@ -55,6 +44,10 @@ def _weigh(state: GenerateState, context: Context) -> Finding:
         Trial(each["source"], faults=[each["fault"]]) if each["fault"] else run(each["source"])
         for each in state["programs"]
     ]
+    for trial in trials:
+        # It may have caught the sandbox's refusal, and printed "offline" for every host.
+        if not trial.faults and (need := need_of(trial.source, context)):
+            trial.faults.append(f"it ran without {need}, which shows nothing")
     clean = [trial for trial in trials if not trial.faults]
     if clean and context.samples == 1 and not context.wants_agreement:
         return Finding(clean[0], "judged")
@@ -74,7 +67,7 @@ def _weigh(state: GenerateState, context: Context) -> Finding:
     unsteady = [each["source"] for each in survivors if not each["behaviour"]]
     if shared:
         agreeing = [each["source"] for each in survivors if each["behaviour"] == shared]
-        best = compare(state, context.runs, agreeing, lambda s: run(s).digest() == shared).best
+        best = compare(state, context, agreeing, lambda s: run(s).digest() == shared).best
         settled = consensus(behaviours, context.lead(False)) is not None
         finding = Finding(run(best), "agreement", settled=settled)
     # Output that depends on chance or the clock cannot be compared.
@@ -88,29 +81,20 @@ def _weigh(state: GenerateState, context: Context) -> Finding:
         finding = Finding(clean[0], error=_disagreement(clean))
     finding.survivors, finding.tried = survivors, trials
     if context.asks and len(steady := [s["source"] for s in survivors if s["behaviour"]]) > 1:
-        finding.question = compare(state, context.runs, steady, lambda _: False).question
+        finding.question = compare(state, context, steady, lambda _: False).question
     return finding
 
 
 def _none_ran_cleanly(trials: list[Trial], context: Context) -> Finding:
     finding = closest(trials)
     finding.invocations_suspect = bool(finding.trial.runs) and not finding.trial.passed
-    if module := _module_out_of_reach(finding.trial):
-        if context.require == "reviewed":
-            return Finding(finding.trial, "reviewed")
-        finding.error = (
-            f"{finding.error} ({module} can't work in the sandbox; see --require reviewed)"
-        )
-    return finding
-
-
-def _module_out_of_reach(trial: Trial) -> str | None:
-    """Only when the run failed for want of it: a script's own bug is never excused."""
-    outputs = [execution.stdout + execution.stderr for _, execution in trial.runs]
-    blocked = sum(bool(_BLOCKED.search(output)) for output in outputs)
-    if not outputs or blocked < len(trial.faults):
-        return None
-    return min(imported_modules(parse(trial.source)) & _NOT_EXERCISABLE, default=None)
+    trial = finding.trial
+    is_excused = (
+        trial.runs
+        and need_of(trial.source, context)
+        and (was_blocked(trial) or not any(crash(execution) for _, execution in trial.runs))
+    )
+    return Finding(trial, "reviewed") if is_excused and context.require == "reviewed" else finding
 
 
 def _disagreement(clean: list[Trial]) -> str:

@@ -22,7 +22,7 @@ def weigh_by_checks(state: GenerateState, context: Context) -> Finding:
         return Finding(passing[0], "examples", settled=True, tried=trials)
     sources = [trial.source for trial in passing]
     found = compare(
-        state, context.runs, sources, lambda source: not _check(source, state, context).faults
+        state, context, sources, lambda source: not _check(source, state, context).faults
     )
     return Finding(
         _check(found.best, state, context),

@@ -6,7 +6,7 @@ import secrets
 from importlib.resources import files
 
 from agent.core.errors import UsageError
-from agent.core.protocols import Job, Sandbox
+from agent.core.protocols import Equipment, Execution, Job, Sandbox
 from agent.core.text import clip
 from agent.graphs.generate.state import Example
 from agent.graphs.generate.trials import Trial, run_invocation
@@ -33,7 +33,7 @@ def run_checks(sandbox: Sandbox, source: str, examples: list[Example], test: str
             fault = f"{failure(execution) or 'exited 0'}, expected exit {example['exit_code']}"
         if not fault and expected is not None and printed != expected.rstrip():
             fault = f"printed {_mismatch(printed, expected.rstrip())}"
-        trial.record(example, execution, fault)
+        trial.record(example, execution, fault or _wrong_file(example, execution))
         if execution.stopped:
             return trial  # each further run would wait as long
     if test is not None:
@@ -42,6 +42,19 @@ def run_checks(sandbox: Sandbox, source: str, examples: list[Example], test: str
         else:
             trial.passed += 1
     return trial
+
+
+def _wrong_file(example: Example, execution: Execution) -> str | None:
+    for name, expected in example.get("files_after", {}).items():
+        text = execution.watched[name]
+        if (text is None) != (expected is False):
+            return f"left no file {name}" if text is None else f"left {name}, which should be gone"
+        if isinstance(expected, str) and text is not None:
+            # The csv module ends its lines with CRLF, which nobody types into an example.
+            written, wanted = (each.replace("\r\n", "\n").rstrip() for each in (text, expected))
+            if written != wanted:
+                return f"left in {name} {_mismatch(written, wanted)}"
+    return None
 
 
 def _mismatch(printed: str, expected: str) -> str:
@@ -76,16 +89,16 @@ def _run_test(sandbox: Sandbox, source: str, test: str) -> str | None:
     return last_line(execution.stderr) or "the script exited early"
 
 
-def validate_test(test: str) -> None:
+def validate_test(test: str, equipment: Equipment) -> None:
     """Refuses a test file that no script could pass here."""
     try:
         tree = parse(test)
     except SyntaxError as error:
         raise UsageError(f"the test has a syntax error on line {error.lineno}; fix it") from None
-    if foreign := [name for name in foreign_imports(tree) if name != "script"]:
+    if foreign := [name for name in foreign_imports(tree, equipment) if name != "script"]:
         raise UsageError(
             f"the test imports {foreign[0]}, which the sandbox lacks; "
-            "use the standard library, and `import script` for the script"
+            "name its package with --with, and use `import script` for the script"
         )
     for node in tree.body:
         if (
@@ -100,7 +113,8 @@ def validate_test(test: str) -> None:
 def refuse_checks_that_cannot_fail(
     sandbox: Sandbox, examples: list[Example], test: str | None
 ) -> None:
-    if examples and not any(e["exit_code"] or (e["stdout"] or "").strip() for e in examples):
+    expects_output = any(e["exit_code"] or (e["stdout"] or "").strip() for e in examples)
+    if examples and not expects_output and not run_checks(sandbox, "", examples, None).faults:
         raise UsageError("an empty script passes every example; add one that expects some output")
     if test is not None and _run_test(sandbox, "", test) is None:
         raise UsageError("an empty script passes the test; assert something that script.py does")

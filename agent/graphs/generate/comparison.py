@@ -8,6 +8,7 @@ from importlib.resources import files
 
 from agent.core.protocols import Job, Sandbox
 from agent.core.text import clip, one_line
+from agent.graphs.context import Context
 from agent.graphs.generate.state import GenerateState, Invocation, Question
 from agent.graphs.generate.trials import command_line, run_invocation, uncleanness
 from agent.graphs.generate.variations import vary_calls, vary_invocations
@@ -29,12 +30,15 @@ class Comparison:
 
 
 def compare(
-    state: GenerateState, sandbox: Sandbox, sources: list[str], passes: Callable[[str], bool]
+    state: GenerateState, context: Context, sources: list[str], passes: Callable[[str], bool]
 ) -> Comparison:
     """A repeated source has a vote each time. `passes` vouches for a script that is mended here."""
     given = [*state["invocations"], *(each for each in state["examples"] if not each["exit_code"])]
-    invocations = state["invocations"] + vary_invocations(given, state["requirements"])
-    calls = vary_calls(state["test"]) if state["test"] else []
+    sandbox, equipment = context.runs, context.equipment
+    # A varied file name leads nowhere, and a varied address leads to a stranger.
+    varies = not (equipment.samples or equipment.network)
+    invocations = state["invocations"] + vary_invocations(given * varies, state["requirements"])
+    calls = vary_calls(state["test"]) if state["test"] and varies else []
 
     def behaviour(source: str) -> Behaviour:
         ran = _on_invocations(sandbox, source, invocations, state["requirements"])

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import PurePosixPath
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError, field_validator
 
 from agent.core.errors import UsageError
 from agent.core.text import one_line
@@ -20,10 +20,11 @@ _SPACE = re.compile(r"\s*")
 
 def check_file_names(names: list[str]) -> None:
     paths = [PurePosixPath(name) for name in names]
+    taken = set(paths)
     for path in paths:
         if path.is_absolute() or ".." in path.parts or not path.parts or "\0" in str(path):
             raise ValueError(f"{str(path)!r} must be a relative path inside the script's folder")
-        if path.parts[0] == "script.py" or any(parent in paths for parent in path.parents):
+        if path.parts[0] == "script.py" or any(parent in taken for parent in path.parents):
             raise ValueError(f"{str(path)!r} clashes with the script or another file")
 
 
@@ -35,6 +36,7 @@ class _Fields(BaseModel):
     files: dict[str, str] = {}
     stdout: str | None = None
     exit_code: int | None = Field(None, ge=0, le=255)
+    files_after: dict[str, StrictBool | str | None] = {}
 
     @field_validator("args", mode="before")
     @classmethod
@@ -43,9 +45,9 @@ class _Fields(BaseModel):
             raise ValueError("an argument cannot hold a NUL character")
         return shlex.split(args) if isinstance(args, str) else args
 
-    @field_validator("files")
+    @field_validator("files", "files_after")
     @classmethod
-    def _stay_in_the_folder(cls, files: dict[str, str]) -> dict[str, str]:
+    def _stay_in_the_folder(cls, files: dict[str, Any]) -> dict[str, Any]:
         check_file_names(list(files))
         return files
 
@@ -67,17 +69,23 @@ def read_example(given: object, place: str) -> Example:
             raise UsageError(f"{place} has the unknown key {key!r}; use {known}") from None
         reason = problem["msg"].removeprefix("Value error, ")
         raise UsageError(f"{place} has a bad {key!r}: {reason}") from None
-    if fields.stdout is None and fields.exit_code is None:
+    if fields.stdout is None and fields.exit_code is None and not fields.files_after:
         raise UsageError(
-            f"{place} expects nothing, so it cannot fail; give its stdout or exit_code"
+            f"{place} expects nothing, so it cannot fail; give its stdout, exit_code or files_after"
         )
-    return Example(
+    example = Example(
         args=fields.args,
         stdin=fields.stdin,
-        files=fields.files,
+        files={PurePosixPath(name).as_posix(): text for name, text in fields.files.items()},
         stdout=fields.stdout,
         exit_code=fields.exit_code or 0,
     )
+    if fields.files_after:
+        example["files_after"] = {
+            PurePosixPath(name).as_posix(): False if text is None else text
+            for name, text in fields.files_after.items()
+        }
+    return example
 
 
 def _split_inline(text: str, place: str) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """The agents of the generate machine."""
 
-from collections.abc import Sequence
 from typing import Any, Literal
 
 from langgraph.types import interrupt
@@ -11,14 +10,14 @@ from agent.core.settings import DEFAULT_ATTEMPTS
 from agent.core.text import one_line
 from agent.graphs.asking import Form, ask_form
 from agent.graphs.context import Context
-from agent.graphs.generate.asserts import function_name, literal_calls
-from agent.graphs.generate.checks import refuse_checks_that_cannot_fail
+from agent.graphs.generate.checks import refuse_checks_that_cannot_fail, run_checks
 from agent.graphs.generate.finding import Finding
 from agent.graphs.generate.interface import derive_interface
+from agent.graphs.generate.prompting import generator_values, request_values
+from agent.graphs.generate.reach import out_of_reach
 from agent.graphs.generate.state import Example, GenerateState, Invocation, has_checks
-from agent.graphs.generate.trials import command_line
 from agent.graphs.generate.verification import weigh, with_opinion
-from agent.graphs.programs import Program, sample_programs
+from agent.graphs.programs import NOT_INSTALLED, Program, sample_programs
 from agent.graphs.replies import without_thinking
 
 Update = dict[str, Any]
@@ -86,8 +85,12 @@ def evaluator(state: GenerateState, context: Context) -> Update:
         ("result", "evidence", "error", "revised", "usage", "last_rejected", "candidate")
     )
 
-    if trusted or not has_checks(state):
-        values = {**_request(state | update), "explain": trusted}  # type: ignore[arg-type]
+    asked, start = request_values(state, context), state.get("start")
+    if start and has_checks(state):
+        update["error"] = next(iter(run_checks(context.runs, start, examples, test).faults), None)
+    # "Make it faster" is clear enough beside a script.
+    if not start and (trusted or not has_checks(state)):
+        values = asked | {"explain": trusted}
         form = ExplainedEvaluation if trusted else Evaluation
         answer = ask_form(context, form, "generate/evaluator", values)
         if answer.verdict != "clear":
@@ -96,22 +99,9 @@ def evaluator(state: GenerateState, context: Context) -> Update:
             error = _REJECTIONS[answer.verdict].format(f" ({reason})" if reason else "")
             return update | {"status": "rejected", "error": error}
     if not has_checks(state):
-        update |= _show_interface(context, *derive_interface(context, state["requirements"]))
+        update |= _show_interface(context, *derive_interface(context, asked))
     _move(context, "REQUIREMENTS_EVALUATED", 1)
     return update
-
-
-def _described(invocations: Sequence[Invocation]) -> list[dict[str, Any]]:
-    return [{**each, "command": command_line(each)} for each in invocations]
-
-
-def _request(state: GenerateState) -> dict[str, Any]:
-    """What the user asked for, as prompts see it."""
-    return {
-        "requirements": state["requirements"],
-        "examples": _described(state["examples"][:8]),
-        "test": state["test"],
-    }
 
 
 def generator(state: GenerateState, context: Context) -> Update:
@@ -124,9 +114,9 @@ def generator(state: GenerateState, context: Context) -> Update:
         return earlier + sample_programs(
             context,
             "generate/generator",
-            _generator_values(state, context),
+            generator_values(state, context),
             batch=batch,
-            max_tokens=900,
+            max_tokens=900 + len(state.get("start") or "") // 2,
             enough=lambda new: not state["questions_left"] and weighed(earlier + new).settled,
             runnable=bool(state["examples"]) or not state["test"],
         )
@@ -140,21 +130,6 @@ def generator(state: GenerateState, context: Context) -> Update:
         programs = sample(batches, programs)
     _move(context, "SCRIPT_GENERATED", attempt)
     return {"attempts": attempt, "programs": programs, "batches": batches}
-
-
-def _generator_values(state: GenerateState, context: Context) -> dict[str, Any]:
-    repairs = context.model.profile.repairs
-    calls = literal_calls(state["test"]) if state["test"] else []
-    return _request(state) | {
-        "usage": state["usage"],
-        "runs": _described(state["invocations"]),
-        "functions": list(dict.fromkeys(function_name(call) for call, _ in calls)),
-        "varied": not repairs,
-        "revised": state["revised"],
-        "error": state["error"] if repairs else None,
-        # Repairs of one script are not independent, so they can't count towards agreement.
-        "previous": state["last_rejected"] if repairs and context.samples == 1 else None,
-    }
 
 
 def verifier(state: GenerateState, context: Context) -> Update:
@@ -187,7 +162,14 @@ def verifier(state: GenerateState, context: Context) -> Update:
         }
 
     context.emit(event("attempt_failed", attempt=attempt, error=finding.error, result=trial.source))
+    may_be_read = context.require == "reviewed" and not has_checks(state)
+    why = out_of_reach(finding.tried, context, has_checks=has_checks(state))
+    if why and not may_be_read and not finding.survivors:
+        _move(context, "SOLUTION_REJECTED", attempt, to="CANNOT_BE_CHECKED")
+        return {"status": "failed", "error": why, "candidate": trial.source}
     is_last = attempt >= state["max_attempts"]
+    if is_last and str(finding.error).endswith(NOT_INSTALLED):
+        finding.error = f"{finding.error}; if you want that package, name it with --with"
     _move(context, "SOLUTION_REJECTED", attempt, to="MAX_ATTEMPTS_REACHED" if is_last else None)
     update: Update = kept | {
         "status": "max_attempts" if is_last else "pending",
@@ -209,7 +191,10 @@ def ask_user(state: GenerateState, context: Context) -> Update:
     answer = interrupt(question)
     if not isinstance(answer, str):
         return {"question": None, "questions_left": 0}
-    example = Example(**question["invocation"], stdout=answer, exit_code=0)
+    given = question["invocation"]
+    example = Example(
+        args=given["args"], stdin=given["stdin"], files=given["files"], stdout=answer, exit_code=0
+    )
     context.emit(event("example", example=example))
     return {
         "examples": [*state["examples"], example],
@@ -229,7 +214,7 @@ def rewriter(state: GenerateState, context: Context) -> Update:
         update["revised"] = None if reply.truncated else without_thinking(reply.text)
     # If no script gets through any run, the runs may be at fault. A usage line gets two tries.
     if state["invocations_suspect"] and (attempt % 2 == 0 or not state["usage"]):
-        interface = derive_interface(context, state["requirements"], attempt)
+        interface = derive_interface(context, request_values(state, context), attempt)
         update |= _show_interface(context, *interface)
     _move(context, "REQUIREMENTS_REWRITTEN", attempt + 1)
     return update

@@ -15,6 +15,7 @@ class Invocation(TypedDict):
 class Example(Invocation):
     stdout: str | None  # None: any output
     exit_code: int
+    files_after: NotRequired[dict[str, str | bool]]  # its text, or whether it is there
 
 
 class Survivor(TypedDict):
@@ -37,10 +38,11 @@ class GenerateInput(TypedDict):
     max_attempts: NotRequired[int]
     examples: NotRequired[list[Example]]
     test: NotRequired[str | None]
+    start: NotRequired[str | None]
 
 
 class GenerateOutput(TypedDict):
-    status: Literal["pending", "success", "rejected", "max_attempts"]
+    status: Literal["pending", "success", "rejected", "failed", "max_attempts"]
     result: str | None
     evidence: Evidence | None
     attempts: int
@@ -52,6 +54,7 @@ class GenerateState(GenerateOutput):
     max_attempts: int
     examples: list[Example]
     test: str | None
+    start: NotRequired[str | None]  # the user's script, to change
     revised: str | None
     usage: str | None
     invocations: list[Invocation]

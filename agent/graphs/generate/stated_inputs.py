@@ -13,7 +13,7 @@ from agent.graphs.generate.state import Invocation
 from agent.graphs.generate.variations import vary_invocations
 
 _MOST = 6
-_STDIN = re.compile(r"\b(stdin|standard input)\b", re.IGNORECASE)
+STDIN = re.compile(r"\b(stdin|standard input)\b", re.IGNORECASE)
 _ARGUMENT = re.compile(r"\barguments?\b", re.IGNORECASE)
 _MORE_TO_IT = re.compile(r"(?<!\w)--?[A-Za-z]|\b(files?\b(?! name)|folder|director|option|flag)")
 _STRING = r"""(?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")"""
@@ -21,7 +21,7 @@ _STRING = r"""(?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")"""
 
 def propose_inputs(context: Context, requirements: str, attempt: int) -> list[Invocation]:
     """Empty if the request leaves the interface open, or no proposal can be read."""
-    stdin, arguments = bool(_STDIN.search(requirements)), bool(_ARGUMENT.search(requirements))
+    stdin, arguments = bool(STDIN.search(requirements)), bool(_ARGUMENT.search(requirements))
     if not (stdin or arguments) or _MORE_TO_IT.search(requirements):
         return []
     values = {

@@ -14,6 +14,7 @@ from agent.graphs.generate.output_form import wrong_form
 from agent.graphs.generate.state import Invocation
 from agent.graphs.programs import failure, reads_input
 
+_MOST_FILES_SHOWN = 20
 _NUMBER_FORM = re.compile(
     r"\d\.\d|decimal|round|digit|places|precision|format|integer|whole|float|exact|zero",
     re.IGNORECASE,
@@ -42,19 +43,7 @@ class Trial:
             self.passed += 1
 
     def transcript(self) -> list[dict[str, Any]]:
-        return [
-            {
-                "command": command_line(invocation),
-                "stdout": clip(execution.stdout, 1000),
-                "stderr": execution.stderr[-1000:],
-                "exit_code": execution.exit_code,
-                "changed_files": {
-                    name: text and clip(text, 300)
-                    for name, text in list(execution.changed_files.items())[:10]
-                },
-            }
-            for invocation, execution in self.runs[:10]
-        ]
+        return [_told(invocation, execution) for invocation, execution in self.runs[:10]]
 
     def behaviours(self) -> list[str]:
         return [
@@ -70,6 +59,19 @@ class Trial:
 
     def digest(self) -> str:
         return hashlib.sha256(repr(self.behaviours()).encode()).hexdigest()
+
+
+def _told(invocation: Invocation, execution: Execution) -> dict[str, Any]:
+    shown = dict(list(execution.changed_files.items())[:_MOST_FILES_SHOWN])
+    return {
+        "command": command_line(invocation),
+        "stdout": clip(execution.stdout, 1000),
+        "stderr": execution.stderr[-1000:],
+        "exit_code": execution.exit_code,
+        "changed_files": {name: text and clip(text, 300) for name, text in shown.items()},
+        "created": [name for name in execution.created if name in shown],
+        "more_files": len(execution.changed_files) - len(shown),
+    }
 
 
 def command_line(invocation: Invocation) -> str:
@@ -89,8 +91,9 @@ def run_invocation(
     repeat: int = 0,
 ) -> Execution:
     files = {**invocation["files"], "script.py": source}
-    job = Job(files, invocation["args"], invocation["stdin"], seconds=seconds, repeat=repeat)
-    return sandbox.run(job)
+    expected: Any = invocation.get("files_after", ())
+    args, stdin = invocation["args"], invocation["stdin"]
+    return sandbox.run(Job(files, args, stdin, seconds=seconds, repeat=repeat, watched=[*expected]))
 
 
 def try_out(

@@ -1,16 +1,44 @@
 """Weighs an attempt's scripts. Runs decide; the model's opinion comes last, and can only reject."""
 
+import ast
+import re
+from contextlib import suppress
+
 from agent.graphs.asking import objection
 from agent.graphs.context import Context
 from agent.graphs.generate.by_agreement import weigh_by_agreement
 from agent.graphs.generate.by_checks import weigh_by_checks
 from agent.graphs.generate.finding import Finding
+from agent.graphs.generate.prompting import request_values
 from agent.graphs.generate.state import GenerateState, has_checks
+from agent.graphs.metadata import with_dependencies
+from agent.graphs.programs import Program
+from agent.graphs.replies import parse
 
 
 def weigh(state: GenerateState, context: Context) -> Finding:
     """What the runs show. It asks no model, and repeats no run, so it is cheap to call again."""
+    if start := state.get("start"):
+        state = {
+            **state,
+            "programs": [_unless_unchanged(each, start) for each in state["programs"]],
+        }
     return (weigh_by_checks if has_checks(state) else weigh_by_agreement)(state, context)
+
+
+def _unless_unchanged(program: Program, start: str) -> Program:
+    """Old checks that it still passes would not show that the change is missing."""
+    fault = "it is the script that you gave, unchanged"
+    is_same = program["source"].split() == start.split()
+    with suppress(SyntaxError):
+        is_same = ast.dump(parse(program["source"])) == ast.dump(parse(start)) and (
+            _comments(program["source"]) <= _comments(start)
+        )
+    return Program(source=program["source"], fault=fault) if is_same else program
+
+
+def _comments(source: str) -> set[str]:
+    return set(re.findall(r"#[^!\n]*", with_dependencies(source, ())))
 
 
 def with_opinion(finding: Finding, state: GenerateState, context: Context) -> Finding:
@@ -18,8 +46,7 @@ def with_opinion(finding: Finding, state: GenerateState, context: Context) -> Fi
     trial, evidence = finding.trial, finding.evidence
     if not evidence or not (evidence in ("judged", "reviewed") or context.trusts_judge):
         return finding
-    values = {
-        "requirements": state["requirements"],
+    values = request_values(state, context) | {
         "script": trial.source,
         "transcript": [] if evidence == "reviewed" else trial.transcript(),
         "passed_checks": evidence == "examples",

@@ -8,9 +8,8 @@ from dataclasses import dataclass, field
 
 from agent.core.errors import UsageError
 from agent.core.text import one_line
-from agent.graphs.select.page import Node, Page, children, text_of
+from agent.graphs.select.page import MOST_DEPTH, TOO_DEEP, Node, Page, children, text_of
 
-MOST_DEPTH = 512  # browsers flatten what is deeper, so a selector would mean something else
 MOST_EXCERPT = 3000
 _INVISIBLE = "\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff"
 
@@ -57,7 +56,7 @@ def _search(page: Page, texts: Sequence[str]) -> list[Located]:
     while stack:
         node, text, place, depth = stack.pop()
         if depth > MOST_DEPTH:
-            raise UsageError(f"the page nests over {MOST_DEPTH} elements deep; pass a part of it")
+            raise UsageError(TOO_DEEP)
         holding = [
             (child, inner, [child, *place] if inner == text and depth > 2 else [child], depth + 1)
             for child in children(node)

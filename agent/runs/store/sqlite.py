@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from langgraph.checkpoint.base import BaseCheckpointSaver
 
 _WAIT_SECONDS = 60
+_PRAGMAS = {"secure_delete": "on", "synchronous": "normal"}
 
 
 class SqliteStore(Store):
@@ -28,15 +29,22 @@ class SqliteStore(Store):
         self.place = str(path)
         self._path = path
         self._locks: dict[str, int] = {}
+        self._savers_connection: sqlite3.Connection | None = None
         super().__init__(
             peewee.SqliteDatabase(
                 str(path),
                 thread_safe=False,
                 check_same_thread=False,
                 timeout=_WAIT_SECONDS,
-                pragmas={"secure_delete": 1, "synchronous": "normal"},
+                pragmas=_PRAGMAS,
             )
         )
+
+    def close(self) -> None:
+        with self._turn:
+            if self._savers_connection:
+                self._savers_connection.close()
+            super().close()
 
     def try_lock(self, run_id: str) -> bool:
         path = self._lock_file(run_id)
@@ -93,7 +101,13 @@ class SqliteStore(Store):
     def _new_saver(self) -> "BaseCheckpointSaver[Any]":
         from langgraph.checkpoint.sqlite import SqliteSaver
 
-        return SqliteSaver(self._database.connection())
+        # Not peewee's, which commits each row: a kill could then leave half of a node's writes.
+        self._savers_connection = connection = sqlite3.connect(
+            self._path, _WAIT_SECONDS, isolation_level="IMMEDIATE", check_same_thread=False
+        )
+        for name, value in _PRAGMAS.items():
+            connection.execute(f"PRAGMA {name} = {value}")
+        return SqliteSaver(connection)
 
     def _explained(self, error: Exception) -> StoreError:
         cause = one_line(getattr(error, "strerror", None) or str(error))

@@ -1,0 +1,53 @@
+"""Reads the sample data of --input. Each run of a script gets its own copy."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from agent.core.errors import UsageError
+from agent.core.protocols import SampleFile
+from agent.core.text import decode
+from agent.graphs.generate.examples import check_file_names
+from agent.runs.files import MOST_MIB, read_bytes
+
+MOST_FILES = 2000
+
+
+def read_samples(paths: Sequence[Path]) -> dict[str, SampleFile]:
+    """By their names in the sandbox: a file's own, or that of its folder and then its own."""
+    samples: dict[str, SampleFile] = {}
+    size = 0
+    for given in paths:
+        before = len(samples)
+        for name, path in _files(given):
+            content = read_bytes(path)
+            size += len(content)
+            if len(samples) == MOST_FILES or size > MOST_MIB << 20:
+                raise UsageError(
+                    f"--input is past {MOST_FILES:,} files or {MOST_MIB} MiB; pass a smaller sample"
+                )
+            if name in samples:
+                raise UsageError(f"two inputs are called {name}; pass their folders instead")
+            samples[name] = SampleFile(decode(content), path.stat().st_mtime)
+        if len(samples) == before:
+            raise UsageError(f"--input {given} holds no file; put a sample in it")
+    try:
+        check_file_names(list(samples))
+    except ValueError as error:
+        raise UsageError(f"in --input, {error}; rename it") from None
+    return samples
+
+
+def _files(given: Path) -> Iterator[tuple[str, Path]]:
+    """Hidden files and links are left out: they may be secrets, or lead outside."""
+    top = Path(os.path.abspath(given))  # noqa: PTH100 - unlike resolve, it keeps a link's name
+    if str(given) == "-":
+        raise UsageError("--input needs a file or a folder; save the data first")
+    if not top.is_dir():
+        yield top.name, given
+        return
+    for folder, folders, names in os.walk(top):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        for path in (Path(folder, name) for name in sorted(names) if not name.startswith(".")):
+            if path.is_file() and not path.is_symlink():
+                yield (top.name / path.relative_to(top)).as_posix(), path

@@ -123,8 +123,8 @@ def test_a_store_that_cannot_be_used_is_left_alone_and_the_result_comes(cli, ser
 
 def test_a_disk_that_fills_during_a_run_costs_only_the_record(cli, server):
     def fill(_):
-        with the_store().transaction() as database:
-            database.execute_sql("PRAGMA max_page_count = 1")
+        with the_store().checkpoints() as saver:
+            saver.conn.execute("PRAGMA max_page_count = 1")
 
     server.intercept = fill
     done = cli("generate", "Double it. " * 5000, "--example", "2 => 4")

@@ -79,7 +79,8 @@ def work(
 
 def _outcome(record: Record, line: str, tries: int, stage: Stage, new_run: NewRun) -> Outcome:
     earlier = record.earlier
-    if earlier and earlier.status != "running":  # its worker died between that and the result
+    # Its worker died just before storing the result. A run that kept no words has to be redone.
+    if earlier and earlier.status != "running" and earlier.request:
         return earlier.outcome
     if tries >= MOST_TRIES:
         error = f"its worker was lost {tries} times; run the line without --queue to see why"

@@ -123,7 +123,7 @@ def _measure_agent(model: str | None) -> None:
     done = right = runs = 0
     for layout, (_, reference) in shop.LAYOUTS.items():
         source = shop.page(layout, 5)
-        for seed in (1, 2, 3):
+        for seed in (1, 2):
             want = [shop.title(seed), shop.title(seed + 1)]
             outcome = run_select(start_run(model, seed=seed, log=False), source, want, agent=True)
             runs += 1

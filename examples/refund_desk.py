@@ -49,7 +49,7 @@ def decline(reason: str):
 builder = (
     WorkflowAgentBuilder()
     .add_state_and_transitions("INIT", {look_up})
-    .add_state_and_transitions("REFUNDABLE", {refund, decline})
+    .add_state_and_transitions("REFUNDABLE", {refund})
     .add_state_and_transitions("NOT_REFUNDABLE", {look_up, decline})
     .add_end_state("REFUNDED")
     .add_end_state("DECLINED", success=False)

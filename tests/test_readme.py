@@ -83,7 +83,9 @@ def test_each_command_of_the_readme_works(server, line, monkeypatch):
     ((replies, printed),) = [script for word, script in SCRIPTS.items() if word in line]
     server.set(**replies)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
-    done = subprocess.run(line, shell=True, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+    done = subprocess.run(
+        line, shell=True, capture_output=True, text=True, stdin=subprocess.DEVNULL
+    )
     assert done.returncode == 0 and printed in done.stdout, done.stderr
 
 
@@ -96,7 +98,9 @@ def test_the_exported_names_are_exactly_the_documented_ones():
     assert sorted(re.findall(r"^\| `(\w+)", table, re.MULTILINE)) == sorted(agent.__all__)
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", *ROOT.glob("docs/*.md")], ids=lambda p: p.name)
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *ROOT.glob("docs/*.md")], ids=lambda p: p.name
+)
 def test_each_link_leads_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page

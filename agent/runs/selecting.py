@@ -20,7 +20,7 @@ from agent.runs.about import About
 from agent.runs.runner import Run
 
 DEFAULT_STEPS = 15
-_FIRST_EXCERPT = 700  # for each kind; `focus` shows more
+_FIRST_EXCERPT = 400  # for each kind; `focus` shows more
 
 
 def run_select(
@@ -84,6 +84,7 @@ def _by_model(
         "select/goal",
         want=[each.text for each in search.wanted],
         exclude=[each.text for each in search.excluded],
+        worked_example=not context.model.profile.trusts_opinion,
         excerpts=[excerpt(kind[0], _FIRST_EXCERPT) for kind in search.kinds[:3]],
     )
     messages = [{"role": role, "content": text} for role, text in goal]

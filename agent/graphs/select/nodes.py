@@ -4,7 +4,7 @@ from agent.core.text import one_line
 from agent.graphs.select.locating import excerpt, locate
 from agent.graphs.select.page import text_of
 from agent.graphs.select.state import Search
-from agent.graphs.select.validation import fault_of
+from agent.graphs.select.validation import fault_of, whereabouts
 
 MOST_SELECTOR = 2000
 
@@ -14,7 +14,7 @@ class Functions:
         self._search = search
 
     def focus(self, text: str) -> str:
-        """Show the HTML around a text on the page."""
+        """Show the HTML around some plain words of the page."""
         return excerpt(locate(self._search.page, [text])[0].places[0][0])
 
     def select(self, selector: str) -> tuple[str, str]:
@@ -26,7 +26,7 @@ class Functions:
         matches = search.page.match_given(selector)
         search.selector, search.validated = selector if matches else None, None
         if not matches:
-            return "It matches nothing. Try another selector.", "INIT"
+            return f"It matches nothing. {whereabouts(search)}", "INIT"
         shown = ", ".join(repr(one_line(text_of(each), 40)) for each in matches[:5])
         more = ", …" if len(matches) > 5 else "."
         return f"It matches {len(matches)}: {shown}{more} Now validate it.", "SELECTED_NON_EMPTY"
@@ -36,7 +36,7 @@ class Functions:
         search = self._search
         assert search.selector is not None
         if fault := fault_of(search, search.selector):
-            return f"{search.selector} is wrong: {fault}.", "INIT"
+            return f"{search.selector} is wrong: {fault}. {whereabouts(search)}", "INIT"
         search.validated = search.selector
         return "It is right. Now call result.", "VALIDATED"
 

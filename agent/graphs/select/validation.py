@@ -1,8 +1,9 @@
 """The check that a selector has to pass, whoever proposed it."""
 
 from agent.core.text import one_line
-from agent.graphs.select.marks import MEANINGFUL, frailty, names_of, shared_marks
-from agent.graphs.select.page import Node, ids, lineage, tag_of, text_of
+from agent.graphs.select.kinds import CELLS
+from agent.graphs.select.marks import MEANINGFUL, css_tag, frailty, names_of, shared_marks
+from agent.graphs.select.page import Node, ids, lineage, position, tag_of, text_of
 from agent.graphs.select.state import Search
 
 
@@ -16,7 +17,7 @@ def fault_of(search: Search, selector: str) -> str | None:
         places = wanted.whole + [p for p in wanted.part if not wanted.whole or ids(p) & meant]
         hits = [node for place in places for node in place if node.mem_id in matched]
         if not hits:
-            return f"it misses {one_line(wanted.text, 80)!r}, in {_described(wanted.places[0][0])}"
+            return f"it misses {one_line(wanted.text, 80)!r}"
         examples.append(hits[0])
     for node in matches:
         if node.mem_id in search.unwanted:
@@ -27,7 +28,7 @@ def fault_of(search: Search, selector: str) -> str | None:
     for node in matches:
         if node.mem_id not in of_the_kind and not _resembles(search, node, examples):
             shown = one_line(text_of(node), 40)
-            return f"it also matches {shown!r}, in {_described(node)}, which is of another kind"
+            return f"it also matches {shown!r}, which is of another kind"
     if len(matches) <= len(ids(examples)) < len(of_the_kind - search.unwanted.keys()):
         return "it matches only the examples, and not the others of their kind"
     return None
@@ -46,10 +47,19 @@ def _resembles(search: Search, node: Node, examples: list[Node]) -> bool:
         names = {mark for mark in shared if frailty(mark) == MEANINGFUL}
         if names and not names & names_of(above):
             return False
-    cells = [each for each in lines[0][:3] if tag_of(each) in ("td", "th")]
+    cells = [each for each in lines[0][:3] if tag_of(each) in CELLS]
     return not cells or ":nth-child" not in search.derived
 
 
-def _described(node: Node) -> str:
-    line = lineage(node)[:3]
-    return " > ".join(tag_of(each) + "".join(sorted(names_of(each))[:2]) for each in line[::-1])
+def whereabouts(search: Search) -> str:
+    """Said after a failure, so that the next try has something to go on."""
+    example = search.kinds[0][0]
+    line = lineage(example)[:3]
+    steps = [
+        css_tag(each)
+        + "".join(sorted(names_of(each))[:2])
+        + (f":nth-child({position(each)})" if tag_of(each) in CELLS else "")
+        for each in line[::-1]
+    ]
+    shown = one_line(text_of(example), 40)
+    return f'The path to {shown!r} is "{" > ".join(steps)}". Call select again.'

@@ -55,6 +55,7 @@ def test_a_reply_is_cut_to_what_the_character_says(cli, server, reply, said):
     [
         ("As an AI, I feel nothing.", "out of character"),
         ("I'm just a character in this game.", "out of character"),
+        ("I'm just a character. Is that bad?", "out of character"),
         ("잘 지내. 너는?", "not in English"),
         ("I have 93 arrows.", "made up the number 93"),
         ("I met the king of Eldoria.", "made up the name Eldoria"),

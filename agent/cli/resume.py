@@ -46,6 +46,8 @@ def resume(
     from agent.runs import resuming
     from agent.runs.about import Resuming
     from agent.runs.record import Record
+    from agent.runs.stored_settings import settings_to_resume
+    from agent.runs.workflow import settings_of
 
     flags = dict(context.params)
     if output and output != Path("-"):
@@ -63,7 +65,9 @@ def resume(
             return {}
         resuming.prepare_place(earlier, ask_consent)
         agent = load_quietly(earlier.request["file"]) if earlier.machine == "run" else None
-        settings = resuming.settings_to_resume(earlier, flags, agent)
+        settings = settings_to_resume(
+            earlier.settings, flags, agent and settings_of(agent)["model"]
+        )
         return settings | {"log": True, "record": record, "resuming": Resuming(max, ask_consent)}
 
     def start(run: "Run", display: Display) -> Outcome:

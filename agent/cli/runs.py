@@ -8,7 +8,7 @@ import typer
 
 from agent.cli.output import print_json, print_result
 from agent.core.errors import UsageError
-from agent.core.text import one_line, printable
+from agent.core.text import printable
 
 app = typer.Typer(help="List, show and prune the recorded runs.", no_args_is_help=True)
 
@@ -29,7 +29,7 @@ def list_runs(
         return
     rows = [
         f"{run['run_id']}  {datetime.fromisoformat(run['started']).astimezone():%Y-%m-%d %H:%M}  "
-        f"{run['machine']:<8}  {run['status']:<15}  {printable(one_line(run['input'], 40))}"
+        f"{run['machine']:<8}  {run['status']:<15}  {_start_of(run['input'])}"
         for run in runs
     ]
     print_result("\n".join(rows))
@@ -75,3 +75,8 @@ def prune(
         print_json({"deleted": count})
     else:
         print_result(f"runs deleted: {count}")
+
+
+def _start_of(text: str) -> str:
+    line = printable(" ".join(text.split()))
+    return line if len(line) <= 36 else f"{line[:35]}…"

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any
 
 from agent.core.errors import UsageError
 from agent.core.keys import with_keys
@@ -12,10 +11,10 @@ from agent.runs.equipping import Wishes
 from agent.runs.history import full_id, recent_runs
 from agent.runs.machines import run_generate, run_retry
 from agent.runs.record import Earlier, Record
-from agent.runs.runner import Run, key_digest
+from agent.runs.runner import Run
 from agent.runs.selecting import run_select
 from agent.runs.store import the_store
-from agent.runs.workflow import WorkflowAgent, run_workflow, settings_of
+from agent.runs.workflow import WorkflowAgent, run_workflow
 
 
 def run_to_resume(start: str | None, with_more_attempts: bool) -> str:
@@ -44,23 +43,6 @@ def check_resumable(record: Record, max_attempts: int | None) -> Earlier:
     if earlier.machine not in ("generate", "retry", "select", "run") or earlier.request.get("tool"):
         raise UsageError(f"{name} cannot be resumed from the command line; start it again")
     return earlier
-
-
-def settings_to_resume(
-    earlier: Earlier, flags: dict[str, Any], agent: WorkflowAgent | None
-) -> dict[str, Any]:
-    """The flags that it was started with. The environment and the settings file are read anew."""
-    settings = dict(earlier.settings)
-    digest = settings.pop("key_digest", None)
-    if flags.get("model") or flags.get("base_url"):
-        settings.pop("base_url", None)
-    if (url := settings.get("base_url")) and key_digest(url) not in (None, digest):
-        raise UsageError(f"AGENTSM_API_KEY is not the key that was given for {url}; add --base-url")
-    if settings.pop("model_object", False) and not flags.get("model"):
-        if agent is None:
-            raise UsageError("the run's model was a Python object; name one with --model")
-        settings["model"] = settings_of(agent)["model"]
-    return settings
 
 
 def prepare_place(earlier: Earlier, ask_consent: Callable[[str], None]) -> None:

@@ -1,11 +1,8 @@
 """The one runner: it hands a graph its model, sandbox and budget, and reports how it ended."""
 
-import hashlib
-import os
 import secrets
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from agent.core.budget import Budget
@@ -15,10 +12,11 @@ from agent.core.outcome import Outcome
 from agent.core.protocols import Equipment
 from agent.core.settings import Settings, load_settings
 from agent.graphs.context import Context
-from agent.models.choice import choose, without_password
+from agent.models.choice import choose
 from agent.models.client import ChatClient
 from agent.runs.about import About, Resuming
 from agent.runs.prompts import Templates
+from agent.runs.stored_settings import settings_to_store
 from agent.sandbox.selection import LocalSandbox
 
 if TYPE_CHECKING:
@@ -194,20 +192,12 @@ class Run:
         record = self._record = own or self._record
         assert record
         record.emit = self._listener
-        record.begin(about, self._flags())
+        record.begin(
+            about, settings_to_store(self.settings, has_model_object=self._has_model_object)
+        )
         for client in filter(None, (self._model, self._judge)):
             client.journal = record
         return own
-
-    def _flags(self) -> dict[str, Any]:
-        """The settings that were given for this run alone, which a resume has to repeat."""
-        flags = self.settings.model_dump(mode="json", include={*self.settings.given, "max"})
-        if flags.get("prompts"):
-            flags["prompts"] = str(Path(flags["prompts"]).expanduser().absolute())
-        if flags.get("base_url"):
-            flags["base_url"] = without_password(flags["base_url"])
-            flags["key_digest"] = key_digest(flags["base_url"])
-        return flags | ({"model_object": True} if self._has_model_object else {})
 
     def emit(self, happened: Event) -> None:
         if self._record:
@@ -240,12 +230,6 @@ class Run:
 def compiled(build: Build) -> Any:
     # False keeps a run inside another graph's node out of that graph's checkpoints.
     return build().compile(checkpointer=False)
-
-
-def key_digest(url: str) -> str | None:
-    """Lets a resume see whether today's key was given for this URL, and cannot reveal it."""
-    key = os.environ.get("AGENTSM_API_KEY", "").strip()
-    return hashlib.sha256(ascii((url, key)).encode()).hexdigest()[:6] if key else None
 
 
 def start_run(

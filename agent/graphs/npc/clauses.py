@@ -10,7 +10,7 @@ from agent.graphs.npc.vocabulary import is_filler
 _POLITE = re.compile(
     r"\b(?:why (?:don'?t (?:you|we)|not)|(?:won|can|couldn|wouldn)'?t you|at once|once more"
     r"|(?:don'?t|do not) (?:forget|hesitate) to|if you (?:could|can|would|don'?t mind)"
-    r"|right (?:now|away)|all right)\b"
+    r"|right (?:now|away|t?here)|all right|hurry up)\b"
     r"|[주줬][으시셨]*면\s?(?:안\s?[돼되될]\w*|좋\w*|해\w*|고맙\w*|감사\w*)|주지\s?않[을겠]\w*|괜찮\w*면"
 )
 _CONDITION = re.compile(

@@ -69,7 +69,7 @@ def _kind(word: str) -> str:
 
 
 def _has_order_verb(clause: list[str], vocabulary: Vocabulary) -> bool:
-    return any(phrase.verb for phrase in phrases_of(list(vocabulary.tokens(" ".join(clause)))))
+    return any(phrases_of(list(vocabulary.tokens(" ".join(clause)))))
 
 
 def _english(clauses: list[list[str]]) -> Iterator[str]:

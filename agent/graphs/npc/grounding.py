@@ -6,7 +6,7 @@ from typing import NamedTuple
 from agent.graphs.npc.clauses import Clauses, clauses_of, without_negation
 from agent.graphs.npc.language import words_of
 from agent.graphs.npc.phrases import VerbPhrase, phrases_of
-from agent.graphs.npc.vocabulary import Token, Vocabulary, is_filler, lexicon
+from agent.graphs.npc.vocabulary import Token, Vocabulary, lexicon
 
 
 class Order(NamedTuple):
@@ -21,7 +21,7 @@ def ground(clauses: Clauses, vocabulary: Vocabulary) -> Order | None:
             return Order(phrase.action, phrase.target)
     if clauses.is_conditional:
         return None
-    orders = list(_orders(clauses.asked, vocabulary, alone=len(clauses.asked) == 1))
+    orders = [*_orders(clauses.asked, vocabulary), *_direction(clauses.asked, vocabulary)]
     orders = [each for each in orders if not is_ruled_out(each, clauses, vocabulary)]
     return next((each for each in orders if each.target), orders[0] if orders else None)
 
@@ -46,30 +46,16 @@ def _gist(clauses: Clauses) -> tuple[list[str], list[str]]:
     return content, clauses.ruled_out
 
 
-def _orders(clauses: Sequence[str], vocabulary: Vocabulary, alone: bool) -> Iterator[Order]:
+def _orders(clauses: Sequence[str], vocabulary: Vocabulary) -> Iterator[Order]:
     earlier: list[Token] = []  # for "there's a wolf, attack it"
     for clause in clauses:
         tokens = list(vocabulary.tokens(clause))
         for phrase in phrases_of(tokens):
-            if phrase.verb:
-                before = earlier + tokens[: tokens.index(phrase.verb)]
-                found = {
-                    o for a in phrase.verb.actions for o in _fits(a, phrase, before, vocabulary)
-                }
-            else:
-                found = (
-                    _direction(phrase, vocabulary)
-                    if alone or not _has_verb(clauses, vocabulary)
-                    else set()
-                )
+            before = earlier + tokens[: tokens.index(phrase.verb)]
+            found = {o for a in phrase.verb.actions for o in _fits(a, phrase, before, vocabulary)}
             if len(found) == 1:
                 yield found.pop()
         earlier += tokens
-
-
-def _has_verb(clauses: Sequence[str], vocabulary: Vocabulary) -> bool:
-    """Before another order, a lone "right" only means "well"."""
-    return any(token.actions for clause in clauses for token in vocabulary.tokens(clause))
 
 
 def _fits(
@@ -98,10 +84,14 @@ def _is_speaker(target: str) -> bool:
     return words_of(target) in lexicon()["speaker"]
 
 
-def _direction(phrase: VerbPhrase, vocabulary: Vocabulary) -> set[Order]:
-    """A direction alone is an order to go there."""
-    named = [each for each in phrase.objects if each.targets or not is_filler(each.text)]
-    if not all(each.targets and _points_somewhere(each) for each in named):
+def _direction(clauses: Sequence[str], vocabulary: Vocabulary) -> set[Order]:
+    """A direction with nothing else is an order to go there. "Right, bake a cake" is none."""
+    named = [
+        token
+        for token in vocabulary.tokens(" ".join(clauses))
+        if not token.is_filler or _points_somewhere(token)
+    ]
+    if not all(map(_points_somewhere, named)):
         return set()
     found = {
         Order(action, target)
@@ -110,7 +100,8 @@ def _direction(phrase: VerbPhrase, vocabulary: Vocabulary) -> set[Order]:
         for target in token.targets
         if target in allowed
     }
-    return {each for each in found if each.action in vocabulary.verbs.get("go", ())} or found
+    found = {each for each in found if each.action in vocabulary.verbs.get("go", ())} or found
+    return found if len(found) == 1 else set()
 
 
 def _points_somewhere(token: Token) -> bool:

@@ -21,15 +21,12 @@ _POSITIONS = re.compile(r"(?:옆|앞|뒤|근처|위|아래|밑|안|속|너머|�
 
 @dataclass(frozen=True)
 class VerbPhrase:
-    verb: Token | None
+    verb: Token
     objects: list[Token]  # without fillers
 
 
 def phrases_of(tokens: Sequence[Token]) -> Iterator[VerbPhrase]:
-    """A clause with no verb gives one phrase of all its words."""
     verbs = [at for at in range(len(tokens)) if _is_verb(tokens, at)]
-    if not verbs:
-        yield VerbPhrase(None, _content(tokens))
     for before, at, after in zip([-1, *verbs], verbs, [*verbs[1:], len(tokens)], strict=False):
         if tokens[at].text.isascii():
             objects = _english_object(tokens[at + 1 : after])

@@ -13,8 +13,9 @@ _OUT_OF_CHARACTER = re.compile(
     r"(?<![A-Za-z])(?:(?-i:A\.?I|NPC|LLM)|artificial intelligence|language model|chat ?bot|ChatGPT"
     r"|OpenAI|Hugging ?Face|(?:virtual|digital|helpful) assistant|computer program|video ?game"
     r"|(?:game|fictional|non-player) character|character in (?:a|the|this) (?:game|story)"
-    r"|(?:I'm|I am) (?:just |only )?(?:an? (?:computer|program|bot|machine|assistant)|not real))"
-    r"(?![A-Za-z])|인공\s?지능|언어\s?모델|챗봇|게임\s?(?:속\s?)?캐릭터|어시스턴트|컴퓨터\s?프로그램",
+    r"|(?:I'm|I am) (?:just |only |merely )?(?:not real|fictional|part of (?:a|the) (?:game|story)"
+    r"|an? (?:\w+ )?(?:character|computer|program|bot|machine|assistant|simulation)))"
+    r"(?![A-Za-z])|인공\s?지능|언어\s?모델|챗봇|캐릭터|어시스턴트|컴퓨터\s?프로그램",
     re.IGNORECASE,
 )
 _NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]{2,}")
@@ -24,9 +25,10 @@ GRAMMARS: dict[Language, str] = {
     "en": r"""
 root ::= statement " " (statement " ")? question
 statement ::= [A-Z0-9] words [.!]
-question ::= opener words "?"
-opener ::= "Wh" | "How" | "Do" | "Did" | "Are" | "Is" | "Have" | "And" | modal
-modal ::= "Will" | "Would" | "Shall" | "Should" | "Can"
+question ::= (asking | verb | modal) [ '] words "?"
+asking ::= "What" | "Who" | "Where" | "When" | "Why" | "Which" | "How" | "And"
+verb ::= "Do" | "Does" | "Did" | "Are" | "Is" | "Was" | "Have"
+modal ::= "Will" | "Would" | "Shall" | "Should" | "Can" | "Could"
 words ::= [a-zA-Z0-9 ,;'%-]+
 """,
     "ko": r"""

@@ -50,7 +50,6 @@ def free_order(clauses: Clauses, language: Language) -> tuple[Order, bool]:
         _known(phrase.verb, phrase.objects, language)
         for each in tokens
         for phrase in phrases_of(each)
-        if phrase.verb
     ]
     if known:
         return next((each for each in known if each.target), known[0]), True

@@ -192,6 +192,12 @@ def test_a_script_that_cannot_be_checked_says_so_at_once(cli, server, source, fl
     assert all(way in done.err.splitlines()[-1] for way in ways)
 
 
+def test_scripts_that_dodge_the_network_do_not_outvote_those_that_need_it():
+    model = scripted(generator=fenced(FETCH, DOUBLE, FETCH, DOUBLE))
+    outcome = agent.generate_script("Fetch it.", model=model, profile="small", max_attempts=1)
+    assert outcome.result is None and "needs the network" in outcome.error
+
+
 class Hello(Loopback):
     def respond(self, handler):
         self.send(handler, 200, b"hello", {})

@@ -5,7 +5,7 @@ from agent.graphs.agreement import consensus
 from agent.graphs.context import Context
 from agent.graphs.generate.comparison import compare
 from agent.graphs.generate.finding import Finding, closest
-from agent.graphs.generate.reach import need_of, was_blocked
+from agent.graphs.generate.reach import is_needed, need_of, was_blocked
 from agent.graphs.generate.state import GenerateState, Invocation, Survivor
 from agent.graphs.generate.trials import Trial, command_line, try_out, uncleanness
 from agent.graphs.programs import crash
@@ -48,6 +48,9 @@ def _weigh(state: GenerateState, context: Context) -> Finding:
         # It may have caught the sandbox's refusal, and printed "offline" for every host.
         if not trial.faults and (need := need_of(trial.source, context)):
             trial.faults.append(f"it ran without {need}, which shows nothing")
+    if is_needed(trials, context):
+        trials = [trial for trial in trials if need_of(trial.source, context)]
+        return _none_ran_cleanly(trials, context)
     clean = [trial for trial in trials if not trial.faults]
     if clean and context.samples == 1 and not context.wants_agreement:
         return Finding(clean[0], "judged")

@@ -88,8 +88,8 @@ def evaluator(state: GenerateState, context: Context) -> Update:
     asked, start = request_values(state, context), state.get("start")
     if start and has_checks(state):
         update["error"] = next(iter(run_checks(context.runs, start, examples, test).faults), None)
-    # "Make it faster" is clear enough beside a script.
-    if not start and (trusted or not has_checks(state)):
+    # "Make it faster" is clear beside a script, and a small model misjudges what data makes clear.
+    if not start and (trusted or not (has_checks(state) or context.equipment.samples)):
         values = asked | {"explain": trusted}
         form = ExplainedEvaluation if trusted else Evaluation
         answer = ask_form(context, form, "generate/evaluator", values)
@@ -162,9 +162,7 @@ def verifier(state: GenerateState, context: Context) -> Update:
         }
 
     context.emit(event("attempt_failed", attempt=attempt, error=finding.error, result=trial.source))
-    may_be_read = context.require == "reviewed" and not has_checks(state)
-    why = out_of_reach(finding.tried, context, has_checks=has_checks(state))
-    if why and not may_be_read and not finding.survivors:
+    if why := out_of_reach(finding, state, context):
         _move(context, "SOLUTION_REJECTED", attempt, to="CANNOT_BE_CHECKED")
         return {"status": "failed", "error": why, "candidate": trial.source}
     is_last = attempt >= state["max_attempts"]

@@ -19,6 +19,7 @@ def previews_of(samples: Mapping[str, SampleFile]) -> dict[str, Any]:
             beginnings[name] = text
     return {
         "names": list(samples)[:_MOST_NAMES],
+        "folders": [name for name in given_names(samples) if name not in samples],
         "more": max(0, len(samples) - _MOST_NAMES),
         "beginnings": beginnings,
     }

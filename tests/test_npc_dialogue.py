@@ -1,6 +1,7 @@
 import base64
 import json
 import sqlite3
+import unicodedata
 from contextlib import closing
 from pathlib import Path
 
@@ -74,7 +75,7 @@ def test_a_reply_that_fails_a_check_is_never_printed(cli, server, reply, fault):
 
 def test_korean_gets_the_korean_prompt_and_checks(cli, server):
     server.set(korean=["I am fine.", "나는 AI야.", "괜찮아. 너는?"])
-    assert cli("npc", "괜찮아?").out == "괜찮아. 너는?\n"
+    assert cli("npc", unicodedata.normalize("NFD", "괜찮아?")).out == "괜찮아. 너는?\n"
     assert "미라" in server.prompts["korean"][0]
 
 

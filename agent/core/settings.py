@@ -78,6 +78,8 @@ def _read_config() -> dict[str, Any]:
         return tomllib.loads(config_file().read_text("utf-8-sig"))
     except (FileNotFoundError, NotADirectoryError):
         return {}
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{config_file()} is not TOML: {error}; correct it") from error
     except (OSError, ValueError) as error:
         raise UsageError(f"cannot read {config_file()}: {error}; save it as UTF-8 TOML") from error
 

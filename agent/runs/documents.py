@@ -23,6 +23,10 @@ def parse_json(text: str, name: str) -> Any:
 
     try:
         return json.loads(text, object_pairs_hook=without_repeats)
+    except json.JSONDecodeError as error:
+        line = f"line {error.lineno}, " if "\n" in text else ""
+        place = f"{line}column {error.colno}"
+        raise UsageError(f"{name} is not JSON at {place} ({error.msg}); correct it") from None
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{name} is not JSON: {one_line(str(error), 150)}; correct it") from None
 
@@ -49,5 +53,7 @@ def first_problem(problems: Sequence[Any]) -> str:
         return f"the key {place!r} is unknown; correct or remove it"
     if problem["type"] == "missing":
         return f"the key {place!r} is missing; add it"
+    if problem["type"] in ("string_pattern_mismatch", "string_too_short"):
+        return f"{place!r} is empty; give it some text"
     reason = problem["msg"].removeprefix("Value error, ").partition(" or instance of")[0]
     return f"{place!r} is wrong: {reason}" if place else reason

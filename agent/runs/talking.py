@@ -1,5 +1,6 @@
 """One turn with a character: recall, run the graph, remember."""
 
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -70,7 +71,7 @@ def run_npc(
     from agent.graphs.npc.graph import build_graph
 
     context = _context(run, scene, streams)
-    start = {"text": text.strip(), "max_attempts": run.settings.max}
+    start = {"text": unicodedata.normalize("NFC", text.strip()), "max_attempts": run.settings.max}
 
     def warn(error: StoreError) -> None:
         run.warn(f"this turn is not remembered: {error}")

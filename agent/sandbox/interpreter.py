@@ -35,7 +35,7 @@ def readable_paths() -> tuple[Path, ...]:
     return tuple(dict.fromkeys(path for path in paths if path.exists()))
 
 
-def make_environment(root: Path, packages: Path | None) -> Path:
+def make_environment(root: Path, packages: Path | None = None) -> Path:
     """Makes `root` a virtual environment with only those packages, and returns its interpreter.
 
     Unlike `python -S`, this keeps `exit()` and holds for child processes too.

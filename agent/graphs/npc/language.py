@@ -15,6 +15,7 @@ def is_korean(text: str) -> bool:
 
 def language_of(text: str, otherwise: Language = "en") -> Language:
     """A syllable counts as three letters, so a borrowed word or a quoted name decides nothing."""
+    text = plain(text)
     korean, latin = len(_HANGUL.findall(text)), len(re.findall("[A-Za-z]", text))
     if not korean and not latin:
         return otherwise

@@ -4,6 +4,7 @@ import re
 import sqlite3
 import textwrap
 import threading
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 
 from agent.graphs.npc.character import BookEntry
@@ -78,6 +79,7 @@ def called_up(book: Sequence[BookEntry], recent: str) -> list[str]:
     """The entries of a character's own book whose keys were just said."""
 
     def said(keys: Sequence[str], case_sensitive: bool) -> bool:
+        keys = [unicodedata.normalize("NFC", key) for key in keys]
         flags = 0 if case_sensitive else re.IGNORECASE
         return any(
             re.search(rf"(?<!\w){re.escape(key)}(?:e?s)?(?![a-z])", recent, flags) for key in keys

@@ -58,7 +58,8 @@ class World(BaseModel):
             raise ValueError(f"{name!r} has aliases, but is no action or target; declare it")
         for phrase in self.examples:
             if not self.allows(phrase.action, phrase.target):
-                raise ValueError(f"the example {phrase.text!r} is no declared action and target")
+                meant = f"{phrase.action!r} and {phrase.target!r}"
+                raise ValueError(f"the example {phrase.text!r} has {meant}; declare that pair")
         return self
 
     @property

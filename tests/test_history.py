@@ -7,6 +7,8 @@ from pathlib import Path
 
 import peewee
 import pytest
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import StateGraph
 
 import agent
 from agent.core.settings import store_file
@@ -76,6 +78,19 @@ def test_a_characters_words_are_recorded_only_in_a_session_and_go_with_it(cli, s
     cli("npc", "--session", "s", "--forget")
     assert len(runs(cli)) == 1
     assert not any(word in store_file().read_bytes() for word in (b"plums", b"pears", b"I am well"))
+
+
+@pytest.mark.parametrize("saver", [None, InMemorySaver()])
+def test_a_run_inside_another_graphs_node_keeps_its_own_checkpoints(cli, server, saver):
+    def node(_):
+        return {"result": agent.generate_script("Double it.", examples="2 => 4").result}
+
+    graph = StateGraph(dict).add_node("node", node).set_entry_point("node").compile(saver)
+    thread = {"configurable": {"thread_id": "theirs"}}
+    assert graph.invoke({}, thread)["result"] == DOUBLE
+    server.set(judge=[error(401, "no"), '{"verdict": "success"}'])
+    assert graph.invoke({}, thread)["result"] is None
+    assert stored_checkpoints() and cli("resume").out == DOUBLE
 
 
 def test_prune(cli, server, each_store):

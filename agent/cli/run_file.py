@@ -65,6 +65,8 @@ def run(
             text = inputs.read_source(Path("-"))
         elif goal is None and not loaded().messages:
             text = inputs.main_text(None, "What is the goal?", "Win the game.")
+        elif goal is None and inputs.stdin_holds_data():
+            display.warn("stdin was not read. To make it the goal, add - after the file")
         if text is not None and not text.strip():
             raise UsageError("no goal given; pass some text after the file")
         lent = partial(terminal_lent, display)

@@ -28,3 +28,13 @@ def test_generate_finds_its_prompts_launcher_and_harness(server, tmp_path):
 
 def test_the_catalog_is_shipped():
     assert "smollm2-135m" in piped("", "models", "list")
+
+
+def test_npc_finds_its_router_lexicon_and_character(server):
+    assert piped("왼쪽으로", "npc") == "왼쪽으로 이동\n"
+    assert piped("How are you?", "npc") == "I am well. And you?\n"
+
+
+def test_select_runs_and_is_recorded():
+    assert piped("<li>a<li>b", "select", "--want", "a") == "li\n"
+    assert "select" in piped("", "runs", "list")

@@ -15,6 +15,7 @@ from agent.core.errors import UsageError
 
 if TYPE_CHECKING:
     from agent.cli.tally import Tally
+    from agent.core.settings import Settings
     from agent.runs.batch.local import Threads
 
 _FOR_THE_WORKER = (
@@ -81,7 +82,7 @@ def batch(
     defaults = {"max_attempts": max, "seed": seed, "require": require}
 
     with ExitStack() as stack:
-        threads = None if queue else _threads(flags, tally)
+        threads = None if queue else _threads(flags, settings, tally)
         if queue:
             queue_url()  # before -o is touched
         setup = "queue" if queue else setup_digest(settings, flags)
@@ -115,14 +116,13 @@ def _check_flags(flags: dict[str, Any], output: Path | None) -> None:
         check_destination(output)
 
 
-def _threads(flags: dict[str, Any], tally: "Tally") -> "Threads":
+def _threads(flags: dict[str, Any], settings: "Settings", tally: "Tally") -> "Threads":
     from agent.runs.batch.local import Threads
     from agent.runs.jobs import AnyJob
     from agent.runs.machines import check_commands
     from agent.runs.performing import Stage
     from agent.runs.runner import Run
 
-    settings = settings_of(flags)
     check_commands(flags["run"], flags["check"])
 
     def new_run(job: AnyJob) -> Run:

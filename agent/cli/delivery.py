@@ -124,12 +124,16 @@ def _outcome_of(error: BaseException, ending: Event) -> Outcome:
     return Outcome(status="error", error=f"{unexpected(error)}; --debug shows where")
 
 
+def cost_of(outcome: Outcome) -> str:
+    return f"{outcome.usage.total_tokens:,} tokens · {outcome.usage.seconds:.0f} s"
+
+
 def say_cost(display: Display, outcome: Outcome) -> None:
     verdict = "not accepted" if outcome.exit_code else "accepted"
     display.say(
         f"{verdict}{f' (evidence: {outcome.evidence})' if outcome.evidence else ''}"
         f" · attempt {outcome.attempts} of {outcome.max_attempts}"
-        f" · {outcome.usage.total_tokens:,} tokens · {outcome.usage.seconds:.0f} s",
+        f" · {cost_of(outcome)}",
         "red" if outcome.exit_code else "green",
     )
 

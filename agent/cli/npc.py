@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from agent.cli import inputs, options
-from agent.cli.delivery import Machine, run_machine
+from agent.cli.delivery import Machine, cost_of, run_machine
 from agent.cli.display import Display
 from agent.core.errors import UsageError
 from agent.core.outcome import Outcome
@@ -90,4 +90,4 @@ def _summarise(display: Display, outcome: Outcome) -> None:
     if answer["task"] == "ACTION":
         display.say(f"action: {answer['action'] or 'none'} · target: {answer['target'] or 'none'}")
     elif outcome.model:
-        display.say(f"{outcome.usage.total_tokens:,} tokens · {outcome.usage.seconds:.0f} s", "dim")
+        display.say(cost_of(outcome), "dim")

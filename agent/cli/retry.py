@@ -8,7 +8,7 @@ import typer
 from typer.core import TyperCommand, TyperOption
 
 from agent.cli import inputs, options
-from agent.cli.delivery import Machine, run_machine
+from agent.cli.delivery import Machine, cost_of, run_machine
 from agent.cli.display import Display
 from agent.core.outcome import Outcome
 from agent.core.text import clip
@@ -85,9 +85,7 @@ def retry(
     def summarise(display: Display, outcome: Outcome) -> None:
         _show_final_state(display, outcome)
         if outcome.model:
-            display.say(
-                f"{outcome.usage.total_tokens:,} tokens · {outcome.usage.seconds:.0f} s", "dim"
-            )
+            display.say(cost_of(outcome), "dim")
         by_model = outcome.model and outcome.evidence != "computed" and not run
         if by_model and task not in (None, "-") and not input and inputs.stdin_holds_data():
             display.warn("stdin was not read. To hand it to the task, add --input -")

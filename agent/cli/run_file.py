@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from agent.cli import inputs, options
-from agent.cli.delivery import Machine, run_machine
+from agent.cli.delivery import Machine, cost_of, run_machine
 from agent.cli.display import Display
 from agent.cli.output import stdout_to_stderr
 from agent.core.errors import UsageError
@@ -97,6 +97,6 @@ def terminal_lent(display: Display) -> Iterator[None]:
 def _summarise(display: Display, outcome: Outcome) -> None:
     display.say(
         f"{outcome.details['state']} · step {outcome.attempts} of {outcome.max_attempts}"
-        f" · {outcome.usage.total_tokens:,} tokens · {outcome.usage.seconds:.0f} s",
+        f" · {cost_of(outcome)}",
         "red" if outcome.exit_code else "green",
     )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from agent.cli import inputs, options
-from agent.cli.delivery import Machine, run_machine
+from agent.cli.delivery import Machine, cost_of, run_machine
 from agent.cli.display import Display
 from agent.core.errors import UsageError
 from agent.core.outcome import Outcome
@@ -74,9 +74,7 @@ def _summarise(display: Display, outcome: Outcome) -> None:
         last = f", to {one_line(texts[-1], 40)!r}" if len(texts) > 1 else ""
         display.say(f"{len(texts):,} matched, from {one_line(texts[0], 40)!r}{last}", "green")
     if outcome.model:
-        usage = outcome.usage
         display.say(
-            f"step {outcome.attempts} of {outcome.max_attempts}"
-            f" · {usage.total_tokens:,} tokens · {usage.seconds:.0f} s",
+            f"step {outcome.attempts} of {outcome.max_attempts} · {cost_of(outcome)}",
             "dim",
         )

@@ -15,15 +15,11 @@ from agent.runs.store.tables import StoredEvent, StoredReply, StoredResult, Stor
 _BRIEF = [getattr(StoredRun, n) for n in ("id", "machine", "started", "status", "title", "outcome")]
 
 
-def recent_runs(
-    most: int | None, statuses: Sequence[str] = (), machine: str | None = None
-) -> list[dict[str, Any]]:
+def recent_runs(most: int | None, statuses: Sequence[str] = ()) -> list[dict[str, Any]]:
     """The newest first."""
     query = StoredRun.select(*_BRIEF).order_by(StoredRun.started.desc()).limit(most)
     if statuses:
         query = query.where(StoredRun.status.in_([*statuses, "running"]))
-    if machine:
-        query = query.where(StoredRun.machine == machine)
     with the_store().transaction() as database:
         rows = list(query.execute(database))
     runs = map(_brief, rows)

@@ -22,10 +22,6 @@ _NOT_KEPT = ("progress", "token", "retract", "usage", "final")
 _KEPT_OF_DATA = 10_000  # characters, once a run is accepted
 
 
-class BusyError(UsageError):
-    """Another process has the run."""
-
-
 @dataclass(frozen=True)
 class Earlier:
     """What an earlier process recorded of a run."""
@@ -58,7 +54,7 @@ class Record:
         """Locks the run, and reads what is stored of it. Raises if it cannot."""
         store = the_store()
         if not store.try_lock(self.run_id):
-            raise BusyError(f"run {self.run_id} is still running; wait for it, or stop it")
+            raise UsageError(f"run {self.run_id} is still running; wait for it, or stop it")
         self._is_locked = True
         replies = StoredReply.select().where(StoredReply.run == self.run_id)
         with store.transaction() as database:

@@ -6,7 +6,6 @@ from typing import Any
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.middleware.cors import CORSMiddleware
-from fastapi.responses import JSONResponse
 from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
 
@@ -14,7 +13,7 @@ from agent.core.errors import AgentError, UsageError
 from agent.core.settings import Settings
 from agent.runs.cast import Cast
 from agent.runs.documents import first_problem
-from agent.server.guard import Access, Guard
+from agent.server.guard import Access, Guard, refused
 from agent.server.routes import MOST_BYTES, answer, build_routes
 from agent.server.work import Workers
 
@@ -66,5 +65,4 @@ async def _on_bad_request(request: Request, error: Any) -> Response:
 
 
 async def _on_http_error(_: Request, error: HTTPException) -> Response:
-    body = {"status": "refused", "error": error.detail}
-    return JSONResponse(body, error.status_code, error.headers)
+    return refused(error.status_code, error.detail, error.headers)

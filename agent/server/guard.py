@@ -2,6 +2,7 @@
 
 import ipaddress
 import secrets
+from collections.abc import Mapping
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
@@ -50,17 +51,16 @@ class Guard:
         access, headers = self._access, Headers(scope=scope)
         host, origin = headers.get("host", ""), headers.get("origin")
         if not self._is_ours(host):
-            return _refused(403, "this Host is not allowed; start the server with --allow-host")
+            return refused(403, "this Host is not allowed; start the server with --allow-host")
         if origin is not None and origin not in (*access.origins, f"http://{host}"):
-            return _refused(403, "this origin is not allowed; start the server with --allow-origin")
+            return refused(403, "this origin is not allowed; start the server with --allow-origin")
         scheme, _, token = headers.get("authorization", "").partition(" ")
         has_token = scheme.lower() == "bearer" and secrets.compare_digest(
             token.encode("latin-1"), access.token.encode()
         )
         if access.token and not has_token and scope["path"] not in _OPEN_PATHS:
-            refusal = _refused(401, f"send the server's {TOKEN_VARIABLE} as a bearer token")
-            refusal.headers["WWW-Authenticate"] = "Bearer"
-            return refusal
+            fix = f"send the server's {TOKEN_VARIABLE} as a bearer token"
+            return refused(401, fix, {"WWW-Authenticate": "Bearer"})
         return None
 
     def _is_ours(self, host: str) -> bool:
@@ -75,5 +75,5 @@ class Guard:
         return not is_loopback(access.host)  # only a name can be rebound
 
 
-def _refused(status: int, error: str) -> JSONResponse:
-    return JSONResponse({"status": "refused", "error": error}, status)
+def refused(status: int, error: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
+    return JSONResponse({"status": "refused", "error": error}, status, headers)

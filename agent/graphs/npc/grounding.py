@@ -6,7 +6,7 @@ from typing import NamedTuple
 from agent.graphs.npc.clauses import Clauses, clauses_of, without_negation
 from agent.graphs.npc.language import words_of
 from agent.graphs.npc.phrases import VerbPhrase, phrases_of
-from agent.graphs.npc.vocabulary import Token, Vocabulary, lexicon
+from agent.graphs.npc.vocabulary import Token, Vocabulary, is_direction, lexicon
 
 
 class Order(NamedTuple):
@@ -105,5 +105,4 @@ def _direction(clauses: Sequence[str], vocabulary: Vocabulary) -> set[Order]:
 
 
 def _points_somewhere(token: Token) -> bool:
-    directions = {word for group in lexicon()["directions"] for word in group}
-    return any(words_of(target) in directions for target in token.targets)
+    return any(is_direction(words_of(target)) for target in token.targets)

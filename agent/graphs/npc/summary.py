@@ -7,7 +7,7 @@ from agent.graphs.npc.clauses import Clauses, without_negation
 from agent.graphs.npc.grounding import Order
 from agent.graphs.npc.language import Language, is_korean, words_of
 from agent.graphs.npc.phrases import phrases_of
-from agent.graphs.npc.vocabulary import Token, Vocabulary, lexicon, vocabulary_of
+from agent.graphs.npc.vocabulary import Token, Vocabulary, is_direction, lexicon, vocabulary_of
 from agent.graphs.npc.world import World
 
 _MOVE: dict[Language, str] = {"en": "move", "ko": "이동"}
@@ -55,7 +55,7 @@ def free_order(clauses: Clauses, language: Language) -> tuple[Order, bool]:
         return next((each for each in known if each.target), known[0]), True
     last = next((each for each in tokens[::-1] if any(not t.is_filler for t in each)), [])
     words = [token.text for token in last if not token.is_filler]
-    if len(words) == 1 and _is_direction(_bare(words[0])):
+    if len(words) == 1 and is_direction(_bare(words[0])):
         return Order(_MOVE[language], _bare(words[0])), True
     if not words:
         return Order(" ".join(" ".join(texts).split()[:2]) or "…", None), False
@@ -87,7 +87,3 @@ def _known(verb: Token, objects: list[Token], language: Language) -> Order:
 
 def _bare(word: str) -> str:
     return re.sub(r"(?<=.)(?:으로|에게|한테|[을를은는에]|(?<![통미난화])로)요?$", "", word)
-
-
-def _is_direction(word: str) -> bool:
-    return any(word in group for group in lexicon()["directions"])

@@ -32,6 +32,10 @@ def is_filler(word: str) -> bool:
     return word in _fillers() or bool(re.fullmatch(r"\w{3,}ly|\w+[게히]|[주줘줄]\w*", word))
 
 
+def is_direction(word: str) -> bool:
+    return any(word in group for group in lexicon()["directions"])
+
+
 @dataclass(frozen=True)
 class Token:
     text: str

@@ -41,15 +41,13 @@ def by_name(state: str, functions: Iterable[Callable[..., object]]) -> dict[str,
 class Gate:
     """A state with no functions is an end state. `failures` are the ends that are no success."""
 
-    def __init__(
-        self, states: Mapping[str, Mapping[str, Transition]], failures: Iterable[str] = ()
-    ) -> None:
+    def __init__(self, states: Mapping[str, Mapping[str, Transition]]) -> None:
         if FIRST_STATE not in states:
             raise UsageError(f"the machine has no {FIRST_STATE} state; add one, to start in")
         if all(states.values()):
             raise UsageError("the machine has no end state; add one with add_end_state")
         self.states = {name: dict(sorted(allowed.items())) for name, allowed in states.items()}
-        self.failures = frozenset(failures)
+        self.failures: frozenset[str] = frozenset()
 
     def is_end(self, state: str) -> bool:
         return not self.states[state]

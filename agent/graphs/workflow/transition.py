@@ -60,7 +60,7 @@ class Transition:
 
     @cached_property
     def description(self) -> dict[str, Any]:
-        """Its `name`, its `purpose`, and the JSON schema of its `parameters`."""
+        """Its `purpose`, and the JSON schema of its `parameters`."""
         import docstring_parser
         from langchain_core.utils.json_schema import dereference_refs
 
@@ -79,7 +79,6 @@ class Transition:
                 about["description"] = " ".join(meaning.split())
         purpose = f"{docstring.short_description or ''} {docstring.long_description or ''}"
         return {
-            "name": self.name,
             "purpose": " ".join(purpose.split()),
             "parameters": {k: v for k, v in schema.items() if k not in ("title", "$defs")},
         }

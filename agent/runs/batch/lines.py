@@ -29,7 +29,7 @@ class Line:
         return ours | {name: value for name, value in outcome.items() if name not in ours}
 
     def failure(self) -> dict[str, Any]:
-        return self.result(Outcome(status=UsageError.status, error=self.error).to_dict())
+        return Outcome(status=UsageError.status, error=self.error).to_dict()
 
     @property
     def session(self) -> str | None:

@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+import peewee
+
 from agent.core.errors import StoreError, UsageError
 from agent.runs.batch.lines import Line
 from agent.runs.batch.ordering import Deliver
@@ -71,8 +73,7 @@ class Queue:
     def drop_results(self) -> None:
         """Once the batch's output holds them all."""
         with the_store().transaction() as database:
-            for start in range(0, len(self.run_ids), 1000):
-                ids = self.run_ids[start : start + 1000]
+            for ids in peewee.chunked(self.run_ids, 1000):
                 StoredResult.delete().where(StoredResult.run.in_(ids)).execute(database)
 
     def _collect(self) -> None:

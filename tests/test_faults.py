@@ -146,8 +146,9 @@ def test_a_transition_that_exits_is_no_success(cli, server):
     assert cli("run", "m.py", "Go.").code == 2
 
 
-def test_a_fault_of_our_own_is_one_line_without_keys(cli, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", "sk-0123456789")
+@pytest.mark.parametrize("variable", ["OPENAI_API_KEY", "SECRET_KEY_BASE"])
+def test_a_fault_of_our_own_is_one_line_without_keys(cli, monkeypatch, variable):
+    monkeypatch.setenv(variable, "sk-0123456789")
     monkeypatch.setattr("agent.runs.history.recent_runs", lambda *_: {}["sk-0123456789"])
     done = cli("runs", "list")
     assert (done.code, done.err.count("\n")) == (1, 1)

@@ -14,7 +14,7 @@ from agent.cli.flags import given_settings
 from agent.core.errors import AgentError, UsageError, unexpected
 from agent.core.events import Emit, Event, discard, event
 from agent.core.evidence import meets
-from agent.core.keys import without_keys
+from agent.core.keys import safe_to_show
 from agent.core.outcome import UNFINISHED, Outcome, outcome_from
 
 if TYPE_CHECKING:
@@ -108,7 +108,7 @@ def _outcome(
         raise
     except (Exception, KeyboardInterrupt) as error:
         if flags["debug"]:
-            display.say(without_keys(traceback.format_exc()), always=True)
+            display.say(safe_to_show(traceback.format_exc()), always=True)
         return _outcome_of(error, ending)
     finally:
         display.close()

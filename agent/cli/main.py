@@ -27,7 +27,7 @@ from agent.cli import (
 )
 from agent.cli.output import print_error
 from agent.core.errors import AgentError, unexpected
-from agent.core.keys import without_keys
+from agent.core.keys import safe_to_show
 from agent.core.outcome import EXIT_CODES
 from agent.core.text import printable
 
@@ -92,7 +92,7 @@ def run(arguments: list[str] | None = None) -> int:
         return EXIT_CODES["usage_error"]
     except Exception as error:
         if "--debug" in (sys.argv if arguments is None else arguments):
-            print(printable(without_keys(traceback.format_exc())), file=sys.stderr)
+            print(printable(safe_to_show(traceback.format_exc())), file=sys.stderr)
         print_error(f"{unexpected(error)}; --debug shows where")
         return EXIT_CODES["error"]
 

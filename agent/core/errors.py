@@ -1,6 +1,6 @@
 """Errors that end a run. Each message is one line: the cause, then the fix."""
 
-from agent.core.keys import without_keys
+from agent.core.keys import safe_to_show
 from agent.core.text import one_line
 
 
@@ -54,4 +54,4 @@ class NoSandboxError(AgentError):
 
 def unexpected(error: BaseException) -> str:
     """For a fault in agentsm itself."""
-    return f"unexpected {one_line(without_keys(repr(error)))}"
+    return f"unexpected {one_line(safe_to_show(repr(error)))}"

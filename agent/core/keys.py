@@ -29,6 +29,15 @@ def without_keys(value: Any) -> Any:
     return cleaned(value) if keys else value
 
 
+def safe_to_show(text: str) -> str:
+    """For a traceback, where masking too much costs nothing. In a stored result it would."""
+    text = str(without_keys(text))
+    for name, value in os.environ.items():
+        if re.search("KEY|TOKEN|SECRET", name) and len(value) >= 8:
+            text = text.replace(value, "***")
+    return text
+
+
 def with_keys(command: str) -> str:
     """Only for the user's own commands: in any other text, a mark could fish for a key."""
     for mark, key in _keys().items():

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import stat
 from concurrent.futures import ThreadPoolExecutor
@@ -17,9 +18,12 @@ from agent.core.protocols import Request
 from agent.core.settings import cache_folder, load_settings
 from agent.graphs.context import Context
 from agent.models import engine
+from agent.models.engine_builds import Build
+from agent.models.engine_client import EngineClient
 from agent.models.store import obtain
 from agent.runs.runner import Run
 from tests.scripted import agentsm
+from tests.test_engine_builds import program
 from tests.test_sandbox_contract import eventually
 
 pytestmark = pytest.mark.smoke
@@ -34,8 +38,12 @@ def cache(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def weights(isolated, cache, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(cache))
-    yield obtain("smollm2-135m", discard).path
+    yield obtain("smollm2-135m", discard)
     engine.stop_engines()
+
+
+def use_engine(weights):
+    return engine.use_engine(weights, [Build()], Budget(120), discard)
 
 
 def test_a_converted_model_makes_sense_and_a_second_command_reuses_the_engine():
@@ -71,13 +79,49 @@ def test_samples_are_kept_apart_opened_as_asked_and_cancelled_when_there_are_eno
     assert len(model.complete(request, lambda replies: len(replies) == 2)) == 2
 
 
+def test_a_constant_prompt_is_read_once_and_the_users_text_is_not_saved(monkeypatch):
+    read, stream = [], EngineClient.stream
+
+    def counting(client, **body):
+        for chunk in stream(client, **body):
+            if chunk["stop"]:
+                read.append(chunk["timings"]["prompt_n"])
+            yield chunk
+
+    def ask(text):
+        engine.stop_engines()
+        request = Request([("system", "Be kind. " * 100), ("user", text)], max_tokens=8, constant=1)
+        return Run(load_settings(model=MODEL)).context(Context).model.complete(request)[0].text
+
+    monkeypatch.setattr(EngineClient, "stream", counting)
+    shutil.rmtree(engine.prompt_folder(), ignore_errors=True)
+    first = ask("Name a colour.")
+    [saved] = engine.prompt_folder().iterdir()
+    inode, content = saved.stat().st_ino, saved.read_bytes()
+    assert (ask("Name a colour."), saved.stat().st_ino) == (first, inode)
+    assert max(read) < 20
+    saved.write_bytes(content[:100])
+    ask("Name a very long river in Africa.")
+    assert saved.read_bytes() == content
+
+
+def test_a_broken_server_on_the_path_gives_way_to_the_bundled_engine(tmp_path, monkeypatch):
+    broken = program(tmp_path / "bin/llama-server", "exit 1")
+    monkeypatch.setenv("PATH", f"{broken.parent}:{os.environ['PATH']}")
+    question = ("retry", "Say hi", "--model", MODEL, "--check", "cat")
+    named = agentsm(*question, env={"AGENTSM_ENGINE": str(broken)})
+    assert (named.returncode, str(broken) in named.stderr) == (3, True)
+    done = agentsm(*question)
+    assert (done.returncode, "Trying another engine" in done.stderr) == (0, True)
+
+
 def test_the_engine_follows_a_schema():
     outcome = retry("2+2", judge=True, model=MODEL, max_attempts=1)
     assert outcome.status == "success" or "judge rejected" in outcome.error
 
 
 def test_the_engine_is_closed_to_others(weights):
-    with engine.use_engine(weights, Budget(120)) as running, httpx2.Client(trust_env=False) as web:
+    with use_engine(weights) as running, httpx2.Client(trust_env=False) as web:
         origin = running.url.removesuffix("/v1")
         with_key = {"Authorization": f"Bearer {running.key}", "Origin": "http://example.com"}
         assert origin.startswith("http://127.0.0.1:")
@@ -92,7 +136,7 @@ def test_the_engine_is_closed_to_others(weights):
 
 def test_twenty_clients_start_one_engine(weights):
     def pid(_):
-        with engine.use_engine(weights, Budget(120)) as running:
+        with use_engine(weights) as running:
             return running.pid
 
     with ThreadPoolExecutor(20) as pool:
@@ -114,7 +158,7 @@ def test_a_run_survives_a_killed_engine():
 
 def test_an_engine_outlasts_a_long_request_and_leaves_when_idle(weights, monkeypatch):
     monkeypatch.setattr(engine, "IDLE_SECONDS", 0.5)
-    with engine.use_engine(weights, Budget(120)) as running, pytest.raises(psutil.TimeoutExpired):
+    with use_engine(weights) as running, pytest.raises(psutil.TimeoutExpired):
         psutil.Process(running.pid).wait(timeout=2)
     assert eventually(lambda: not psutil.pid_exists(running.pid))
 
@@ -124,9 +168,9 @@ def test_an_interrupted_conversion_is_done_again(weights):
         if event["type"] == "progress":
             raise KeyboardInterrupt
 
-    size = weights.stat().st_size
-    weights.unlink()
+    size = weights.path.stat().st_size
+    weights.path.unlink()
     with pytest.raises(KeyboardInterrupt):
         obtain("smollm2-135m", interrupt)
-    assert not weights.exists()
+    assert not weights.path.exists()
     assert obtain("smollm2-135m", discard).path.stat().st_size == size

@@ -10,7 +10,7 @@ from agent.models.catalog import catalog
 from tests.scripted import Loopback, agentsm
 
 WEIGHTS = b"GGUF" + bytes(3_000_000)
-FIRST, SECOND = catalog()[:2]
+FIRST, SECOND = [entry for entry in catalog() if entry.file.endswith(".gguf")][:2]
 
 
 class Hub(Loopback):
@@ -64,7 +64,7 @@ def test_the_first_entry_is_the_default_and_its_download_is_announced_even_when_
 def test_a_fallback_is_announced_and_remembered(hub):
     hub.serve(SECOND.repo, SECOND.file)
     done = agentsm("models", "pull")
-    assert f"does not serve {FIRST.repo}; using {SECOND.name}" in done.stderr
+    assert f"does not serve {FIRST.repo} or {catalog()[1].repo}; using {SECOND.name}" in done.stderr
     assert "downloading: 100%" in done.stderr
     hub.requests.clear()
     assert pulled(agentsm("models", "pull")).name == SECOND.file
@@ -120,3 +120,22 @@ def test_a_file_that_the_engine_cannot_load_is_a_model_error(tmp_path):
     done = agentsm("retry", "Say hello", "--model", "local:bad.gguf")
     assert done.returncode == 3
     assert "could not load" in done.stderr
+
+
+def test_an_earlier_default_on_disk_is_kept_until_the_user_upgrades(hub):
+    earlier = next(entry for entry in catalog() if entry.superseded)
+    hub.serve(earlier.repo, earlier.file)
+    hub.serve(FIRST.repo, FIRST.file)
+    pulled(agentsm("models", "pull", earlier.name))
+    hub.requests.clear()
+    done = agentsm("models", "pull")
+    assert (pulled(done).name, hub.requests) == (earlier.file, [])
+    assert "agentsm models pull --upgrade" in done.stderr
+    assert pulled(agentsm("models", "pull", "--upgrade")).name == FIRST.file
+    done = agentsm("models", "pull")
+    assert (pulled(done).name, done.stderr) == (FIRST.file, "")
+
+
+def test_every_released_catalog_name_is_still_there():
+    released = "qwen2.5-coder-1.5b smollm2-1.7b-gguf smollm2-1.7b qwen2.5-coder-7b qwen3-4b"
+    assert {*released.split(), "smollm2-135m"} <= {entry.name for entry in catalog()}

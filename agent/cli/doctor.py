@@ -19,7 +19,8 @@ def doctor(model: options.Model = None, base_url: options.BaseUrl = None) -> Non
 
     from agent.core.settings import cache_folder, config_file, load_settings, store_file
     from agent.models.choice import choose
-    from agent.models.engine import engine_version, running_engines
+    from agent.models.engine import running_engines
+    from agent.models.engine_builds import builds_to_try
     from agent.runs.prompts import shipped_prompts
     from agent.runs.store import URL_VARIABLE, database_url
     from agent.sandbox.backends import platform_backends
@@ -28,11 +29,12 @@ def doctor(model: options.Model = None, base_url: options.BaseUrl = None) -> Non
     settings = load_settings(model=model, base_url=base_url)
     choice = choose(settings)
     engines = [f"{Path(each.model).name} (pid {each.pid})" for each in running_engines()]
+    build = builds_to_try(settings.engine)[0]
     rows = [
         ("agentsm", f"{version('agentsm')}, on Python {platform.python_version()}"),
         ("model", _describe(choice)),
         ("profile", settings.profile or choice.default_profile),
-        ("engine", f"xllamacpp {engine_version()}; running: {', '.join(engines) or 'none'}"),
+        ("engine", f"{build.label}; running: {', '.join(engines) or 'none'}"),
         *(("sandbox", f"{name}: {fault_of(name) or 'works'}") for name in platform_backends()),
         ("settings", f"{config_file()}{'' if config_file().exists() else ' (absent)'}"),
         ("store", f"PostgreSQL, by {URL_VARIABLE}" if database_url() else store_file()),

@@ -11,7 +11,7 @@ from agent.cli.display import Display
 from agent.cli.output import print_result
 from agent.core.text import size_text
 
-app = typer.Typer(help="List, download and stop embedded models.", rich_markup_mode=None)
+app = typer.Typer(help="Manage embedded models and their engine.", rich_markup_mode=None)
 
 
 @app.command("list")
@@ -37,14 +37,45 @@ def pull(
     name: Annotated[
         str | None, typer.Argument(help="A catalog name or hub repo. Default: the default model.")
     ] = None,
+    upgrade: Annotated[
+        bool,
+        typer.Option("--upgrade", help="Get today's default, even with an earlier one on disk."),
+    ] = False,
     quiet: options.Quiet = False,
 ) -> None:
     """Download a model now, and print its file's path."""
     from agent.models.store import obtain
 
     with closing(Display(quiet=quiet)) as display:
-        model = obtain((name or "").removeprefix("local:") or None, display)
+        model = obtain((name or "").removeprefix("local:") or None, display, upgrade=upgrade)
     print_result(str(model.path))
+
+
+@app.command("build-engine")
+def build_engine(
+    name: Annotated[
+        str | None, typer.Argument(help="The model to time it on. Default: the default model.")
+    ] = None,
+    quiet: options.Quiet = False,
+) -> None:
+    """Compile the engine for this CPU, and keep it if it is faster. Takes some minutes."""
+    from agent.core.settings import load_settings
+    from agent.models import native_build
+    from agent.models.store import obtain
+
+    named = load_settings().engine
+    native_build.check_tools()
+    with closing(Display(quiet=quiet)) as display:
+        model = obtain((name or "").removeprefix("local:") or None, display)
+        found = native_build.build_engine(model, display)
+        if named:
+            display.warn(f"your settings name the engine {named}, which is used while they do")
+    rows = [
+        f"{label}: {each.prompt:.0f} tokens/s on a prompt, {each.four_samples:.0f} on four samples"
+        for label, each in (("before", found.before), ("built", found.after))
+    ]
+    verdict = "kept" if found.is_faster else "not kept"
+    print_result("\n".join([*rows, f"{verdict}: the new build is {found.gain:.2f}× as fast"]))
 
 
 @app.command()

@@ -25,6 +25,14 @@ class Request:
     grammar: str | None = None  # GBNF, which only the embedded engine is held to
     # Gets a single sample's text so far, as it grows. Returning True ends the reply there.
     watch: Callable[[str], bool] | None = None
+    # How many messages at the start hold nothing of the user's, and so may be cached on disk.
+    # It is no part of what is asked, so it stays out of the digest that stored replies go by.
+    constant: int = field(default=0, repr=False)
+
+    @property
+    def opening(self) -> str:
+        role, text = self.messages[-1]
+        return text if role == "opening" else ""
 
 
 class Call(TypedDict):

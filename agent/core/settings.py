@@ -36,6 +36,7 @@ class Settings(BaseSettings):
 
     model: str | None = None
     base_url: HttpUrl | None = None
+    engine: str | None = None  # a llama-server, or "bundled"
     judge_model: str | None = None
     profile: ProfileName | None = None
     max: int = Field(DEFAULT_ATTEMPTS, ge=1, le=MOST_ATTEMPTS)

@@ -4,6 +4,7 @@ import re
 
 # Control characters but tab and newline, bidi overrides, and bytes that were not UTF-8.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_CONTROL_TOKEN = re.compile(r"<(?=\|\w+\|>)")
 
 
 def encode(text: str) -> bytes:
@@ -18,6 +19,11 @@ def decode(data: bytes) -> str:
 def printable(text: str) -> str:
     """Spells out whatever a terminal would act on."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def without_control_tokens(text: str) -> str:
+    """Open servers read `<|im_end|>` in a message as the end of it, so such text is split."""
+    return _CONTROL_TOKEN.sub("<\u200b", text)
 
 
 def clip(text: str, limit: int) -> str:

@@ -14,12 +14,22 @@ class Entry:
     megabytes: int = 0
     licence: str = ""
     default: bool = False
+    superseded: bool = False
+    template: str = ""
     note: str = ""
+
+    @property
+    def chat_template(self) -> str:
+        return self.template and _read(self.template)
+
+
+def _read(name: str) -> str:
+    return files("agent.models").joinpath(name).read_text("utf-8")
 
 
 @cache
 def catalog() -> tuple[Entry, ...]:
-    listing = tomllib.loads(files("agent.models").joinpath("catalog.toml").read_text("utf-8"))
+    listing = tomllib.loads(_read("catalog.toml"))
     return tuple(Entry(**fields) for fields in listing["model"])
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import asdict, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from agent.core.budget import Budget
 from agent.core.events import Emit, event
@@ -16,10 +16,17 @@ from agent.core.protocols import Enough, Journal, Reply, Request
 from agent.core.settings import Settings
 from agent.models.choice import Choice
 
-if TYPE_CHECKING:
-    from agent.models.exchange import Exchange
-
 T = TypeVar("T")
+
+
+class Exchange(Protocol):
+    label: str
+
+    def send(
+        self, request: Request, seed: int | None, enough: Enough | None = None
+    ) -> list[Reply]: ...
+
+    def touch(self) -> None: ...
 
 
 class ChatClient:
@@ -39,6 +46,7 @@ class ChatClient:
         self.journal: Journal | None = None
         self._choice = choice
         self._seed = settings.seed
+        self._engine = settings.engine
         self._budget = budget
         self._emit = emit
         self._ask_key = ask_key
@@ -68,7 +76,7 @@ class ChatClient:
         return replies
 
     def _send(
-        self, exchange: "Exchange", request: Request, index: int, enough: Enough | None = None
+        self, exchange: Exchange, request: Request, index: int, enough: Enough | None = None
     ) -> list[Reply]:
         asked = self._role, index, replace(request, watch=None)
         digest = hashlib.sha256(ascii(asked).encode()).hexdigest()[:32]
@@ -79,16 +87,24 @@ class ChatClient:
             self.journal.remember(digest, replies)
         return replies
 
-    def _connect(self) -> "Exchange":
+    def _connect(self) -> Exchange:
         self._announce(self._choice.label if self._choice.name else _default_label())
+        self._exchange = self._open_exchange()
+        self.label = self._exchange.label
+        return self._exchange
+
+    def _open_exchange(self) -> Exchange:
+        """Imported here, as LangChain's clients take seconds that the engine doesn't need."""
+        choice, budget = self._choice, self._budget
+        if choice.kind == "embedded":
+            from agent.models.embedded import EmbeddedExchange
+
+            return EmbeddedExchange(choice.name, self._engine, budget, self._emit)
 
         from agent.models.connect import connect
-        from agent.models.exchange import Exchange
+        from agent.models.exchange import HostedExchange
 
-        connection = connect(self._choice, self._budget, self._emit, self._ask_key)
-        self.label = connection.label
-        self._exchange = Exchange(connection, self._choice.kind, self._budget)
-        return self._exchange
+        return HostedExchange(connect(choice, budget, self._ask_key), choice.kind, budget)
 
     def _announce(self, label: str) -> None:
         self.label = label

@@ -1,9 +1,7 @@
-"""Builds the LangChain chat model behind a Choice."""
+"""Builds the LangChain chat model behind a Choice that is not the embedded engine."""
 
 import os
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from urllib.parse import urlsplit
@@ -15,31 +13,23 @@ from pydantic import SecretStr
 
 from agent.core.budget import Budget
 from agent.core.errors import UsageError
-from agent.core.events import Emit
 from agent.core.network import is_loopback
 from agent.core.text import one_line
 from agent.models.choice import Choice
-
-# The engine's slots share one context, which many requests at once would overflow.
-_ENGINE_TURN = threading.Lock()
 
 
 @dataclass(frozen=True)
 class Connection:
     label: str
     place: str
-    borrow: Callable[[], AbstractContextManager[BaseChatModel]]
+    chat: BaseChatModel
     key: str = ""
 
 
-def connect(
-    choice: Choice, budget: Budget, emit: Emit, ask_key: Callable[[str], str] | None
-) -> Connection:
-    if choice.kind == "embedded":
-        return _embedded(choice, budget, emit)
+def connect(choice: Choice, budget: Budget, ask_key: Callable[[str], str] | None) -> Connection:
     if choice.url is None:
         given = choice.instance or _from_provider(choice.label)
-        return Connection(choice.label, choice.label, lambda: nullcontext(given))
+        return Connection(choice.label, choice.label, given)
 
     variable = choice.key_variable
     key = os.environ.get(variable, "").strip()
@@ -51,23 +41,7 @@ def connect(
     if not (key.isascii() and key.isprintable()):
         raise UsageError(f"{variable} holds a character that no key has; paste it again")
     chat = _chat_openai(choice.name or "", choice.url, key)
-    return Connection(choice.label, choice.host, lambda: nullcontext(chat), key)
-
-
-def _embedded(choice: Choice, budget: Budget, emit: Emit) -> Connection:
-    from agent.models.engine import use_engine
-    from agent.models.store import obtain
-
-    with budget.paused():
-        local = obtain(choice.name, emit)
-
-    @contextmanager
-    def borrow() -> Iterator[BaseChatModel]:
-        # Looked up for each request, so that a killed engine is started again.
-        with budget.holding(_ENGINE_TURN), use_engine(local.path, budget) as engine:
-            yield _chat_openai("embedded", engine.url, engine.key)
-
-    return Connection(f"local:{local.name}", "the embedded engine", borrow)
+    return Connection(choice.label, choice.host, chat, key)
 
 
 def _chat_openai(name: str, url: str, key: str) -> ChatOpenAI:

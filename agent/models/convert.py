@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,32 +16,42 @@ from agent.core.errors import ModelError, UsageError
 
 _WEIGHTS = gguf.GGMLQuantizationType.Q4_0
 _EMBEDDINGS = gguf.GGMLQuantizationType.Q8_0
+# By the config's model type and the tokenizer's steps: llama.cpp's architecture and pre-tokenizer.
+_FAMILIES = {
+    ("llama", "Digits", "ByteLevel"): (gguf.MODEL_ARCH.LLAMA, "smollm"),
+    ("smollm3", "Split", "ByteLevel"): (gguf.MODEL_ARCH.SMOLLM3, "smaug-bpe"),
+}
 
 
-def read_description(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The config and tokenizer. Any other family is refused: it would load and talk nonsense."""
+@dataclass(frozen=True)
+class Description:
+    config: dict[str, Any]
+    tokenizer: dict[str, Any]
+    architecture: gguf.MODEL_ARCH
+    pre_tokenizer: str
+
+
+def read_description(folder: Path) -> Description:
+    """Any other family is refused: it would load and talk nonsense."""
     try:
         config = json.loads((folder / "config.json").read_bytes())
         tokenizer = json.loads((folder / "tokenizer.json").read_bytes())
     except (OSError, ValueError) as error:
         raise UsageError(f"{folder} is not a model folder ({error}); use a GGUF file") from error
     steps = (tokenizer.get("pre_tokenizer") or {}).get("pretokenizers", [])
-    if (
-        config.get("model_type") != "llama"
-        or config.get("rope_scaling")
-        or [step["type"] for step in steps] != ["Digits", "ByteLevel"]
-    ):
+    family = _FAMILIES.get((config.get("model_type"), *(step["type"] for step in steps)))
+    if not family or config.get("rope_scaling"):
         raise UsageError("only SmolLM-family safetensors can be converted; use a GGUF file")
-    return config, tokenizer
+    return Description(config, tokenizer, *family)
 
 
 def convert(folder: Path, target: Path, progress: Callable[[int, int], None]) -> None:
-    config, tokenizer = read_description(folder)
-    writer = gguf.GGUFWriter(target, "llama")
+    model = read_description(folder)
+    writer = gguf.GGUFWriter(target, gguf.MODEL_ARCH_NAMES[model.architecture])
     try:
-        _describe(writer, config)
-        _add_vocabulary(writer, folder, tokenizer, config["vocab_size"])
-        _add_tensors(writer, folder, config, progress)
+        _describe(writer, model.config)
+        _add_vocabulary(writer, folder, model)
+        _add_tensors(writer, folder, model, progress)
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
         writer.write_tensors_to_file()
@@ -65,19 +76,18 @@ def _describe(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     writer.add_vocab_size(config["vocab_size"])
 
 
-def _add_vocabulary(
-    writer: gguf.GGUFWriter, folder: Path, tokenizer: dict[str, Any], size: int
-) -> None:
-    added = tokenizer["added_tokens"]
-    texts = {number: text for text, number in tokenizer["model"]["vocab"].items()}
+def _add_vocabulary(writer: gguf.GGUFWriter, folder: Path, model: Description) -> None:
+    added, numbers = model.tokenizer["added_tokens"], range(model.config["vocab_size"])
+    texts = {number: text for text, number in model.tokenizer["model"]["vocab"].items()}
     texts |= {token["id"]: token["content"] for token in added}
-    special = {token["id"] for token in added if token["special"]}
+    kinds = {
+        token["id"]: gguf.TokenType.CONTROL if token["special"] else gguf.TokenType.USER_DEFINED
+        for token in added
+    }
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
-    writer.add_token_list([texts.get(number, f"[PAD{number}]") for number in range(size)])
-    writer.add_token_types(
-        [gguf.TokenType.CONTROL if n in special else gguf.TokenType.NORMAL for n in range(size)]
-    )
+    writer.add_tokenizer_pre(model.pre_tokenizer)
+    writer.add_token_list([texts.get(number, f"[PAD{number}]") for number in numbers])
+    writer.add_token_types([kinds.get(number, gguf.TokenType.NORMAL) for number in numbers])
     vocabulary = gguf.SpecialVocab(folder, load_merges=True)
     vocabulary.add_special_token["bos"] = False
     vocabulary.add_to_gguf(writer, quiet=True)
@@ -86,10 +96,11 @@ def _add_vocabulary(
 def _add_tensors(
     writer: gguf.GGUFWriter,
     folder: Path,
-    config: dict[str, Any],
+    model: Description,
     progress: Callable[[int, int], None],
 ) -> None:
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    config = model.config
+    names = gguf.get_tensor_name_map(model.architecture, config["num_hidden_layers"])
     shards = sorted(folder.glob("*.safetensors"))
     done, total = 0, sum(shard.stat().st_size for shard in shards)
     for shard in shards:

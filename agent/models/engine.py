@@ -1,4 +1,4 @@
-"""Starts, finds and stops resident engines: one per user, model and engine version."""
+"""Starts, finds and stops resident engines: one per user, model and build of llama.cpp."""
 
 import fcntl
 import hashlib
@@ -7,10 +7,9 @@ import os
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
-from importlib.metadata import version
 from pathlib import Path
 
 import psutil
@@ -18,9 +17,15 @@ from filelock import FileLock, Timeout
 
 from agent.core.budget import Budget
 from agent.core.errors import ModelError
+from agent.core.events import Emit, event
 from agent.core.settings import cache_folder
+from agent.models.engine_builds import Build
+from agent.models.store import LocalModel
 
 IDLE_SECONDS = 600
+# How long a thread spins at a barrier before it sleeps. OpenMP's default wastes the time that a
+# sibling spends off its core, and no spinning at all halves the speed of an idle machine.
+_SPIN_COUNT = "500"
 _PROGRAM = Path(__file__).with_name("engine_process.py")
 
 
@@ -30,18 +35,45 @@ class Engine:
     key: str = field(repr=False)
     model: str
     pid: int
+    folder: Path
 
 
-def engine_version() -> str:
-    return version("xllamacpp")
+class _LoadError(ModelError):
+    """The engine ended before it was ready."""
+
+
+def prompt_folder() -> Path:
+    return cache_folder() / "prompts"
 
 
 @contextmanager
-def use_engine(model: Path, budget: Budget) -> Iterator[Engine]:
-    """The model's engine, started if need be, and kept alive until the block ends."""
-    folder = _folder_for(model)
+def use_engine(
+    model: LocalModel, builds: Sequence[Build], budget: Budget, emit: Emit
+) -> Iterator[Engine]:
+    """The model's engine, kept alive until the block ends.
+
+    If none of `builds` is running it, the first that can is started.
+    """
+    running = [build for build in builds if _find(_folder_for(model, build))]
+    *others, last = running[:1] or builds
+    with ExitStack() as held:
+        for build in others:
+            try:
+                engine = held.enter_context(_use_build(model, build, budget))
+                break
+            except _LoadError as error:
+                emit(event("warning", message=f"{error}. Trying another engine"))
+        else:
+            engine = held.enter_context(_use_build(model, last, budget))
+        yield engine
+
+
+@contextmanager
+def _use_build(model: LocalModel, build: Build, budget: Budget) -> Iterator[Engine]:
+    folder = _folder_for(model, build)
     try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for each in (folder, prompt_folder()):
+            each.mkdir(mode=0o700, parents=True, exist_ok=True)
         busy = (folder / "busy").open("a")
     except OSError as error:
         raise ModelError(
@@ -50,7 +82,7 @@ def use_engine(model: Path, budget: Budget) -> Iterator[Engine]:
     with busy:
         fcntl.flock(busy, fcntl.LOCK_SH)
         try:
-            yield _find(folder) or _start(model, folder, budget)
+            yield _find(folder) or _start(model, build, folder, budget)
         finally:
             os.utime(busy.fileno())
 
@@ -59,8 +91,8 @@ def running_engines() -> list[Engine]:
     return [engine for folder in sorted(_root().glob("*/")) if (engine := _find(folder))]
 
 
-def stop_engines() -> list[Engine]:
-    engines = running_engines()
+def stop_engines(model: Path | None = None) -> list[Engine]:
+    engines = [each for each in running_engines() if model in (None, Path(each.model))]
     for engine in engines:
         with suppress(psutil.NoSuchProcess, psutil.TimeoutExpired):
             process = psutil.Process(engine.pid)
@@ -73,9 +105,11 @@ def _root() -> Path:
     return cache_folder() / "engines"
 
 
-def _folder_for(model: Path) -> Path:
-    identity = repr((str(model), model.stat().st_mtime_ns, engine_version())).encode()
-    return _root() / hashlib.sha256(identity + _PROGRAM.read_bytes()).hexdigest()[:16]
+def _folder_for(model: LocalModel, build: Build) -> Path:
+    identity = repr(
+        (str(model.path), model.path.stat().st_mtime_ns, model.template, build.identity)
+    )
+    return _root() / hashlib.sha256(identity.encode() + _PROGRAM.read_bytes()).hexdigest()[:16]
 
 
 def _is_alive(folder: Path) -> bool:
@@ -91,13 +125,13 @@ def _is_alive(folder: Path) -> bool:
 def _find(folder: Path) -> Engine | None:
     try:
         if _is_alive(folder):
-            return Engine(**json.loads((folder / "engine.json").read_text()))
-    except FileNotFoundError:
+            return Engine(**json.loads((folder / "engine.json").read_text()), folder=folder)
+    except (FileNotFoundError, NotADirectoryError):
         pass  # still loading, or on its way out
     return None
 
 
-def _start(model: Path, folder: Path, budget: Budget) -> Engine:
+def _start(model: LocalModel, build: Build, folder: Path, budget: Budget) -> Engine:
     starting = FileLock(folder / "starting")
     while not starting.is_locked:
         with suppress(Timeout):
@@ -107,11 +141,14 @@ def _start(model: Path, folder: Path, budget: Budget) -> Engine:
         while not (engine := _find(folder)):
             if not _is_alive(folder):
                 if spawned:
-                    raise ModelError(
-                        f"the engine could not load {model}; see {folder / 'engine.log'}, "
-                        "and delete the model's file if it is damaged"
+                    fix = (
+                        "update it" if build.server else "delete the model's file if it is damaged"
                     )
-                _spawn(model, folder)
+                    raise _LoadError(
+                        f"the engine ({build.label}) could not load {model.path}; "
+                        f"see {folder / 'engine.log'}, and {fix}"
+                    )
+                _spawn(model, build, folder)
                 spawned = True
             budget.sleep(0.05)
         return engine
@@ -119,7 +156,7 @@ def _start(model: Path, folder: Path, budget: Budget) -> Engine:
         starting.release()
 
 
-def _spawn(model: Path, folder: Path) -> None:
+def _spawn(model: LocalModel, build: Build, folder: Path) -> None:
     (folder / "engine.json").unlink(missing_ok=True)
     secret = ("KEY", "TOKEN", "SECRET", "PASSWORD")
     environment = {
@@ -127,10 +164,21 @@ def _spawn(model: Path, folder: Path) -> None:
         for name, value in os.environ.items()
         if not any(word in name.upper() for word in secret) and not name.startswith("LLAMA_ARG")
     }
+    if "OMP_WAIT_POLICY" not in environment:
+        environment.setdefault("GOMP_SPINCOUNT", _SPIN_COUNT)
     with (folder / "alive").open("a") as alive, (folder / "engine.log").open("wb") as log:
         fcntl.flock(alive, fcntl.LOCK_EX)
+        launch = {
+            "model": str(model.path),
+            "template": model.template,
+            "server": build.server and str(build.server),
+            "folder": str(folder),
+            "prompt_folder": str(prompt_folder()),
+            "alive_fd": alive.fileno(),
+            "idle_seconds": IDLE_SECONDS,
+        }
         process = subprocess.Popen(
-            [sys.executable, "-P", _PROGRAM, model, folder, str(IDLE_SECONDS)],
+            [sys.executable, "-P", _PROGRAM, json.dumps(launch)],
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,

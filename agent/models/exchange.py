@@ -1,7 +1,6 @@
-"""One request to a chat model: its parameters, its retries, and the reading of its reply."""
+"""One request to a hosted model: its parameters, its retries, and the reading of its reply."""
 
 import json
-import re
 from collections.abc import Callable
 from contextlib import closing
 from typing import Any
@@ -14,13 +13,11 @@ from langchain_openai import ChatOpenAI
 from agent.core.budget import Budget
 from agent.core.errors import AgentError, ModelError
 from agent.core.protocols import Call, Enough, Message, Reply, Request
-from agent.core.text import one_line
+from agent.core.text import one_line, without_control_tokens
 from agent.models import failures
 from agent.models.connect import Connection
-from agent.models.streaming import stream_samples
 
 _RETRIES = 3
-_CONTROL_TOKEN = re.compile(r"<(?=\|\w+\|>)")
 _CUT_OFF = {"length", "max_tokens", "max_output_tokens", "incomplete"}
 _REFUSED = {"content_filter", "refusal", "safety"}
 _OPTIONAL = {
@@ -33,19 +30,21 @@ _OPTIONAL = {
 }
 
 
-class Exchange:
+class HostedExchange:
     def __init__(self, connection: Connection, kind: str, budget: Budget) -> None:
+        self.label = connection.label
         self._connection = connection
         self._kind = kind
         self._budget = budget
         self._refused: set[str] = set()  # parameters that this server answered 400 to
 
     def send(self, request: Request, seed: int | None, enough: Enough | None = None) -> list[Reply]:
+        """One sample, so `enough` has nothing to cancel."""
         failed = 0
         while True:
             body = self._body(request, seed)
             try:
-                replies = self._replies(request, body, enough)
+                replies = self._replies(request, body)
                 break
             except AgentError:
                 raise
@@ -64,46 +63,30 @@ class Exchange:
         return replies
 
     def touch(self) -> None:
-        with self._connection.borrow():
-            pass
+        """A hosted model needs no keeping loaded."""
 
     def _body(self, request: Request, seed: int | None) -> dict[str, Any]:
-        samples, limit = request.samples, self._budget.tokens_left()
-        if self._kind == "embedded":
-            limit = (
-                min(request.max_tokens, max(1, limit // samples)) if limit else request.max_tokens
-            )
+        limit = self._budget.tokens_left()
         body: dict[str, Any] = {
             "temperature": request.temperature,
             "seed": seed,
             "max_completion_tokens" if self._kind == "openai" else "max_tokens": limit,
-            "n": samples if samples > 1 else None,
         }
-        if self._kind == "embedded" and request.stop and request.messages[-1][0] == "opening":
-            body["stop"] = [request.stop]
-        if self._kind == "embedded":
-            body["grammar"] = request.grammar
-        elif request.watch:
+        if request.watch:
             body["stream_options"] = {"include_usage": True}
         if request.schema:
             described = {"name": "reply", "schema": request.schema}
             body["response_format"] = {"type": "json_schema", "json_schema": described}
         return {k: v for k, v in body.items() if v is not None and k not in self._refused}
 
-    def _replies(
-        self, request: Request, body: dict[str, Any], enough: Enough | None
-    ) -> list[Reply]:
-        messages = self._messages(request)
-        with self._connection.borrow() as chat:
-            if self._kind == "embedded":
-                assert isinstance(chat, ChatOpenAI)
-                return stream_samples(chat, messages, body, self._budget, enough, request.watch)
-            options = self._options(chat, body)
-            if request.watch:
-                generations = [self._stream(chat, messages, options, request.watch)]
-            else:
-                result = chat.generate([convert_to_messages(messages)], **options)
-                generations = [g for g in result.generations[0] if isinstance(g, ChatGeneration)]
+    def _replies(self, request: Request, body: dict[str, Any]) -> list[Reply]:
+        messages, chat = self._messages(request), self._connection.chat
+        options = self._options(chat, body)
+        if request.watch:
+            generations = [self._stream(chat, messages, options, request.watch)]
+        else:
+            result = chat.generate([convert_to_messages(messages)], **options)
+            generations = [g for g in result.generations[0] if isinstance(g, ChatGeneration)]
         if not generations:
             raise ValueError("it holds no choices")
         first = generations[0].message
@@ -145,15 +128,10 @@ class Exchange:
         return ChatGeneration(message=whole)
 
     def _messages(self, request: Request) -> list[Message]:
-        """Open servers read `<|im_end|>` in a message as the end of it, so such text is split."""
-        messages: list[Message] = [
-            ("assistant" if role == "opening" else role, text)
-            for role, text in request.messages
-            if role != "opening" or self._kind == "embedded"
-        ]
-        if self._kind not in ("embedded", "server"):
+        messages = [message for message in request.messages if message[0] != "opening"]
+        if self._kind != "server":
             return messages
-        return [(role, _CONTROL_TOKEN.sub("<\u200b", text)) for role, text in messages]
+        return [(role, without_control_tokens(text)) for role, text in messages]
 
 
 def _read(generation: ChatGeneration) -> Reply:

@@ -1,6 +1,7 @@
 """Turns a local model's name into a GGUF file, downloading and converting it once."""
 
 import hashlib
+import json
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,19 +15,24 @@ from agent.models import hub
 from agent.models.catalog import Entry, catalog, find_entry
 
 _DESCRIPTION_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json")
+_SHARD_INDEX = "model.safetensors.index.json"
 
 
 @dataclass(frozen=True)
 class LocalModel:
     name: str
     path: Path
+    template: str = ""  # a chat template to use in place of the model's own
 
 
-def obtain(name: str | None, emit: Emit) -> LocalModel:
-    """`name` is a catalog name, hub repo, GGUF file or model folder; None means the default."""
+def obtain(name: str | None, emit: Emit, *, upgrade: bool = False) -> LocalModel:
+    """`name` is a catalog name, hub repo, GGUF file or model folder; None means the default.
+
+    With `upgrade`, a superseded default that is on disk does not count.
+    """
     try:
         if name is None:
-            return _obtain_default(emit)
+            return _obtain_default(emit, upgrade)
         if entry := find_entry(name):
             return _obtain_entry(entry, emit)
         if (path := Path(name).expanduser()).exists():
@@ -52,11 +58,20 @@ def stored_default() -> Entry | None:
     return next((entry for entry in catalog() if entry.default and stored_path(entry)), None)
 
 
-def _obtain_default(emit: Emit) -> LocalModel:
-    if stored := stored_default():
+def _obtain_default(emit: Emit, upgrade: bool) -> LocalModel:
+    stored = stored_default()
+    if stored and not (upgrade and stored.superseded):
+        if stored.superseded:
+            message = (
+                f"{stored.name} is an earlier default; "
+                "`agentsm models pull --upgrade` downloads SmolLM3-3B, which replaces it"
+            )
+            emit(event("note", message=message))
         return _obtain_entry(stored, emit)
     refused: list[str] = []
-    for entry in (entry for entry in catalog() if entry.default):
+    for entry in catalog():
+        if not entry.default or (upgrade and entry.superseded):
+            continue
         try:
             hub.size(entry.repo, entry.file)
         except hub.NotServedError:
@@ -70,15 +85,15 @@ def _obtain_default(emit: Emit) -> LocalModel:
 
 
 def _obtain_entry(entry: Entry, emit: Emit) -> LocalModel:
-    if path := stored_path(entry):
-        return LocalModel(entry.name, path)
-    with _store_lock():
-        return LocalModel(entry.name, stored_path(entry) or _download(entry, emit))
+    if not (path := stored_path(entry)):
+        with _store_lock():
+            path = stored_path(entry) or _download(entry, emit)
+    return LocalModel(entry.name, path, entry.chat_template)
 
 
 def _download(entry: Entry, emit: Emit) -> Path:
     if entry.file.endswith(".gguf"):
-        return _fetch_weights(entry, emit)
+        return _fetch_weights(entry.repo, [entry.file], emit)[0]
 
     from agent.models.convert import read_description
 
@@ -86,16 +101,25 @@ def _download(entry: Entry, emit: Emit) -> Path:
     for name in _DESCRIPTION_FILES:
         folder = hub.fetch(entry.repo, name, discard).parent
     read_description(folder)  # refuses another family before its weights are downloaded
-    _fetch_weights(entry, emit)
+    if "chat_template.jinja" in hub.listing(entry.repo):
+        hub.fetch(entry.repo, "chat_template.jinja", discard)
+    _fetch_weights(entry.repo, _shards(entry), emit)
     return _convert(folder, _converted_path(entry.repo.replace("/", "--")), emit)
 
 
-def _fetch_weights(entry: Entry, emit: Emit) -> Path:
-    if not hub.cached(entry.repo, entry.file):
-        size = hub.size(entry.repo, entry.file)
-        message = f"downloading {entry.repo} ({size_text(size)}), once"
-        emit(event("download", repo=entry.repo, bytes=size, message=message))
-    return hub.fetch(entry.repo, entry.file, emit)
+def _shards(entry: Entry) -> list[str]:
+    if entry.file != _SHARD_INDEX:
+        return [entry.file]
+    index = json.loads(hub.fetch(entry.repo, entry.file, discard).read_bytes())
+    return sorted(set(index["weight_map"].values()))
+
+
+def _fetch_weights(repo: str, files: list[str], emit: Emit) -> list[Path]:
+    if missing := [file for file in files if not hub.cached(repo, file)]:
+        size = sum(hub.size(repo, file) for file in missing)
+        message = f"downloading {repo} ({size_text(size)}), once"
+        emit(event("download", repo=repo, bytes=size, message=message))
+    return [hub.fetch(repo, file, emit) for file in files]
 
 
 def _from_disk(path: Path, emit: Emit) -> Path:
@@ -131,7 +155,8 @@ def _entry_for_repo(name: str) -> Entry:
     if remembered.exists() and (file := remembered.read_text("utf-8")):
         return Entry(name, name, file)
     listing = hub.listing(name)
-    file = _pick_gguf(listing, name) or "model.safetensors"
+    weights = _SHARD_INDEX if _SHARD_INDEX in listing else "model.safetensors"
+    file = _pick_gguf(listing, name) or weights
     if file not in listing:
         raise UsageError(f"{name} holds no GGUF file or model.safetensors; name a GGUF repo")
     remembered.parent.mkdir(parents=True, exist_ok=True)

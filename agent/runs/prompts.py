@@ -60,7 +60,10 @@ class Templates:
 
         def block_for(role: Any) -> Callable[..., str]:
             def add(caller: Callable[[], str]) -> str:
-                messages.append((role, caller().strip().encode("utf-8", "replace").decode()))
+                text = caller().encode("utf-8", "replace").decode()
+                # An opening may end in a blank line, to have the reply go on at the start of one.
+                trimmed = text.lstrip().removesuffix("\n") if role == "opening" else text.strip()
+                messages.append((role, trimmed))
                 return ""
 
             return add

@@ -94,6 +94,7 @@ class Run:
             emit=self.emit,
             require=self.settings.require,
             judge_model=self._judge,
+            takes_opening=self.is_embedded,
             equipment=self._sandbox.equipment,
             **particulars,
         )

@@ -1,0 +1,119 @@
+"""One request to the embedded engine. Samples stream side by side, so losers can be cancelled."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+import httpx2
+
+from agent.core.budget import Budget
+from agent.core.errors import ModelError
+from agent.core.events import Emit
+from agent.core.protocols import Enough, Reply, Request
+from agent.core.text import without_control_tokens
+from agent.models.engine import use_engine
+from agent.models.engine_builds import builds_to_try
+from agent.models.engine_client import EngineClient
+from agent.models.prompt_cache import forget_loaded_prompt, load_prompt
+from agent.models.store import obtain
+
+_RETRIES = 3
+_NEVER_A_STRAGGLER = 60  # tokens
+# The engine's slots share one context, which many requests at once would overflow.
+_ENGINE_TURN = threading.Lock()
+
+
+class EmbeddedExchange:
+    def __init__(self, name: str | None, engine: str | None, budget: Budget, emit: Emit) -> None:
+        self._builds = builds_to_try(engine)
+        with budget.paused():
+            self._model = obtain(name, emit)
+        self.label = f"local:{self._model.name}"
+        self._budget = budget
+        self._emit = emit
+
+    def send(self, request: Request, seed: int | None, enough: Enough | None = None) -> list[Reply]:
+        for failures in range(_RETRIES + 1):
+            try:
+                with self._client() as client:
+                    replies = self._sample(client, request, seed, enough)
+            except (httpx2.TransportError, ConnectionError):
+                self._budget.sleep(0.5 * 2**failures)
+                continue
+            if all(reply.truncated for reply in replies):
+                self._budget.tokens_left()  # if the budget cut them short, say that
+            return replies
+        raise ModelError("the embedded engine keeps stopping; free some memory, and try again")
+
+    def touch(self) -> None:
+        with self._client():
+            pass
+
+    @contextmanager
+    def _client(self) -> Iterator[EngineClient]:
+        """The engine is looked up for each request, so that a killed one is started again."""
+        with (
+            self._budget.holding(_ENGINE_TURN),
+            use_engine(self._model, self._builds, self._budget, self._emit) as engine,
+        ):
+            yield EngineClient(engine, self._budget)
+
+    def _body(self, client: EngineClient, request: Request, seed: int | None) -> dict[str, Any]:
+        left = self._budget.tokens_left()
+        share = max(1, left // request.samples) if left else request.max_tokens
+        chat = [
+            (role, without_control_tokens(text))
+            for role, text in request.messages
+            if role != "opening"
+        ]
+        prompt = client.render(chat)
+        if request.constant:
+            alone = client.render([*chat[: request.constant], ("user", "")])
+            load_prompt(client, os.path.commonprefix([alone, prompt]))  # noqa: RUF071
+        else:
+            forget_loaded_prompt(client)
+        body = {
+            "prompt": prompt + without_control_tokens(request.opening),
+            "id_slot": 0 if request.constant else None,
+            "n_cmpl": request.samples,
+            "n_predict": min(request.max_tokens, share),
+            "temperature": request.temperature,
+            "seed": seed,
+            "stop": [request.stop] if request.stop and request.opening else None,
+            "grammar": request.grammar,
+            "json_schema": request.schema,
+        }
+        return {name: value for name, value in body.items() if value is not None}
+
+    def _sample(
+        self, client: EngineClient, request: Request, seed: int | None, enough: Enough | None
+    ) -> list[Reply]:
+        """The replies, in the order that they end.
+
+        With `enough`, the rest are cancelled once half have ended and one is twice as long as any.
+        """
+        body = self._body(client, request, seed)
+        texts, generated = [request.opening] * request.samples, [0] * request.samples
+        longest, prompt_tokens = _NEVER_A_STRAGGLER // 2, 0
+        replies: list[Reply] = []
+        try:
+            with closing(client.stream(**body)) as chunks:
+                for chunk in chunks:
+                    index, prompt_tokens = chunk["index"], chunk["tokens_evaluated"]
+                    texts[index] += chunk["content"]
+                    generated[index] = chunk["tokens_predicted"]
+                    if chunk["stop"]:
+                        replies.append(Reply(texts[index], chunk["stop_type"] == "limit"))
+                        longest = max(longest, generated[index])
+                        if len(replies) == request.samples or (enough and enough(replies)):
+                            return replies
+                    elif request.watch and request.watch(texts[index]):
+                        return [Reply(texts[index])]
+                    is_long = generated[index] > 2 * longest
+                    if enough and is_long and 2 * len(replies) >= request.samples:
+                        return replies
+        finally:
+            self._budget.spend(prompt_tokens, sum(generated))
+        raise ConnectionError("the stream ended early")

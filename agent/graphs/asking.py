@@ -1,7 +1,7 @@
 """Asks the model for something that code can read."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, TypeVar
@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from agent.core.errors import UnreadableReplyError
-from agent.core.protocols import Model, Reply, Request
+from agent.core.protocols import Message, Model, Reply, Request
 from agent.core.text import clip, one_line
 from agent.graphs.context import Context
 from agent.graphs.replies import json_text, without_thinking
@@ -25,6 +25,11 @@ F = TypeVar("F", bound=Form)
 T = TypeVar("T")
 
 
+def before_the_request(messages: Sequence[Message]) -> int:
+    """For a prompt whose instructions and worked examples all come before its last user turn."""
+    return max((n for n, (role, _) in enumerate(messages) if role == "user"), default=0)
+
+
 def ask_form(
     context: Context,
     form: type[F],
@@ -34,9 +39,13 @@ def ask_form(
     attempt: int = 0,
     temperature: float = 0.0,
     model: Model | None = None,
+    cached: bool = False,
 ) -> F:
+    """`cached` is for a prompt that holds nothing of the user's before its last user turn."""
     messages = context.prompts.render(prompt, **values)
-    request = Request(messages, 1, temperature, form.model_json_schema(), attempt, max_tokens=400)
+    constant = before_the_request(messages) if cached else 0
+    schema = form.model_json_schema()
+    request = Request(messages, 1, temperature, schema, attempt, max_tokens=400, constant=constant)
     return ask_readable(context, request, partial(_read, form), model)[0]
 
 

@@ -25,6 +25,7 @@ class Context:
     require: Evidence | None = None  # None leaves it to the model's profile
     judge_model: Model | None = None  # None: the model judges its own work
     asks: bool = False  # whether somebody is there to answer an interrupt
+    takes_opening: bool = False  # whether the model goes on from a reply's given start
     equipment: Equipment = field(default_factory=Equipment)
 
     @cached_property

@@ -3,6 +3,7 @@
 import ast
 import builtins
 import sys
+from collections.abc import Sequence
 
 from agent.graphs.replies import parse
 from agent.graphs.source_edits import calls_of, if_it_parses, replace_nodes, without_lines
@@ -37,13 +38,18 @@ def mend(source: str, *, runnable: bool) -> str:
     return mended
 
 
-def with_decimals(source: str) -> str:
-    """Reads numbers with `float` where the script used `int`."""
-    names = [node for node in ast.walk(parse(source)) if isinstance(node, ast.Name)]
-    return replace_nodes(source, {name: "float" for name in names if name.id == "int"})
+def with_decimals(source: str) -> list[str]:
+    """The script with `float` for `int`: everywhere, then in all but its arguments, then once."""
+    tree = parse(source)
+    names = [node for node in ast.walk(tree) if isinstance(node, ast.Name) and node.id == "int"]
+    calls = calls_of("int", tree)
+    on_data = [call.func for call in calls if "sys.argv" not in ast.unparse(call)]
+    choices: list[Sequence[ast.expr]] = [names, on_data, *([each] for each in on_data[:3])]
+    sources = (replace_nodes(source, dict.fromkeys(some, "float")) for some in choices)
+    return [each for each in dict.fromkeys(sources) if each != source]
 
 
-def _names_read(tree: ast.AST) -> set[str]:
+def names_read(tree: ast.AST) -> set[str]:
     names = (node for node in ast.walk(tree) if isinstance(node, ast.Name))
     return {name.id for name in names if isinstance(name.ctx, ast.Load)}
 
@@ -52,20 +58,20 @@ def _after_docstring(tree: ast.Module) -> list[ast.stmt]:
     return tree.body[1:] if ast.get_docstring(tree) is not None else tree.body
 
 
-def _bound_name(alias: ast.alias) -> str:
+def bound_name(alias: ast.alias) -> str:
     return alias.asname or alias.name.split(".")[0]
 
 
 def _drop_unused_packages(source: str, tree: ast.Module) -> str:
     """A package that is imported and never used need not exist."""
-    read = _names_read(tree) | {"*"}
+    read = names_read(tree) | {"*"}
     unused: list[ast.stmt] = []
     for node in tree.body:
         if isinstance(node, ast.Import | ast.ImportFrom):
             modules = [getattr(node, "module", None) or alias.name for alias in node.names]
             is_foreign = all(each.split(".")[0] not in sys.stdlib_module_names for each in modules)
             is_alone = sum(other.lineno == node.lineno for other in tree.body) == 1
-            if is_foreign and is_alone and read.isdisjoint(map(_bound_name, node.names)):
+            if is_foreign and is_alone and read.isdisjoint(map(bound_name, node.names)):
                 unused.append(node)
     return without_lines(source, unused) if unused else source
 
@@ -80,13 +86,13 @@ def _add_imports(source: str, tree: ast.Module) -> str:
         elif isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
             bound.add(node.id)
         elif isinstance(node, ast.alias):
-            bound.add(_bound_name(node))
+            bound.add(bound_name(node))
         elif isinstance(node, ast.arg):
             bound.add(node.arg)
         elif isinstance(node, _DEFINITIONS):
             bound.add(node.name)
     imports = []
-    for name in sorted(_names_read(tree) - bound):
+    for name in sorted(names_read(tree) - bound):
         if name == "datetime" and _IN_DATETIME.isdisjoint(attributes.get(name, ())):
             imports.append("from datetime import datetime")
         elif name in attributes and name in sys.stdlib_module_names:
@@ -109,7 +115,7 @@ def _call_main(source: str, tree: ast.Module) -> str:
     passive = _DEFINITIONS | ast.Import | ast.ImportFrom | ast.Assign | ast.AnnAssign
     body = _after_docstring(tree)
     functions = [node for node in body if isinstance(node, ast.FunctionDef)]
-    read = _names_read(tree)
+    read = names_read(tree)
     uncalled = [each for each in functions if each.name not in read]
     if len(uncalled) != 1 or not all(isinstance(node, passive) for node in body):
         return source

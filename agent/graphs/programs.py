@@ -8,6 +8,7 @@ from typing import Any, TypedDict
 
 from agent.core.protocols import Equipment, Execution, Reply, Request
 from agent.core.text import one_line
+from agent.graphs.asking import before_the_request
 from agent.graphs.context import Context
 from agent.graphs.mending import mend
 from agent.graphs.metadata import with_dependencies
@@ -35,31 +36,36 @@ def sample_programs(
     max_tokens: int,
     enough: Callable[[list[Program]], bool],
     runnable: bool = True,
+    finish: Callable[[str], str] = str,
 ) -> list[Program]:
     """`batch` counts a run's requests from 1. It varies the seed, and may vary the prompt."""
 
     def read(replies: list[Reply]) -> list[Program]:
-        return [_program(reply, runnable, context.equipment) for reply in replies]
+        return [_program(reply, runnable, context.equipment, finish) for reply in replies]
 
+    messages = context.prompts.render(prompt, **values, batch=batch)
     request = Request(
-        context.prompts.render(prompt, **values, batch=batch),
+        messages,
         samples=context.samples,
         temperature=context.model.profile.temperature,
         attempt=batch,
         max_tokens=max_tokens,
         stop="\n```",
+        constant=before_the_request(messages),
     )
     return read(context.model.complete(request, lambda replies: enough(read(replies))))
 
 
-def _program(reply: Reply, runnable: bool, equipment: Equipment) -> Program:
+def _program(
+    reply: Reply, runnable: bool, equipment: Equipment, finish: Callable[[str], str]
+) -> Program:
     if reply.truncated:
         return Program(source="", fault=CUT_OFF)
     source = extract_code(reply.text)
     if source is None:
         return Program(source="", fault="the reply held no Python code")
     try:
-        source = with_dependencies(mend(source, runnable=runnable), equipment.requirements)
+        source = with_dependencies(finish(mend(source, runnable=runnable)), equipment.requirements)
     except SyntaxError as error:
         return Program(source=source, fault=f"syntax error on line {error.lineno}: {error.msg}")
     if foreign := foreign_imports(parse(source), equipment):

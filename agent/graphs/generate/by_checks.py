@@ -30,6 +30,7 @@ def weigh_by_checks(state: GenerateState, context: Context) -> Finding:
         settled=found.allies >= 2 and found.allies > found.rivals,
         dispute=found.dispute,
         question=found.question,
+        crashes=found.crashes,
         tried=trials,
     )
 

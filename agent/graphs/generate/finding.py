@@ -1,5 +1,6 @@
 """What the verifier finds, with the user's checks or without."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from agent.core.evidence import Evidence
@@ -20,6 +21,7 @@ class Finding:
     settled: bool = False  # more samples would be wasted
     dispute: str | None = None  # an input on which the survivors part
     question: Question | None = None  # the same, if the user could settle it
+    crashes: Sequence[str] = ()  # what in the data makes the accepted script crash
     tried: list[Trial] = field(default_factory=list)  # all of this attempt's scripts
 
 

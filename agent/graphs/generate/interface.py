@@ -56,6 +56,7 @@ def derive_interface(
         values,
         attempt=attempt,
         temperature=temperature,
+        cached=True,
     )
     invocations: list[Invocation] = []
     for run in interface.runs[:_MOST_RUNS]:

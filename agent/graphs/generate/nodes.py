@@ -11,6 +11,7 @@ from agent.core.text import one_line
 from agent.graphs.asking import Form, ask_form
 from agent.graphs.context import Context
 from agent.graphs.generate.checks import refuse_checks_that_cannot_fail, run_checks
+from agent.graphs.generate.drafts import draft_for
 from agent.graphs.generate.finding import Finding
 from agent.graphs.generate.interface import derive_interface
 from agent.graphs.generate.prompting import generator_values, request_values
@@ -92,7 +93,7 @@ def evaluator(state: GenerateState, context: Context) -> Update:
     if not start and (trusted or not (has_checks(state) or context.equipment.samples)):
         values = asked | {"explain": trusted}
         form = ExplainedEvaluation if trusted else Evaluation
-        answer = ask_form(context, form, "generate/evaluator", values)
+        answer = ask_form(context, form, "generate/evaluator", values, cached=True)
         if answer.verdict != "clear":
             reason = one_line(getattr(answer, "reason", "")).rstrip(".")
             _move(context, "REQUIREMENTS_REJECTED", 0)
@@ -111,14 +112,16 @@ def generator(state: GenerateState, context: Context) -> Update:
         return weigh({**state, "attempts": attempt, "programs": programs}, context)
 
     def sample(batch: int, earlier: list[Program]) -> list[Program]:
+        draft = draft_for(state, context, batch)
         return earlier + sample_programs(
             context,
             "generate/generator",
-            generator_values(state, context),
+            generator_values(state, context) | draft.values,
             batch=batch,
             max_tokens=900 + len(state.get("start") or "") // 2,
             enough=lambda new: not state["questions_left"] and weighed(earlier + new).settled,
             runnable=bool(state["examples"]) or not state["test"],
+            finish=draft.finish,
         )
 
     before, batches = context.budget.usage, state["batches"] + 1
@@ -151,6 +154,12 @@ def verifier(state: GenerateState, context: Context) -> Update:
             message = (
                 f"scripts that pass your checks disagree: {finding.dispute}. "
                 "The result follows the first; add a check for that input"
+            )
+            context.emit(event("warning", message=message))
+        if finding.crashes:
+            message = (
+                f"the script crashes on your data with {' or '.join(finding.crashes[:3])}. "
+                "If that can occur, add an example of it"
             )
             context.emit(event("warning", message=message))
         _move(context, "SOLUTION_VERIFIED", attempt)

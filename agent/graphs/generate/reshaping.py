@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from agent.graphs.generate.asserts import asserted_cases
+from agent.graphs.generate.finishing import with_tidy_imports
 from agent.graphs.generate.state import Example
 from agent.graphs.generate.trials import Trial
 from agent.graphs.replies import parse
@@ -32,7 +33,8 @@ def _of_input(source: str, tree: ast.Module, examples: list[Example]) -> Iterato
     if examples and examples[0]["stdin"] and not examples[0]["files"]:
         # It opens a file where the text is on stdin, which is descriptor 0.
         names = [call.args[0] for call in calls_of("open", tree) if call.args]
-        yield replace_nodes(source, dict.fromkeys(names[:1], "0"))
+        if names:
+            yield with_tidy_imports(replace_nodes(source, {names[0]: "0"}))
 
 
 def _of_returns(source: str, tree: ast.Module, test: str | None) -> Iterator[str]:

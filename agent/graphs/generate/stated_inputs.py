@@ -8,6 +8,7 @@ import re
 import warnings
 
 from agent.core.protocols import Request
+from agent.graphs.asking import before_the_request
 from agent.graphs.context import Context
 from agent.graphs.generate.state import Invocation
 from agent.graphs.generate.variations import vary_invocations
@@ -34,7 +35,13 @@ def propose_inputs(context: Context, requirements: str, attempt: int) -> list[In
     messages = context.prompts.render("generate/evaluator_inputs", **values)
     temperature = context.model.profile.temperature
     request = Request(
-        messages, context.samples, temperature, attempt=attempt, max_tokens=80, stop="\n"
+        messages,
+        context.samples,
+        temperature,
+        attempt=attempt,
+        max_tokens=80,
+        stop="\n",
+        constant=before_the_request(messages),
     )
     proposed: list[Invocation] = []
     for reply in context.model.complete(request, lambda _: False):

@@ -1,0 +1,1 @@
+"""What code makes of the data that a script will read."""

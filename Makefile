@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: install demo test smoke lint typecheck fmt build bench bench-npc bench-runs bench-sandbox bench-select bench-startup router reference constraints
+.PHONY: install demo test smoke lint typecheck fmt build bench bench-quick bench-engine bench-npc bench-runs bench-sandbox bench-select bench-startup router reference constraints
 
 install: $(READY)
 
@@ -14,8 +14,8 @@ $(READY): pyproject.toml constraints.txt
 
 demo: $(READY)
 	$(BIN)/agentsm generate \
-		"Split a bill. The arguments are the total, the tip in percent and the number of people. Print each person's share, tip included, with two decimals." \
-		--examples examples/split_bill.jsonl $(if $(SEED),--seed $(SEED))
+		"The arguments are a CSV file of orders and a CSV file of customers. Add up the amount of the paid orders for each customer's country. Print CSV with the header country,revenue, the highest revenue first, with two decimals." \
+		--examples examples/revenue.jsonl $(if $(SEED),--seed $(SEED))
 
 test: $(READY)
 	$(BIN)/pytest -q
@@ -40,6 +40,12 @@ build: $(READY)
 
 bench: $(READY) $(if $(ARGS),,bench-npc)
 	$(BIN)/python -m benchmarks.quality $(if $(DATA),--data "$(DATA)") $(if $(MODEL),--model "$(MODEL)") $(ARGS)
+
+bench-quick: $(READY)
+	$(MAKE) bench ARGS="--quick $(ARGS)"
+
+bench-engine: $(READY)
+	$(BIN)/python -m benchmarks.engine $(ARGS)
 
 bench-npc: $(READY)
 	$(BIN)/python -m benchmarks.npc $(if $(DATA),--data "$(DATA)") $(if $(MODEL),--model "$(MODEL)") $(ARGS)

@@ -17,10 +17,13 @@ from agent.runs.prompts import shipped_prompts
 from agent.runs.runner import Run
 from benchmarks import methods, report, tasks
 from benchmarks.results import Result, append_result, read_results
+from benchmarks.samples import UNSAMPLED, SampleStore, StoredRun
 from benchmarks.tasks import Task
 
 # Suite, method and seed, in the order that they run.
 PLAN = [
+    ("files", "agentsm", 1),
+    ("files", "one-shot", 1),
     ("shell", "agentsm", 1),
     ("shell", "one-shot", 1),
     ("shell", "opinion-loop", 1),
@@ -35,6 +38,9 @@ PLAN = [
     ("problems", "opinion-loop", 1),
 ]
 SIZES = {"functions": 40, "problems": 50}
+# The quick tier: agentsm alone, on this many tasks of each suite, with two attempts for each.
+QUICK_SIZES = {"files": 6, "shell": 8, "functions": 8, "problems": 6}
+QUICK_ATTEMPTS = 2
 
 
 def main(
@@ -50,6 +56,12 @@ def main(
             min=1, help="Tasks per suite. Default: 40 functions, 50 problems, all others."
         ),
     ] = None,
+    quick: Annotated[
+        bool, typer.Option("--quick", help="agentsm alone, on a few tasks, with two attempts.")
+    ] = False,
+    rescore: Annotated[
+        bool, typer.Option("--rescore", help="Use stored samples only, and ask no model.")
+    ] = False,
     model: options.Model = None,
     base_url: options.BaseUrl = None,
     profile: options.Profile = None,
@@ -63,17 +75,19 @@ def main(
         profile=profile,
         judge_model=judge_model,
         prompts=prompts,
+        max=QUICK_ATTEMPTS if quick else None,
         log=False,
     )
-    jobs = list(_jobs(tasks.load(data), only or [], limit))
-    label = _load_model(settings)
+    jobs = list(_jobs(tasks.load(data), only or [], limit, quick))
+    label = _load_model(settings, rescore)
+    store = SampleStore(out / "samples", label, offline=rescore)
     setup = _setup(label, settings)
     out.mkdir(parents=True, exist_ok=True)
     path = out / "results.jsonl"
     stored = read_results(path)
     done = {(r.task, r.method, r.seed): r for r in stored if r.setup == setup}
     if stored and not done:
-        print(f"{path} is from another model, settings or code; starting afresh", file=sys.stderr)
+        print(f"{path} is from another model, settings or code; scoring again", file=sys.stderr)
 
     def result_of(task: Task, method: str, seed: int) -> Result:
         key = task.key, method, seed
@@ -82,8 +96,9 @@ def main(
             # Only the evaluator's verdict counts for these.
             limit = {"max": 1} if task.suite == "requests" else {}
             seeded = settings.model_copy(update={"seed": seed} | limit)
-            done[key] = _measure(task, method, seeded, setup, first)
-            append_result(path, done[key])
+            done[key] = _measure(task, method, seeded, store, setup, first)
+            if done[key].status != UNSAMPLED:
+                append_result(path, done[key])
             print(report.progress_line(done[key]), file=sys.stderr)
         return done[key]
 
@@ -94,7 +109,7 @@ def main(
 
 
 def _jobs(
-    suites: dict[str, list[Task]], only: list[str], limit: int | None
+    suites: dict[str, list[Task]], only: list[str], limit: int | None, quick: bool
 ) -> Iterator[tuple[Task, str, int]]:
     parts = {f"{suite}:{method}:{seed}:": (suite, method, seed) for suite, method, seed in PLAN}
     for prefix in only:
@@ -102,14 +117,20 @@ def _jobs(
             known = ", ".join(name[:-1] for name in parts if parts[name][0] in suites)
             raise UsageError(f"--only {prefix} names no part of this data; use {known}")
     for name, (suite, method, seed) in parts.items():
-        if not only or any(name.startswith(f"{prefix}:") for prefix in only):
-            for task in suites.get(suite, [])[: limit or SIZES.get(suite)]:
+        is_wanted = not only or any(name.startswith(f"{prefix}:") for prefix in only)
+        if is_wanted and (not quick or (method, seed) == ("agentsm", 1)):
+            for task in suites.get(suite, [])[
+                : limit or (QUICK_SIZES if quick else SIZES).get(suite)
+            ]:
                 yield task, method, seed
 
 
-def _load_model(settings: Settings) -> str:
+def _load_model(settings: Settings, rescore: bool) -> str:
     run = Run(settings, emit=_say_downloads)
-    methods.warm_up(run)
+    if rescore:
+        run.context(Context).model.ensure_ready()
+    else:
+        methods.warm_up(run)
     return str(run.model_label)
 
 
@@ -125,15 +146,20 @@ def _setup(label: str, settings: Settings) -> str:
     folders = [Path(agent.__file__).parent, shipped_prompts(), here / "prompts", settings.prompts]
     files = [path for folder in filter(None, folders) for path in sorted(folder.rglob("*"))]
     for path in [*files, here / "methods.py", here / "tasks.py"]:
-        if path.suffix in (".py", ".jinja"):
+        if path.suffix in (".py", ".jinja", ".toml"):
             digest.update(path.read_bytes())
     return digest.hexdigest()[:16]
 
 
 def _measure(
-    task: Task, method: str, settings: Settings, setup: str, first: Result | None
+    task: Task,
+    method: str,
+    settings: Settings,
+    store: SampleStore,
+    setup: str,
+    first: Result | None,
 ) -> Result:
-    run = Run(settings)
+    run = StoredRun(settings, store)
     answer = methods.answer(method, run, task.question, (first and first.answer) or "")
     usage = run.budget.usage
     sandbox = Run(settings).context(Context).sandbox  # with a clock of its own
@@ -144,12 +170,12 @@ def _measure(
         task=task.key,
         method=method,
         seed=settings.seed or 0,
-        status=answer.status,
+        status=UNSAMPLED if run.is_unsampled else answer.status,
         right=answer.text is not None and task.is_right(answer.text, sandbox),
         evidence=answer.evidence,
         attempts=answer.attempts,
         tokens=usage.total_tokens + (first.tokens if first else 0),
-        seconds=usage.seconds + (first.seconds if first else 0),
+        seconds=usage.seconds + run.recalled_seconds + (first.seconds if first else 0),
         answer=answer.text,
         error=answer.error,
     )

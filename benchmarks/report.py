@@ -4,10 +4,11 @@ import math
 import random
 from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
-from statistics import NormalDist
+from statistics import NormalDist, median
 from typing import TypeVar
 
 from benchmarks.results import Result
+from benchmarks.samples import UNSAMPLED
 
 K = TypeVar("K", bound=Hashable)
 Runs = Sequence[Result]
@@ -121,6 +122,12 @@ def _other_lines(runs: Runs) -> list[str]:
     ours, theirs = (groups.get(("functions", method), []) for method in ("agentsm", "one-shot"))
     if len(ours) == len(theirs) and _solved(theirs)[0]:
         lines.append(f"Functions solved: {_solved(ours)[0] / _solved(theirs)[0]:.2f}× one shot.")
+    plain = {run.task: run.seconds for run in groups.get(("files", "one-shot"), [])}
+    solved = [run for run in groups.get(("files", "agentsm"), []) if run.right]
+    if ratios := [run.seconds / plain[run.task] for run in solved if plain.get(run.task)]:
+        lines.append(f"The median solved file job took {median(ratios):.1f}× one plain reply.")
+    if unsampled := sum(run.status == UNSAMPLED for run in runs):
+        lines.append(f"{unsampled} runs need samples that are not stored, and count as unsolved.")
     return lines
 
 

@@ -16,11 +16,13 @@ from agent.runs.files import read_text
 OWN_DATA = Path(__file__).with_name("data")
 # Each suite's file goes by one of these names, and its lines need these keys.
 SUITES = {
+    "files": (("file-jobs",), {"id", "requirement", "examples", "hidden"}),
     "shell": (("shell-tasks",), {"id", "requirement", "examples", "hidden"}),
     "functions": (("mbpp", "functions"), {"id", "requirement", "imports", "examples", "hidden"}),
     "problems": (("svamp", "word-problems"), {"id", "task", "answer"}),
     "requests": (("bad-requests",), {"id", "requirement"}),
 }
+_SCRIPT_SUITES = ("files", "shell")
 _NUMBER = re.compile(r"-?\d+(?:,\d{3})*(?:\.\d+)?")
 
 
@@ -52,12 +54,12 @@ class Task:
         return Question(
             self.suite,
             fields["task" if self.suite == "problems" else "requirement"],
-            fields["examples"] if self.suite == "shell" else [],
+            fields["examples"] if self.suite in _SCRIPT_SUITES else [],
             self._asserts("examples") if self.suite == "functions" else None,
         )
 
     def is_right(self, answer: str, sandbox: Sandbox) -> bool:
-        if self.suite == "shell":
+        if self.suite in _SCRIPT_SUITES:
             cases = self.fields["hidden"] + self.fields["examples"]
             return all(_behaves(answer, case, sandbox) for case in cases)
         if self.suite == "functions":
@@ -71,8 +73,19 @@ class Task:
 
 
 def _behaves(script: str, case: dict[str, Any], sandbox: Sandbox) -> bool:
-    run = sandbox.run(Job({"script.py": script}, case.get("args", []), case.get("stdin", "")))
-    return run.exit_code == 0 and run.stdout.rstrip() == case["stdout"].rstrip()
+    files, after = case.get("files", {}) | {"script.py": script}, case.get("files_after", {})
+    run = sandbox.run(Job(files, case.get("args", []), case.get("stdin", ""), watched=[*after]))
+    return (
+        run.exit_code == case.get("exit_code", 0)
+        and (case.get("stdout") is None or run.stdout.rstrip() == case["stdout"].rstrip())
+        and all(_holds(run.watched[name], expected) for name, expected in after.items())
+    )
+
+
+def _holds(text: str | None, expected: str | bool | None) -> bool:
+    if text is None or not isinstance(expected, str):
+        return (text is not None) == (expected not in (None, False))
+    return text.replace("\r\n", "\n").rstrip() == expected.replace("\r\n", "\n").rstrip()
 
 
 def _passes(script: str, asserts: str, sandbox: Sandbox) -> bool:

@@ -25,8 +25,8 @@ TASK = {
 def bench(server, tmp_path):
     (tmp_path / "shell-tasks.jsonl").write_text(json.dumps(TASK))
 
-    def bench(*only):
-        quality.main(data=tmp_path, out=tmp_path / "out", only=list(only))
+    def bench(*only, **options):
+        quality.main(data=tmp_path, out=tmp_path / "out", only=list(only), **options)
         return read_results(tmp_path / "out" / "results.jsonl")
 
     return bench
@@ -70,6 +70,30 @@ def test_another_model_or_a_changed_task_is_run_afresh(bench, monkeypatch, tmp_p
     assert len(bench("shell:agentsm:1")) == 3
 
 
+def test_changed_checks_are_scored_from_stored_samples_with_no_model(
+    bench, server, tmp_path, monkeypatch
+):
+    server.set(generator=fenced(SQUARE))
+    [first] = bench("shell:agentsm:1")
+    server.bodies.clear()
+    monkeypatch.setattr(quality, "_setup", lambda *_: "changed code")
+    monkeypatch.setattr(tasks.Task, "is_right", lambda *_: True)
+    [_, again] = bench("shell:agentsm", rescore=True)  # the second seed was never sampled
+    assert (again.answer, again.tokens, first.right, again.right) == (SQUARE, 45, False, True)
+    assert "1 runs need samples" in (tmp_path / "out" / "report.md").read_text()
+    assert not server.bodies
+
+
+@pytest.mark.parametrize(
+    ("answer", "is_right"),
+    [("import os; os.rename('a', 'b')", True), ("open('b', 'w').write('x')", False), ("", False)],
+)
+def test_a_file_job_is_scored_by_the_files_that_it_leaves(answer, is_right):
+    case = {"files": {"a": "x"}, "files_after": {"a": False, "b": "x"}}
+    task = tasks.Task("files", "", {"examples": [], "hidden": [case]})
+    assert task.is_right(answer, LocalSandbox(Budget(60), discard)) == is_right
+
+
 @pytest.mark.parametrize(("text", "cause"), [("{", "not JSON"), ('{"id": 1}', "has no 'examples'")])
 def test_bad_data_is_named(tmp_path, text, cause):
     (tmp_path / "shell-tasks.jsonl").write_text(text)
@@ -101,4 +125,4 @@ def test_wilson_matches_a_textbook_interval():
 
 def test_our_own_tasks_load():
     sizes = {suite: len(some) for suite, some in tasks.load(tasks.OWN_DATA).items()}
-    assert sizes == {"requests": 10, "shell": 36, "functions": 20, "problems": 30}
+    assert sizes == {"requests": 10, "files": 36, "shell": 36, "functions": 20, "problems": 30}

@@ -38,9 +38,9 @@ PLAN = [
     ("problems", "opinion-loop", 1),
 ]
 SIZES = {"functions": 40, "problems": 50}
-# The quick tier: agentsm alone, on this many tasks of each suite, with two attempts for each.
-QUICK_SIZES = {"files": 6, "shell": 8, "functions": 8, "problems": 6}
-QUICK_ATTEMPTS = 2
+# The quick tier: agentsm alone, on this many tasks of each suite, with one attempt for each.
+QUICK_SIZES = {"files": 3, "shell": 4, "functions": 4, "problems": 3}
+QUICK_ATTEMPTS = 1
 
 
 def main(
@@ -57,7 +57,7 @@ def main(
         ),
     ] = None,
     quick: Annotated[
-        bool, typer.Option("--quick", help="agentsm alone, on a few tasks, with two attempts.")
+        bool, typer.Option("--quick", help="agentsm alone, on a few tasks, with one attempt.")
     ] = False,
     rescore: Annotated[
         bool, typer.Option("--rescore", help="Use stored samples only, and ask no model.")

@@ -71,4 +71,7 @@ def _terms(requirements: str, data: Data) -> set[str]:
         terms.add("#several inputs")
     if any(run.get("files_after") for run in data.runs):
         terms.add("#changes files")
+    # A model copies a recipe's way of printing, so that should be alike too.
+    printed = str(data.runs[0].get("stdout") or "")
+    terms.add("#prints CSV" if re.match(r"\w+,\w", printed) else "#prints no CSV")
     return terms

@@ -16,6 +16,7 @@ from xml.etree import ElementTree
 from agent.graphs.generate.data.previews import preview
 
 NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,11})(?:\.\d{1,12})?")
+_KEY = re.compile(r"(?i)(^|[_ ])(id|zip|code)$")  # digits in one file, and not in the next
 ACCESS_LOG = (
     r'(?P<ip>\S+) \S+ (?P<user>\S+) \[(?P<time>.*?)\] "(?P<method>\S+) (?P<path>\S+).*?" '
     r"(?P<status>\d+) (?P<size>\S+)"
@@ -290,7 +291,8 @@ def _type_notes(rows: list[dict[str, str]]) -> Iterator[str]:
     numbers = []
     for name, values in list(columns.items())[:20]:
         gaps = values & {"", "-"}
-        if values - gaps and all(map(NUMBER.fullmatch, values - gaps)):
+        is_number = values - gaps and all(map(NUMBER.fullmatch, values - gaps))
+        if is_number and not _KEY.search(name):
             kind = "float" if any("." in value for value in values) else "int"
             numbers.append(f"{name!r} needs {kind}()")
         if gaps:

@@ -33,7 +33,8 @@ def write_opening(data: Data, requirements: str, shown: int = 0) -> str:
         imports.add("import csv")
     lines += [*_expectation_notes(run), *writer]
     ordered = sorted(imports, key=lambda line: (line.startswith("from"), line))
-    return "\n".join([*ordered, "", *lines]) + "\n"
+    # Without the blank line, a model goes on with the last comment, and invents more output.
+    return "\n".join([*ordered, "", *lines]) + "\n\n"
 
 
 def _prefixes(inputs: list[Input]) -> list[str]:

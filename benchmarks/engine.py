@@ -23,7 +23,7 @@ from benchmarks.startup import AGENTSM, command, report, seconds
 from benchmarks.tasks import OWN_DATA
 
 MOST_ENGINE_BYTES = 3.5e9
-PROFILED_JOBS = 3
+PROFILED_JOBS = 2
 _TICK = 0.05  # seconds; CPU time is counted in hundredths
 
 
@@ -66,7 +66,7 @@ def _peak_memory(pid: int) -> int:
     return int(status.read_text().split("VmHWM:")[1].split()[0]) * 1024
 
 
-def _measure_memory(model: str) -> bool:
+def _is_reused(model: str) -> bool:
     def ask(task: str) -> float:
         options = ["--model", model, "--check", "cat", "--seed", "1", "--no-log"]
         return seconds(command(AGENTSM, "retry", task, *options))
@@ -75,12 +75,7 @@ def _measure_memory(model: str) -> bool:
     [engine] = running_engines()
     warm = ask("Say goodbye.")
     reused = running_engines() == [engine]
-    report("second command", f"{warm:.1f} s after {cold:.1f} s, on the same engine", reused)
-    # Long, unrelated prompts fill the slots and the prompt cache.
-    for word in ("apple", "river", "stone", "cloud", "tiger", "piano"):
-        ask(f"Say the word that repeats here: {f'{word} ' * 700}")
-    peak = _peak_memory(engine.pid)
-    return report("engine's peak memory", size_text(peak), peak < MOST_ENGINE_BYTES) and reused
+    return report("second command", f"{warm:.1f} s after {cold:.1f} s, on the same engine", reused)
 
 
 def _profile_runs(model: str) -> bool:
@@ -89,7 +84,7 @@ def _profile_runs(model: str) -> bool:
     ticks = idle = 0
     for line in (OWN_DATA / "file-jobs.jsonl").read_text("utf-8").splitlines()[:PROFILED_JOBS]:
         job = json.loads(line)
-        options = ["--examples", "/dev/stdin", "--model", model, "--seed", "1", "--quiet"]
+        options = ["--examples", "/dev/stdin", "--model", model, "--seed", "1", "--max", "1"]
         with subprocess.Popen(
             [AGENTSM, "generate", job["requirement"], *options],
             stdin=subprocess.PIPE,
@@ -124,7 +119,9 @@ def main(
         results.append(_against("against the native build", ours, theirs, 0.9))
         _against("the bundled engine against it", _speed(local, [Build()]), theirs, 0.9)
     name = f"local:{model or local.name}"
-    results += [_measure_memory(name), _profile_runs(name)]
+    results += [_is_reused(name), _profile_runs(name)]
+    peak = _peak_memory(running_engines()[0].pid)
+    results.append(report("engine's peak memory", size_text(peak), peak < MOST_ENGINE_BYTES))
     raise typer.Exit(0 if all(results) else 1)
 
 

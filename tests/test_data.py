@@ -49,7 +49,7 @@ def generate(*sources, task=TASK, examples=(BILLS,), **options):
 @pytest.mark.parametrize("recipe", library(), ids=lambda recipe: recipe.request[:40])
 def test_every_recipe_passes_its_example_when_finished(recipe, sandbox):
     opening = write_opening(recipe.data, recipe.request)
-    source = finish(recipe.script, opening, recipe.data, recipe.request)
+    source = finish(recipe.script(with_steps=True), opening, recipe.data, recipe.request)
     assert run_checks(sandbox, source, [recipe.example], None).faults == []
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from agent.graphs.context import Context
 from agent.graphs.generate.data.formats import Lines
 from agent.graphs.generate.data.inputs import data_of
-from agent.graphs.generate.data.opening import write_opening
+from agent.graphs.generate.data.opening import write_opening, write_steps
 from agent.graphs.generate.finishing import finish
 from agent.graphs.generate.recipes import nearest_recipes
 from agent.graphs.generate.state import GenerateState
@@ -39,7 +39,10 @@ def draft_for(state: GenerateState, context: Context, batch: int) -> Draft:
         values["reading"] = reading
         if is_small and is_plain and not context.equipment.packages:
             recipe = nearest_recipes(requirements, data)[(batch - 1) % _NEAREST]
-            values["recipe"] = {"request": recipe.request, "script": recipe.script}
+            with_steps = batch % 2 == 1
+            values["recipe"] = {"request": recipe.request, "script": recipe.script(with_steps)}
+            if with_steps:
+                values["reading"] = reading = reading + write_steps(requirements)
     if state["test"] is not None:
         return Draft(values)
     finished = partial(

@@ -9,7 +9,7 @@ from functools import cache
 from importlib.resources import files
 
 from agent.graphs.generate.data.inputs import Data, read_data
-from agent.graphs.generate.data.opening import write_opening
+from agent.graphs.generate.data.opening import write_opening, write_steps
 from agent.graphs.generate.examples import read_example
 from agent.graphs.generate.state import Example
 
@@ -26,9 +26,9 @@ class Recipe:
     def data(self) -> Data:
         return read_data([self.example], {}, self.request)
 
-    @property
-    def script(self) -> str:
-        return write_opening(self.data, self.request) + self.body
+    def script(self, with_steps: bool = False) -> str:
+        steps = write_steps(self.request) if with_steps else ""
+        return write_opening(self.data, self.request) + steps + self.body
 
 
 @cache

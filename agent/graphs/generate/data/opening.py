@@ -7,12 +7,14 @@ from collections.abc import Iterator, Mapping
 from pathlib import PurePosixPath
 from typing import Any
 
+from agent.core.text import printable
 from agent.graphs.generate.data.formats import Table
 from agent.graphs.generate.data.inputs import Data, Input, words_of
 from agent.graphs.generate.data.previews import preview
 
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth")
 _MOST_FILES = 8
+_LONGEST_RESTATED = 800  # characters
 _MOST_OUTPUT_LINES = 8
 
 
@@ -35,6 +37,17 @@ def write_opening(data: Data, requirements: str, shown: int = 0) -> str:
     ordered = sorted(imports, key=lambda line: (line.startswith("from"), line))
     # Without the blank line, a model goes on with the last comment, and invents more output.
     return "\n".join([*ordered, "", *lines]) + "\n\n"
+
+
+def write_steps(requirements: str) -> str:
+    """The request's clauses as comments, just where the model begins to write."""
+    if len(requirements) > _LONGEST_RESTATED:
+        return ""
+    clauses = re.split(
+        r"(?<=[.;]) |, (?=then |and (?:then|print) )", " ".join(requirements.split())
+    )
+    steps = (f"# {n}. {printable(clause)}\n" for n, clause in enumerate(clauses, 1))
+    return f"# Do all of this:\n{''.join(steps)}\n"
 
 
 def _prefixes(inputs: list[Input]) -> list[str]:

@@ -12,8 +12,10 @@ from agent.core.outcome import Outcome
 from agent.core.profiles import ProfileName
 from agent.runs.equipping import Wishes
 from agent.runs.files import read_text
+from agent.runs.given_checks import GivenChecks, as_list, files_of_tests, name_of_script
 from agent.runs.machines import retry_context, run_generate, run_retry
 from agent.runs.runner import start_run
+from agent.runs.task_data import data_of_file, data_of_text
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
@@ -25,10 +27,12 @@ def generate_script(
     requirements: str,
     *,
     examples: Sequence[str | Mapping[str, Any]] = (),
-    test: str | Path | None = None,
+    test: str | Path | Sequence[str | Path] | None = None,
+    check: str | Sequence[str] | None = None,
     inputs: Sequence[str | Path] = (),
     packages: Sequence[str] = (),
     start_from: str | Path | None = None,
+    keep_behaviour: bool = False,
     allow_network: bool = False,
     model: str | BaseChatModel | None = None,
     base_url: str | None = None,
@@ -47,17 +51,19 @@ def generate_script(
     """Writes a Python script, and runs it in the sandbox before accepting it.
 
     An example is "ARGS => OUTPUT", or a mapping with the keys of an examples file. `test` and
-    `start_from` are source text, or a Path to it. `inputs` are files or folders of sample data. A
-    wrong argument raises AgentError; any other ending is in the Outcome's `status`.
+    `start_from` are source text, or a Path to it; a test may be a folder. `check` is a shell
+    command. `inputs` are files or folders of sample data. A wrong argument raises AgentError; any
+    other ending is in the Outcome's `status`.
     """
-    test, start_from = (read_text(x) if isinstance(x, Path) else x for x in (test, start_from))
-    wishes = Wishes(
-        [inputs] if isinstance(inputs, str | Path) else inputs,
-        [packages] if isinstance(packages, str) else packages,
-        allow_network,
-    )
-    if isinstance(examples, str | Mapping):
-        examples = [examples]
+    from agent.runs.examples import read_example
+
+    name = name_of_script(start_from if isinstance(start_from, Path) else None)
+    start_from = read_text(start_from) if isinstance(start_from, Path) else start_from
+    wishes = Wishes(as_list(inputs), as_list(packages), allow_network)
+    cases = [
+        read_example(each, f"example {n}", Path()) for n, each in enumerate(as_list(examples), 1)
+    ]
+    checks = GivenChecks(cases, files_of_tests(as_list(test)), as_list(check), name)
     run = start_run(
         model,
         on_event,
@@ -73,14 +79,14 @@ def generate_script(
         prompts=prompts,
         log=log,
     )
-    return run_generate(run, requirements, examples, test, None, wishes, start_from)
+    return run_generate(run, requirements, checks, None, wishes, start_from, keep_behaviour)
 
 
 def retry(
     task: str,
     *,
-    input: str | None = None,
-    check: str | None = None,
+    input: str | Path | None = None,
+    check: str | Sequence[str] | None = None,
     run: str | None = None,
     tool: Callable[[str], object] | None = None,
     judge: bool = False,
@@ -101,10 +107,11 @@ def retry(
 ) -> Outcome:
     """Executes a task and verifies the result, until one passes or the attempts run out.
 
-    `input` is the data itself. `check` and `run` are shell commands; `tool` is a function of the
-    task, in place of `run`. A wrong argument raises AgentError; any other ending is in the
-    Outcome's `status`.
+    `input` is the data itself, or a Path to it. `check` and `run` are shell commands; `tool` is a
+    function of the task, in place of `run`. A wrong argument raises AgentError; any other ending
+    is in the Outcome's `status`.
     """
+    data = data_of_file(input) if isinstance(input, Path) else None
     started = start_run(
         model,
         on_event,
@@ -125,8 +132,8 @@ def retry(
         task,
         tool=tool,
         command=run,
-        check=check,
-        data=input,
+        checks=as_list(check),
+        data=data_of_text(input) if isinstance(input, str) else data,
         judge=judge,
         fail_rate=fail_rate,
     )

@@ -10,11 +10,13 @@ from typing import Any
 from agent.core.errors import BudgetError, ModelError
 from agent.core.outcome import Outcome
 from agent.core.protocols import Message, Request
+from agent.core.replies import extract_code, without_thinking
 from agent.graphs.context import Context
-from agent.graphs.replies import extract_code, without_thinking
+from agent.runs.given_checks import GivenChecks, as_list, files_of_tests
 from agent.runs.machines import run_generate, run_retry
 from agent.runs.prompts import Templates
 from agent.runs.runner import Run
+from benchmarks.results import DOUBTS
 from benchmarks.tasks import Question
 
 _PROMPTS = Templates(base=Path(__file__).with_name("prompts"))
@@ -27,6 +29,7 @@ class Answer:
     evidence: str | None = None
     attempts: int = 1
     error: str | None = None
+    doubts: tuple[str, ...] = ()
 
 
 def one_shot(run: Run, question: Question) -> Answer:
@@ -63,11 +66,12 @@ def _ask(context: Context, messages: list[Message], attempt: int, max_tokens: in
 def agentsm(run: Run, question: Question) -> Answer:
     if question.suite == "problems":
         return _answer(run_retry(run, question.text))
-    return _answer(run_generate(run, question.text, question.examples, question.test))
+    checks = GivenChecks(question.examples, files_of_tests(as_list(question.test)))
+    return _answer(run_generate(run, question.text, checks))
 
 
 def agentsm_without_examples(run: Run, question: Question) -> Answer:
-    return _answer(run_generate(run, question.text, [], None))
+    return _answer(run_generate(run, question.text, GivenChecks()))
 
 
 def _answer(outcome: Outcome) -> Answer:
@@ -75,7 +79,10 @@ def _answer(outcome: Outcome) -> Answer:
         outcome.error
     ):
         raise ModelError(outcome.error)  # says nothing of the method, so it is not scored
-    return Answer(outcome.status, outcome.result, outcome.evidence, outcome.attempts, outcome.error)
+    doubts = tuple(key for key in DOUBTS if outcome.details.get(key))
+    return Answer(
+        outcome.status, outcome.result, outcome.evidence, outcome.attempts, outcome.error, doubts
+    )
 
 
 def answer(method: str, run: Run, question: Question, first: str = "") -> Answer:

@@ -178,6 +178,7 @@ def _measure(
         seconds=usage.seconds + run.recalled_seconds + (first.seconds if first else 0),
         answer=answer.text,
         error=answer.error,
+        doubts=answer.doubts,
     )
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import NormalDist, median
 from typing import TypeVar
 
-from benchmarks.results import Result
+from benchmarks.results import DOUBTS, Result
 from benchmarks.samples import UNSAMPLED
 
 K = TypeVar("K", bound=Hashable)
@@ -108,6 +108,16 @@ def _evidence_table(runs: Runs) -> str:
     return _table(["Evidence", "Right"], rows)
 
 
+def _doubts_table(runs: Runs) -> str:
+    scripts = [run for run in runs if run.evidence and run.suite not in ("requests", "problems")]
+    rows = [
+        [f"`{key}`"]
+        + [_share(*_solved([r for r in scripts if (key in r.doubts) == has])) for has in (1, 0)]
+        for key in DOUBTS
+    ]
+    return _table(["Accepted scripts", "Right with it", "Right without"], rows)
+
+
 def _other_lines(runs: Runs) -> list[str]:
     groups = _grouped(runs, lambda run: (run.suite, run.method))
     lines = []
@@ -170,7 +180,13 @@ def progress_line(run: Result) -> str:
 
 
 def write(runs: Runs, model: str, folder: Path) -> str:
-    parts = [f"Model: {model}", _methods_table(runs), _evidence_table(runs), *_other_lines(runs)]
+    parts = [
+        f"Model: {model}",
+        _methods_table(runs),
+        _evidence_table(runs),
+        _doubts_table(runs),
+        *_other_lines(runs),
+    ]
     text = "\n\n".join(parts)
     (folder / "report.md").write_text(text + "\n", "utf-8")
     if _by_source_and_method(runs):

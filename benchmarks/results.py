@@ -1,10 +1,14 @@
 """The results file: a line for each finished run, so that an interrupted benchmark resumes."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from agent.core.errors import UsageError
+
+# The keys of `--json` that show weak evidence.
+DOUBTS = ("uncovered_lines", "disputes", "crashes")
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,7 @@ class Result:
     seconds: float
     answer: str | None
     error: str | None
+    doubts: Sequence[str] = ()  # those of DOUBTS that the answer has
 
     @property
     def accepted(self) -> bool:

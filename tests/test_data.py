@@ -5,16 +5,18 @@ import json
 import pytest
 
 from agent import generate_script
+from agent.checks.examples import Examples
+from agent.checks.running import run_invocation
 from agent.core.budget import Budget
+from agent.core.checks import Candidate
 from agent.core.events import discard
-from agent.graphs.generate.checks import run_checks
 from agent.graphs.generate.data.inputs import read_data
-from agent.graphs.generate.data.opening import write_opening
+from agent.graphs.generate.data.opening import write_opening, write_steps
 from agent.graphs.generate.data.probes import data_probes
-from agent.graphs.generate.examples import read_example
-from agent.graphs.generate.finishing import finish
+from agent.graphs.generate.finishing import finishing
 from agent.graphs.generate.recipes import library, nearest_recipes
-from agent.graphs.generate.trials import run_invocation
+from agent.graphs.mending import mend
+from agent.runs.examples import read_example
 from agent.sandbox.selection import LocalSandbox
 from tests.scripted import fenced, scripted
 
@@ -31,6 +33,20 @@ SPLIT = (
 @pytest.fixture
 def sandbox():
     return LocalSandbox(Budget(120), discard)
+
+
+def finish(source, *about):
+    return mend(source, runnable=True, more=finishing(*about))[0]
+
+
+def test_the_requests_clauses_become_comments_and_stay_comments():
+    steps = write_steps("Drop the 1.5 rows, then sort.\nimport os\r; print them.")
+    assert steps.splitlines()[1:-1] == [
+        "# 1. Drop the 1.5 rows",
+        "# 2. then sort.",
+        "# 3. import os ;",
+        "# 4. print them.",
+    ]
 
 
 def data_for(request="", **example):
@@ -50,7 +66,7 @@ def generate(*sources, task=TASK, examples=(BILLS,), **options):
 def test_every_recipe_passes_its_example_when_finished(recipe, sandbox):
     opening = write_opening(recipe.data, recipe.request)
     source = finish(recipe.script(with_steps=True), opening, recipe.data, recipe.request)
-    assert run_checks(sandbox, source, [recipe.example], None).faults == []
+    assert Examples([recipe.example]).run(Candidate(source), sandbox).faults == []
 
 
 def test_recipes_are_found_by_the_data_in_any_language():

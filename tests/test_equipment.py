@@ -23,6 +23,7 @@ for path in sorted(pathlib.Path(sys.argv[1]).iterdir()):
 open(sys.argv[1] + "/notes.txt", "a").write("done\\r\\n")
 """
 FETCH = "import sys, urllib.request\nprint(urllib.request.urlopen(sys.argv[1]).read().decode())"
+OPENS_A_SOCKET = "import socket\nsocket.socket()"
 
 
 @pytest.fixture(params=platform_backends())
@@ -84,7 +85,7 @@ def test_an_example_states_the_files_afterwards(cli, photos, after, fault):
 def test_a_script_that_repeats_the_preview_is_not_accepted(photos):
     model = scripted(generator=fenced("print('first line')"))
     outcome = agent.generate_script("Show it.", inputs="photos/notes.txt", model=model)
-    assert "never reads the input files" in outcome.error
+    assert "for every input" in outcome.error
 
 
 @pytest.fixture
@@ -92,12 +93,16 @@ def wheels(monkeypatch, tmp_path):
     """The only index that pip sees."""
     with zipfile.ZipFile("twice-1.0-py3-none-any.whl", "w") as wheel:
         wheel.writestr("doubling.py", "def double(n):\n    return 2 * n\n")
+        wheel.writestr(
+            "twice-1.0.data/scripts/twice",
+            "#!python\nimport doubling, sys\nsys.exit('import' not in open(sys.argv[1]).read())",
+        )
         about = "twice-1.0.dist-info"
         wheel.writestr(f"{about}/METADATA", "Metadata-Version: 2.1\nName: twice\nVersion: 1.0\n")
         wheel.writestr(
             f"{about}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
         )
-        wheel.writestr(f"{about}/RECORD", "")
+        wheel.writestr(f"{about}/RECORD", "doubling.py,,\n")
     with zipfile.ZipFile("unbuilt-1.0.zip", "w") as source:
         source.writestr("unbuilt-1.0/setup.py", f"open({str(tmp_path / 'built')!r}, 'w')")
     monkeypatch.setenv("PIP_NO_INDEX", "1")
@@ -147,6 +152,60 @@ def test_a_models_own_header_never_reaches_the_user():
     )
 
 
+def test_with_supplies_a_checks_program_which_the_script_does_not_depend_on(wheels, each_backend):
+    model = scripted(generator=fenced("print(2 * int(input()))", DOUBLE))
+    options = {"check": "twice script.py", "packages": "twice"}
+    outcome = agent.generate_script("x", model=model, **options)
+    assert (outcome.result, outcome.attempts) == (DOUBLE, 2)
+
+
+def test_a_header_in_a_string_is_left_alone_and_the_users_own_is_kept():
+    header = '# /// script\n# requires-python = ">=3.9"\n# dependencies = [\n#   "A",\n# ]\n# ///\n'
+    quoted = f"text = '''\n{header}'''\n"
+    assert with_dependencies(quoted, ()) == quoted
+    assert with_dependencies("x = 1\n", ["a"], header) == f"{header}\nx = 1\n"
+    assert '["b", \n#   "A",' in with_dependencies("x = 1\n", ["a", "b"], header)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be"])
+def test_utf16_data_is_named(cli, encoding):
+    Path("app.log").write_text("ERROR one\n", encoding)
+    done = cli("generate", "Count the errors.", "--input", "app.log")
+    assert done.code == 2 and "app.log is UTF-16" in done.err
+
+
+WORDS = "import sys, helper\nwords = helper.words(sys.argv[1])\nprint(*words)\n"
+TOP = WORDS.replace("*words", "*words[: int(sys.argv[3]) if sys.argv[2:] else LIMIT]")
+KEEPS, SHORTENS = TOP.replace("LIMIT", "None"), TOP.replace("LIMIT", "2")
+
+
+def test_from_shows_or_refuses_a_change_that_no_example_asks_for(cli, server):
+    Path("s.py").write_text(WORDS)
+    Path("helper.py").write_text("def words(text): return sorted(text.split())")
+    command = ["generate", "Add --top N.", "--from", "s.py", "--input", "helper.py", "--json"]
+    command += ["--example", "'c b a' --top 1 => a"]
+
+    def run(*flags, sources):
+        server.set(generator=fenced(*sources))
+        done = cli(*command, *flags)
+        return json.loads(done.out), done.err
+
+    told, err = run(sources=[SHORTENS])
+    change = {"input": "`python script.py 'c b a'`", "before": "printed 'a b c'"}
+    assert told["differences"][0] == change | {"after": "printed 'a b'"}
+    assert "no example asks for this change" in err and "\n-print(*words)\n" in err
+    told, _ = run("--keep-behaviour", sources=[SHORTENS, KEEPS])
+    assert (told["result"], told["attempts"], told["differences"]) == (KEEPS, 2, [])
+    assert run("--profile", "small", sources=[*[SHORTENS] * 3, KEEPS])[0]["result"] == KEEPS
+
+
+def test_keep_behaviour_compares_a_tests_functions_too():
+    old = "def f(n):\n    return n * 2\n"
+    model = scripted(generator=fenced("def f(n):\n    return n ** 2\ng = 1", f"{old}g = 1"))
+    options = {"start_from": old, "test": "assert f(2) == 4 and g", "keep_behaviour": True}
+    assert agent.generate_script("Add g.", model=model, **options).attempts == 2
+
+
 def test_from_shows_the_script_and_its_failure_and_leaves_it_until_one_passes(cli, server):
     Path("s.py").write_text(TRIPLE)
     command = ["generate", "Fix it.", "--from", "s.py", "--example", "2 => 4", "-o", "s.py"]
@@ -170,8 +229,7 @@ def test_from_does_not_accept_the_script_unchanged():
 @pytest.mark.parametrize(
     ("source", "flags", "ways"),
     [
-        (FETCH, [], ["needs the network", "--allow-network", "--require reviewed"]),
-        ("import requests\nrequests.get(input())", [], ["--allow-network"]),
+        (OPENS_A_SOCKET, [], ["needs the network", "--allow-network", "--require reviewed"]),
         (
             "import socket, sys\ntry: socket.socket()\nexcept OSError: print(sys.argv[1], 0)",
             [],
@@ -193,7 +251,7 @@ def test_a_script_that_cannot_be_checked_says_so_at_once(cli, server, source, fl
 
 
 def test_scripts_that_dodge_the_network_do_not_outvote_those_that_need_it():
-    model = scripted(generator=fenced(FETCH, DOUBLE, FETCH, DOUBLE))
+    model = scripted(generator=fenced(OPENS_A_SOCKET, DOUBLE, OPENS_A_SOCKET, DOUBLE))
     outcome = agent.generate_script("Fetch it.", model=model, profile="small", max_attempts=1)
     assert outcome.result is None and "needs the network" in outcome.error
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agent.core.errors import UsageError
-from agent.graphs.generate.examples import read_example, read_examples_file
+from agent.runs.examples import read_example, read_examples_file
 
 
 @pytest.mark.parametrize(

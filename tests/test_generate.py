@@ -69,11 +69,7 @@ def test_without_examples_the_derived_runs_are_shown_to_the_user_and_the_judge()
     ("source", "cause"),
     [
         ("def main(n): print(n)", "printed nothing"),
-        ("import sys\nprint(sys.argv[1].encode())", "Python's own notation"),
-        ("print('Usage: script.py N')", "only its usage"),
-        ("import argparse\nargparse.ArgumentParser().print_help()", "only its usage"),
-        ("import sys\nprint('Invalid input:', sys.argv[1])", "complaint"),
-        ("import sys\nprint(sys.argv[1], 'is not a valid number')", "complaint"),
+        ("print('Usage: script.py N')", "for every input"),
         ("import sys\nprint(len(sys.argv))", "for every input"),
         ("print(1 / 0)", "ZeroDivisionError"),
         ("print(1)\nexit(3)", "exited 3"),
@@ -106,7 +102,7 @@ def test_changing_a_file_is_a_clean_run():
 def test_derived_runs_are_replaced_only_when_no_script_gets_through_any():
     bad, half, good = (interface({"args": a}, {"args": b}) for a, b in ("xy", "1y", "12"))
     assert generate(scripted(interface=[bad, good]))[0].attempts == 3
-    assert generate(scripted(interface=[half, good]))[0].status == "max_attempts"
+    assert "no progress" in generate(scripted(interface=[half, good]))[0].error
 
 
 @pytest.mark.parametrize("verdict", [FAILED, "this would pass, but… failed", "", '{"ok": true}'])
@@ -130,16 +126,68 @@ def test_a_small_model_needs_agreement_and_is_asked_for_no_opinion():
     assert not model.script.prompts["judge"]
 
 
+@pytest.mark.parametrize("outputs", [("above", "below"), ("m", "ft"), ("", ".0")])
+def test_agreement_is_on_the_whole_output(outputs):
+    sources = (f"print(sys.argv[1] + {label!r})" for label in outputs)
+    model = scripted(generator=fenced(*sources, "f("))
+    assert "disagree" in generate(model, profile="small", max_attempts=1)[0].error
+
+
+LINES = [{"args": "", "stdin": "ok a\n"}, {"args": "", "stdin": "ok b\n"}]
+FOLDERS = [{"args": n, "files": [{"name": f"{n}/{t}", "text": t} for t in "xy"]} for n in "de"]
+
+
+@pytest.mark.parametrize("profile", ["small", "strong"])
 @pytest.mark.parametrize(
-    ("request_text", "status"),
-    [("Double it.", "success"), ("Double it, and round it.", "max_attempts")],
+    ("source", "runs"),
+    [
+        ("print(*[line for line in sys.stdin if 'FATAL' in line], end='')", LINES),
+        ("print('valid' if '@' in sys.argv[1] else 'invalid')", [{"args": "a"}, {"args": "b"}]),
+        ("exit(int(sys.argv[1]) % 2)", [{"args": "4"}, {"args": "21"}]),
+        ("print('Error:', input())", LINES),
+        ("print('[INFO]', input(), '[web1]')", LINES),
+        (
+            "texts = [p.read_text() for p in Path(sys.argv[1]).iterdir()]\n"
+            "if len(set(texts)) < len(texts): print('duplicates')",
+            FOLDERS,
+        ),
+        ("from http.client import responses\nprint(len(responses), input())  # socket()", LINES),
+        (
+            "try: import ujson as json\nexcept ImportError: import json\nprint(json.dumps(input()))",
+            LINES,
+        ),
+        ("print('hello')", [{"args": ""}]),
+    ],
 )
-def test_number_formats_are_alike_only_where_the_request_leaves_them_open(request_text, status):
-    as_float = "import sys\nprint(float(sys.argv[1]) * 2)"
-    model = scripted(generator=fenced(DOUBLE, as_float, "f("))
-    assert (
-        generate_script(request_text, model=model, profile="small", max_attempts=1).status == status
+def test_no_wording_rejects_a_right_script(source, runs, profile):
+    model = scripted(interface=interface(*runs), generator=fenced(source))
+    assert generate(model, profile=profile, max_attempts=1)[0].error is None
+
+
+def test_a_strong_models_first_right_script_costs_two_calls():
+    assert generate(scripted(), examples=["2 => 4"])[0].usage.model_calls == 2
+
+
+def test_a_repeated_script_is_not_judged_again_and_the_run_ends_early():
+    model = scripted(generator=fenced(DOUBLE, DOUBLE + "# again"), judge=FAILED)
+    outcome, events = generate(model, examples=["2 => 4"], max_attempts=9)
+    assert (outcome.status, outcome.attempts, len(model.script.prompts["judge"])) == (
+        "failed",
+        3,
+        1,
     )
+    assert "no progress" in outcome.error and "it is off" in outcome.error
+    assert events[-2]["state"] == "NO_PROGRESS"
+
+
+def test_lines_that_no_check_ran_are_named():
+    source = 'def f(n):\n    """Doc."""\n    if n < 0:\n        return 0\n    return (\n  n * 2)'
+    source += "\nif __name__ == '__main__':\n    print(f(int(input())))"
+    model, test = scripted(generator=fenced(source)), "assert f(2) == 4"
+    assert generate(model, test=test)[0].details["uncovered_lines"] == [4, 8]
+    outcome, events = generate(model, test=test, check="echo 2 | python script.py | grep 4")
+    assert outcome.details["uncovered_lines"] == [4]
+    assert "no check ran line 4" in [each.get("message") for each in events]
 
 
 def test_a_tie_is_no_agreement_until_a_later_attempt_breaks_it():

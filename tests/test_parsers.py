@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agent.core.errors import UsageError
-from agent.graphs.generate.examples import read_example, read_examples_file
-from agent.graphs.replies import extract_code
+from agent.core.replies import extract_code
 from agent.graphs.retry import arithmetic
 from agent.runs.batch.lines import read_lines
+from agent.runs.examples import read_example, read_examples_file
 
 
 def soup(*pieces):

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent.graphs.agreement import comparable, computed_number, consensus
-from agent.graphs.replies import extract_code
+from agent.checks.agreement import comparable, computed_number, consensus
+from agent.core.replies import extract_code
 
 BACKTICKS = 'HELP = """\n```\nexample\n```\n"""\nprint(HELP, "```")\n'
 

@@ -1,3 +1,7 @@
+import gzip
+import hashlib
+from pathlib import Path
+
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 
@@ -51,11 +55,10 @@ def test_running_out_of_attempts_gives_no_result():
 
 def test_a_small_models_programs_must_agree():
     programs = fenced("print(13)", "print(42.0)", "print(1)", "f()", "print(6 * 7)", "print(7 * 6)")
-    model = scripted(program=programs)
+    model = scripted(method=BY_PROGRAM, program=programs)
     outcome = retry(PROBLEM, model=model, profile="small")
     assert (outcome.result, outcome.attempts, outcome.evidence) == ("42", 2, "agreement")
     assert not model.script.prompts["judge"]
-    assert not model.script.prompts["method"]
 
 
 @pytest.mark.parametrize("task", ["Capital of France?", "Write 3 lines about rain"])
@@ -99,8 +102,55 @@ def test_a_flaky_command_is_retried_with_backoff_and_needs_no_model(waits):
 
 def test_a_commands_output_is_judged_against_the_task():
     model = scripted(judge="failed")
-    assert retry("says healthy", run="echo down", model=model).status == "max_attempts"
+    outcome = retry("says healthy", run="echo down", model=model)
+    assert (outcome.status, outcome.attempts) == ("failed", 1)  # it worked, so it is not repeated
     assert "says healthy\n\nResult:\ndown" in model.script.prompts["judge"][0]
+
+
+@pytest.mark.parametrize(("task", "then", "code"), [("append", "", 0), ("2+2", "; echo 5", 1)])
+def test_a_command_that_exited_0_is_not_run_again(cli, task, then, code):
+    assert cli("retry", task, "--run", f"echo row >> db{then}").code == code
+    assert Path("db").read_text() == "row\n"
+
+
+def test_no_repeated_flag_is_dropped(cli):
+    assert cli("retry", "2+2", "--check", "false", "--check", "true").code == 1
+    line = '{"machine": "retry", "input": "2+2"}'
+    assert cli("batch", "-", "--check", "false", "--check", "true", stdin=line).code == 1
+    for flag in ("--run", "--input"):
+        assert "is given 2 times" in cli("retry", "x", flag, "a", flag, "b").err
+
+
+@pytest.mark.parametrize(
+    "content", [b"\xef\xbb\xbfa\r\nb\r", gzip.compress(b"a"), b"\0\xff" * 2**20], ids=len
+)
+def test_a_command_gets_its_input_byte_for_byte(cli, content):
+    Path("data").write_bytes(content)
+    done = cli("retry", "x", "--input", "data", "--run", "sha256sum", "--check", "true")
+    assert done.out.split()[0] == hashlib.sha256(content).hexdigest()
+
+
+def test_programs_compete_on_the_start_of_large_data_and_the_winner_gets_it_all(monkeypatch):
+    monkeypatch.setattr("agent.runs.task_data.MOST_MIB", 1)
+    packed = gzip.compress(b"\xef\xbb\xbf" + b"ERROR\r\nok\r\n" * 300_000)
+    Path("log.gz").write_bytes(packed)
+    counting = "print(sum(line == 'ERROR\\n' for line in sys.stdin))"
+    only_a_part = "n = sys.stdin.read().count('ERROR')\nassert n < 2e5\nprint(n)"
+    options = {"input": Path("log.gz"), "profile": "small"}
+    model = scripted(program=fenced(only_a_part, counting))
+    assert retry("count", model=model, **options).result == "300000"
+    assert "one line at a time" in model.script.prompts["program"][0]
+    failed = retry("count", model=scripted(program=fenced(only_a_part)), max_attempts=1, **options)
+    assert (failed.result, failed.candidate) == (None, None) and "on all the data" in failed.error
+    Path("log.gz").write_bytes(packed[:-20])
+    with pytest.raises(AgentError, match=r"cannot read log\.gz"):
+        retry("count", model=model, **options)
+
+
+@pytest.mark.parametrize(("source", "result"), [("print('None')", "None"), ("print(None)", None)])
+def test_a_missing_value_is_no_answer_but_the_word_is(source, result):
+    model = scripted(method=BY_PROGRAM, program=fenced(source))
+    assert retry("Which?", model=model, max_attempts=1).result == result
 
 
 def test_a_command_is_stopped_at_the_timeout():

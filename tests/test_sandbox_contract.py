@@ -91,10 +91,28 @@ def test_installed_packages_are_out_of_reach(run):
     assert "ModuleNotFoundError" in run("import pip").stderr
 
 
-def test_environment_is_empty(run, monkeypatch):
+def test_environment_holds_nothing_of_the_users(run, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-secret")
     names = run("import os; print(*os.environ)").stdout.split()
-    assert set(names) <= {"LC_CTYPE", "PWD", "__CF_USER_TEXT_ENCODING"}  # set after the start
+    ours = {"HOME", "USER", "PATH", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"}
+    assert set(names) - ours <= {
+        "LC_CTYPE",
+        "PWD",
+        "__CF_USER_TEXT_ENCODING",
+    }  # set after the start
+
+
+def test_a_script_has_a_home_and_can_change_its_own_files(run):
+    done = run("""
+        import getpass, os, pathlib, shutil
+        (pathlib.Path.home() / "a").write_text("long")
+        os.truncate(os.path.expanduser("~/a"), 2)
+        os.utime("a", (5, 7))
+        os.chmod("a", 0o750)
+        copied = os.stat(shutil.copy2("a", "b"))
+        print(getpass.getuser(), copied.st_mtime, oct(copied.st_mode))
+    """)
+    assert (done.stdout, done.changed_files) == ("user 7.0 0o100750\n", {"a": "lo", "b": "lo"})
 
 
 @pytest.mark.parametrize(
@@ -131,6 +149,9 @@ def test_a_readable_file_cannot_be_changed_in_any_way(run, tmp_path, monkeypatch
         "os.fchmod(os.open(sys.argv[1], os.O_RDONLY), 0o777)",
         "os.utime(sys.argv[1], (1, 1))",
         "os.utime(sys.argv[1])",
+        "__import__('posix').utime(sys.argv[1], (1, 1))",
+        "__import__('posix').truncate(sys.argv[1], 0)",
+        "os.symlink(sys.argv[1], 'link'); os.chmod('link', 0o777)",
         "os.open(sys.argv[1], os.O_RDONLY | os.O_TRUNC)",
     ):
         attempt(run, statement, library)

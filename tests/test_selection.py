@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from agent import AgentError, generate_script, retry
 from agent.core.budget import Budget
-from agent.graphs.generate.echoes import echo_fault
-from agent.graphs.generate.examples import read_example
+from agent.graphs.generate.echoes import looks_like_an_echo
 from agent.graphs.generate.variations import vary_calls, vary_invocations
+from agent.runs.examples import read_example
 from agent.sandbox.selection import LocalSandbox
 from tests.scripted import DOUBLE, TRIPLE, fenced, scripted
 
@@ -43,9 +43,9 @@ def generate(*sources, text="Double the number.", **options):
         ("f = lambda n: 1 if n == 0 else n * f(n - 1)\nprint(f(int(argv[1])))", ["0 => 1"], False),
     ],
 )
-def test_an_echo_is_told_from_a_rule(source, examples, is_echo):
+def test_the_guess_that_ranks_and_warns_tells_an_echo_from_a_rule(source, examples, is_echo):
     cases = [read_example(each, "") for each in examples]
-    assert bool(echo_fault(source, cases, None, "Answer a ping.")) == is_echo
+    assert looks_like_an_echo(source, cases, None, "Answer a ping.") == is_echo
 
 
 @pytest.mark.parametrize("profile", ["small", "strong"])
@@ -54,13 +54,60 @@ def test_an_echo_is_told_from_a_rule(source, examples, is_echo):
     [
         ("print({'12': 24, '5': 10}[sys.argv[1]])", {"examples": ["12 => 24", "5 => 10"]}),
         ("def f(n):\n    return 24", {"test": "assert f(12) == 24"}),
-        ("def f(t):\n    return t == (3, 4) and 7", {"test": "assert f((3, 4)) == 7"}),
+        ("def f(n):\n    return {30: 60}[n]", {"test": "assert f(30) == 60"}),
+        ("n = int(sys.argv[1])\nprint(144)", {"examples": ["12 => 144"]}),
+        (
+            "print({'12': 144, '-3': 9, '5': 0}[sys.argv[1]])",
+            {"examples": ["12 => 144", "-3 => 9"]},
+        ),
+        (
+            "print([3, 5][['cat', 'horse'].index(sys.argv[1])])",
+            {"examples": ["cat => 3", "horse => 5"]},
+        ),
     ],
 )
 def test_an_echo_is_rejected_though_the_model_approves(profile, source, checks):
     model = scripted(generator=fenced(source))
     outcome = generate_script("x", model=model, profile=profile, max_attempts=1, **checks)
     assert "only repeats" in outcome.error
+
+
+DAYS = "['Monday', 'Tuesday', 'Wednesday', 'Thursday', 'Friday', 'Saturday', 'Sunday']"
+WEEKEND = ["Saturday => True", "Sunday => True"]
+
+
+@pytest.mark.parametrize(
+    ("source", "examples"),
+    [
+        ("print(sys.argv[1] in ('Saturday', 'Sunday'))", WEEKEND),
+        (f"print({DAYS}.index(sys.argv[1]) > 4)", WEEKEND),
+        ("print(time.strptime(sys.argv[1], '%A').tm_wday > 4)", WEEKEND),
+        ("print(int(sys.argv[1], 2))", ["101 => 5"]),
+        ("print(len(input().split(',')))", [{"stdin": "a,b\n1,2\n", "stdout": "2"}]),
+        ("print(json.load(sys.stdin)['name'])", [{"stdin": '{"name": "x"}', "stdout": "x"}]),
+        (
+            "print(Path(sys.argv[1]).suffix)",
+            [{"args": "a.c", "files": {"a.c": ""}, "stdout": ".c"}],
+        ),
+    ],
+)
+def test_a_rule_that_probes_seldom_reach_is_accepted(source, examples):
+    model = scripted(generator=fenced(source))
+    assert generate_script("x", model=model, max_attempts=1, examples=examples).error is None
+
+
+def test_a_suspected_echo_loses_to_a_rule_and_alone_gets_a_warning():
+    echo, examples = "print(24 if sys.argv[1] == '12' else 10)", ["12 => 24", "5 => 10"]
+    assert generate(*[echo] * 4, DOUBLE, BROKEN, examples=examples)[0].result == DOUBLE
+    assert "may only repeat" in generate(echo, examples=examples)[1][0]
+
+
+def test_a_number_in_the_request_is_probed():
+    sources = [f"print(int(sys.argv[1]) {sign} 90)" for sign in (">=", ">=", ">=", ">")]
+    examples = ["95 => True", "10 => False"]
+    outcome, warnings, _ = generate(*sources, text="True at 90 or more.", examples=examples)
+    disputed = {"input": "`python script.py 90`", "outputs": ["True", "False"]}
+    assert outcome.details["disputes"] == [disputed] and disputed["input"] in warnings[0]
 
 
 def test_further_inputs_pick_the_shared_behaviour_and_the_dispute_is_shown():
@@ -103,7 +150,7 @@ def test_decimals_are_read_unless_the_request_says_integers(text, reader):
 def test_no_job_is_run_twice(monkeypatch):
     jobs, run = [], LocalSandbox.run
     monkeypatch.setattr(LocalSandbox, "run", lambda *a: jobs.append(repr(a[1])) or run(*a))
-    outcome, *_ = generate(*[TRIPLE] * 8, DOUBLE, examples=["2 => 4"], test="import script.x")
+    outcome, *_ = generate(*[TRIPLE] * 8, DOUBLE, examples=["2 => 4"], test="assert f()")
     assert outcome.attempts == 5
     assert len(jobs) == len(set(jobs))
 
@@ -117,8 +164,8 @@ def test_a_small_model_samples_afresh_and_is_not_shown_its_failure():
 
 def test_two_votes_are_enough_only_when_no_more_will_come():
     two = (DOUBLE, DOUBLE, BROKEN)
-    assert generate(*two, max_attempts=3)[0].attempts == 3
-    assert generate(*two, max_attempts=3)[0].result == DOUBLE
+    outcome = generate(*two, max_attempts=3)[0]
+    assert (outcome.result, outcome.attempts) == (DOUBLE, 3)
     assert generate(TRIPLE, *two, max_attempts=1)[0].status == "max_attempts"
 
 

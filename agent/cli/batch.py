@@ -73,7 +73,8 @@ def batch(
     from agent.runs.batch.results import open_results
     from agent.runs.batch.setup import setup_digest
 
-    flags, settings = context.params, settings_of(context.params)
+    flags = context.params | {"run": inputs.run_command(run), "check": check or None}
+    settings = settings_of(flags)
     output = None if output == Path("-") else output
     _check_flags(flags, output)
     data = inputs.read_source_bytes(file)
@@ -118,15 +119,15 @@ def _check_flags(flags: dict[str, Any], output: Path | None) -> None:
 
 def _threads(flags: dict[str, Any], settings: "Settings", tally: "Tally") -> "Threads":
     from agent.runs.batch.local import Threads
+    from agent.runs.given_checks import check_commands
     from agent.runs.jobs import AnyJob
-    from agent.runs.machines import check_commands
     from agent.runs.performing import Stage
     from agent.runs.runner import Run
 
-    check_commands(flags["run"], flags["check"])
+    check_commands(flags["run"], flags["check"] or ())
 
     def new_run(job: AnyJob) -> Run:
         return Run(job.settings(settings), emit=tally.listen, no_sandbox=flags["no_sandbox"])
 
-    stage = Stage(cast_of(flags), flags["run"], flags["check"])
+    stage = Stage(cast_of(flags), flags["run"], flags["check"] or ())
     return Threads(jobs_of(flags, Run(settings).is_embedded), stage, new_run)

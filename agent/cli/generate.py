@@ -29,12 +29,20 @@ def generate(
     example: options.Example = None,
     examples: options.Examples = None,
     test: options.Test = None,
+    check: options.ScriptCheck = None,
     samples: options.Samples = None,
     packages: options.Packages = None,
     allow_network: options.AllowNetwork = False,
     start_from: Annotated[
-        Path | None, typer.Option("--from", metavar="FILE.py", help="A script to repair or change.")
+        list[Path] | None,
+        typer.Option("--from", metavar="FILE.py", help="A script to repair or change."),
     ] = None,
+    keep_behaviour: Annotated[
+        bool,
+        typer.Option(
+            "--keep-behaviour", help="With --from, fail a change that no example asks for."
+        ),
+    ] = False,
     ask: Annotated[
         bool, typer.Option("--ask", help="Where candidates disagree, ask which output is right.")
     ] = False,
@@ -74,16 +82,17 @@ def generate(
         nonlocal saved
         if ask and not inputs.on_terminal():
             raise UsageError("--ask needs a terminal on stdin; drop it, or pass --example")
-        inputs.one_reader_of_stdin(requirements, start_from, *(examples or ()), *(test or ()))
-        cases, test_source = inputs.read_checks(example, examples, test)
+        old = inputs.only_one(start_from, "--from", "pass the other modules with --input")
+        inputs.one_reader_of_stdin(requirements, old, *(examples or ()), *(test or ()))
+        checks = inputs.read_checks(example, examples, test, check, output or old)
         text = inputs.main_text(requirements, "What should the script do?", _EXAMPLE)
         if save_examples:
             saved = _open_examples_file(save_examples, output, display)
-            saved.add(cases)
+            saved.add(checks.read_examples())
         answer = partial(ask_which, display) if ask else None
         wishes = Wishes(samples or (), packages or (), allow_network)
-        script = inputs.read_source(start_from) if start_from else None
-        return run_generate(run, text, cases, test_source, answer, wishes, script)
+        script = inputs.read_source(old) if old else None
+        return run_generate(run, text, checks, answer, wishes, script, keep_behaviour)
 
     def listen(event: Event) -> None:
         if saved and event["type"] == "example":

@@ -1,15 +1,22 @@
 """Stdin is read only for `-` or a missing argument, and prompts appear only on a terminal."""
 
+import io
 import os
 import stat
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, TypeVar
 
 import typer
 
 from agent.core.errors import UsageError
 from agent.runs.files import as_text, read_bytes, read_stream
+
+if TYPE_CHECKING:
+    from agent.runs.given_checks import GivenChecks
+    from agent.runs.task_data import TaskData
+
+T = TypeVar("T")
 
 
 def on_terminal() -> bool:
@@ -36,17 +43,40 @@ def read_source_bytes(path: Path) -> bytes:
 
 
 def read_checks(
-    inline: list[str] | None, files: list[Path] | None, test: list[Path] | None
-) -> tuple[list[Any], str | None]:
-    """The examples of --example and --examples, and the source of --test."""
-    from agent.graphs.generate.examples import read_example, read_examples_file
+    inline: list[str] | None,
+    files: list[Path] | None,
+    tests: list[Path] | None,
+    commands: list[str] | None,
+    script: Path | None,
+) -> "GivenChecks":
+    """From --example, --examples, --test and --check."""
+    from agent.runs.examples import read_example, read_examples_file
+    from agent.runs.given_checks import GivenChecks, files_of_tests, name_of_script
 
-    if test and len(test) > 1:
-        raise UsageError("--test is given twice; put the tests in one file")
-    cases = [read_example(given, "--example") for given in inline or ()]
+    cases = [read_example(given, "--example", Path()) for given in inline or ()]
     for path in files or ():
         cases += read_examples_file(read_source(path), str(path))
-    return cases, read_source(test[0]) if test else None
+    sources = [read_source(path) if str(path) == "-" else path for path in tests or ()]
+    return GivenChecks(cases, files_of_tests(sources), commands or (), name_of_script(script))
+
+
+def read_data(path: Path) -> "TaskData":
+    from agent.runs.task_data import data_of_file, data_of_pipe
+
+    if str(path) != "-":
+        return data_of_file(path)
+    return data_of_pipe(sys.stdin.buffer if sys.stdin else io.BytesIO(), "stdin")
+
+
+def only_one(given: list[T] | None, flag: str, fix: str) -> T | None:
+    """Click would keep the last of a repeated flag, and say nothing."""
+    if given and len(given) > 1:
+        raise UsageError(f"{flag} is given {len(given)} times; {fix}")
+    return given[0] if given else None
+
+
+def run_command(given: list[str] | None) -> str | None:
+    return only_one(given, "--run", "join the commands with &&")
 
 
 def one_reader_of_stdin(text: str | None, *paths: Path | None) -> None:

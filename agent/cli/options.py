@@ -61,17 +61,23 @@ Characters = Annotated[
 
 Example = Annotated[
     list[str] | None,
-    Option(metavar="'ARGS => OUTPUT'", help="A run that it must match. Repeatable."),
+    Option(
+        metavar="'ARGS => OUTPUT'", help="A run that it must match; < FILE is stdin. Repeatable."
+    ),
 ]
 Examples = Annotated[
     list[Path] | None,
-    Option(
-        metavar="FILE", help="JSON Lines of {args, stdin, files, stdout, exit_code, files_after}."
-    ),
+    Option(metavar="FILE", help="JSON Lines of {args, stdin, files, stdout, …}. Repeatable."),
 ]
 Test = Annotated[
     list[Path] | None,
-    Option(metavar="FILE.py", help="Asserts or test_ functions, run beside script.py."),
+    Option(metavar="PATH", help="A pytest file or folder, or a file of asserts. Repeatable."),
+]
+ScriptCheck = Annotated[
+    list[str] | None,
+    Option(
+        metavar="CMD", help="Runs in the sandbox beside script.py, and must exit 0. Repeatable."
+    ),
 ]
 Samples = Annotated[
     list[Path] | None,
@@ -84,10 +90,12 @@ AllowNetwork = Annotated[
     bool, Option("--allow-network", help="Let the script use the network while it is checked.")
 ]
 Check = Annotated[
-    str | None, Option(metavar="CMD", help="Gets the result on stdin. Exit code 0 passes it.")
+    list[str] | None,
+    Option(metavar="CMD", help="Gets the result on stdin, and must exit 0. Repeatable."),
 ]
 RunCommand = Annotated[
-    str | None, Option(metavar="CMD", help="Your command is the tool; the task says what is good.")
+    list[str] | None,
+    Option(metavar="CMD", help="Your command is the tool; the task says what is good."),
 ]
 Jobs = Annotated[
     int | None,

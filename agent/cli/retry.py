@@ -41,7 +41,7 @@ def retry(
         str | None, typer.Argument(help="Arithmetic, a word problem or any task. - reads stdin.")
     ] = None,
     input: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Data for the task. - reads stdin.")
+        list[Path] | None, typer.Option(metavar="FILE", help="Data for the task. - reads stdin.")
     ] = None,
     check: options.Check = None,
     run: options.RunCommand = None,
@@ -75,11 +75,18 @@ def retry(
     def start(started: "Run", _: Display) -> Outcome:
         from agent.runs.machines import run_retry
 
-        inputs.one_reader_of_stdin(task, input)
+        path = inputs.only_one(input, "--input", "join the files, as in cat a b | … --input -")
+        command = inputs.run_command(run)
+        inputs.one_reader_of_stdin(task, path)
         text = inputs.main_text(task, "What is the task?", "2+2")
-        data = inputs.read_source(input) if input else None
         return run_retry(
-            started, text, command=run, check=check, data=data, judge=judge, fail_rate=fail_rate
+            started,
+            text,
+            command=command,
+            checks=check or (),
+            data=inputs.read_data(path) if path else None,
+            judge=judge,
+            fail_rate=fail_rate,
         )
 
     def summarise(display: Display, outcome: Outcome) -> None:

@@ -5,20 +5,22 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from agent.checks.running import command_line, input_of
 from agent.cli import output
 from agent.cli.display import Display
+from agent.core.checks import Example
 from agent.core.errors import UsageError
 from agent.core.text import one_line
-from agent.graphs.generate.examples import read_examples_file
-from agent.graphs.generate.state import Example
-from agent.graphs.generate.trials import command_line
+from agent.runs.examples import read_examples_file
 from agent.runs.files import read_text
 
 _DEFAULTS: dict[str, object] = {
     "args": [],
     "stdin": "",
     "files": {},
+    "env": {},
     "stdout": None,
+    "stdout_json": None,
     "exit_code": 0,
     "files_after": {},
 }
@@ -60,12 +62,12 @@ class ExamplesFile:
 
 
 def _input_of(example: Example) -> str:
-    return json.dumps([example["args"], example["stdin"], example["files"]], sort_keys=True)
+    return json.dumps(input_of(example), sort_keys=True)
 
 
 def _expectation(example: Example) -> object:
     printed = example["stdout"] and example["stdout"].rstrip()
-    return printed, example["exit_code"], example.get("files_after")
+    return printed, example["exit_code"], example.get("files_after"), example.get("stdout_json")
 
 
 def _line(example: Mapping[str, Any]) -> str:

@@ -20,6 +20,7 @@ def verify(
     example: options.Example = None,
     examples: options.Examples = None,
     test: options.Test = None,
+    check: options.ScriptCheck = None,
     samples: options.Samples = None,
     packages: options.Packages = None,
     allow_network: options.AllowNetwork = False,
@@ -31,16 +32,16 @@ def verify(
     quiet: options.Quiet = False,
     debug: options.Debug = False,
 ) -> None:
-    """Check a script against examples or a test, in the sandbox and with no model."""
+    """Check a script against examples, tests or commands, in the sandbox and with no model."""
 
     def start(run: "Run", _: Display) -> Outcome:
         from agent.runs.equipping import Wishes
         from agent.runs.verifying import run_verify
 
         inputs.one_reader_of_stdin("", script, *(examples or ()), *(test or ()))
-        checks = inputs.read_checks(example, examples, test)
+        checks = inputs.read_checks(example, examples, test, check, script)
         wishes = Wishes(samples or (), packages or (), allow_network)
-        return run_verify(run, str(script), inputs.read_source(script), *checks, wishes)
+        return run_verify(run, str(script), inputs.read_source(script), checks, wishes)
 
     # No model is called, so none of the user's model settings can be in the way.
     run_machine(context.params, Machine(start, _summarise, defaults=lambda: {"model": "local:"}))

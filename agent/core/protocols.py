@@ -1,7 +1,6 @@
 """What a graph needs from the outside world."""
 
-import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Protocol, TypedDict
@@ -81,6 +80,8 @@ class Packages:
     requirements: tuple[str, ...]  # as the user named them
     modules: frozenset[str]
     folder: Path
+    # The requirements that a --check command names, each with its modules.
+    tools: Mapping[str, frozenset[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -90,14 +91,32 @@ class Equipment:
     samples: Mapping[str, SampleFile] = field(default_factory=dict)
     packages: Packages | None = None
     network: bool = False
+    imported: frozenset[str] = frozenset()  # by the user's script, so such a sample is no data
 
     @property
     def modules(self) -> frozenset[str]:
-        return self.packages.modules if self.packages else frozenset()
+        siblings = frozenset(top_module(name) for name in self.samples if name.endswith(".py"))
+        return siblings | (self.packages.modules if self.packages else frozenset())
+
+    @property
+    def data(self) -> Mapping[str, SampleFile]:
+        return {
+            name: file
+            for name, file in self.samples.items()
+            if not (name.endswith(".py") and top_module(name) in self.imported)
+        }
 
     @property
     def requirements(self) -> tuple[str, ...]:
         return self.packages.requirements if self.packages else ()
+
+
+def top_module(path: str) -> str:
+    return path.partition("/")[0].removesuffix(".py")
+
+
+Stream = Callable[[], Iterable[bytes]]
+Resource = Literal["network", "screen"]
 
 
 @dataclass(frozen=True)
@@ -106,11 +125,15 @@ class Job:
 
     files: Mapping[str, str]
     args: Sequence[str] = ()
-    stdin: str = ""
+    stdin: str | Stream = ""
     entry: str = "script.py"
-    seconds: float = math.inf  # can only lower the sandbox's cap
+    seconds: float = 10
     repeat: int = 0  # tells a deliberate second run from a duplicate
-    watched: Sequence[str] = ()  # files to report on, whether or not they change
+    watched: Sequence[str] = ()  # files to read back whole, whether or not they change
+    env: Mapping[str, str] = field(default_factory=dict)
+    traced: Sequence[str] = ()  # copies of one script, whose lines are noted as they run
+    with_pytest: bool = False
+    with_programs: bool = False  # the system's, and those of the user's packages
 
 
 @dataclass(frozen=True)
@@ -118,10 +141,16 @@ class Execution:
     exit_code: int
     stdout: str
     stderr: str
-    changed_files: Mapping[str, str | None] = field(default_factory=dict)  # None: deleted
+    # Long texts are cut short. None: deleted.
+    changed_files: Mapping[str, str | None] = field(default_factory=dict)
     stopped: str | None = None  # which cap ended it
     created: Sequence[str] = ()  # of `changed_files`
     watched: Mapping[str, str | None] = field(default_factory=dict)  # None: absent
+    digests: Mapping[str, str] = field(default_factory=dict)  # of each changed file's whole content
+    lost: Sequence[str] = ()  # given files whose content is nowhere any more
+    refused: Resource | None = None  # what it reached for and did not get
+    lines: frozenset[int] = frozenset()  # of the traced script
+    read_stdin: bool = True
 
 
 class Sandbox(Protocol):

@@ -1,11 +1,12 @@
 """What the runner hands to a graph. It is never checkpointed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from agent.core.budget import Budget
+from agent.core.checks import Check
 from agent.core.events import Emit
 from agent.core.evidence import Evidence
 from agent.core.protocols import Equipment, Model, Prompts, Sandbox
@@ -27,6 +28,8 @@ class Context:
     asks: bool = False  # whether somebody is there to answer an interrupt
     takes_opening: bool = False  # whether the model goes on from a reply's given start
     equipment: Equipment = field(default_factory=Equipment)
+    # The user's commands and test folders. They are not in the state, so no input can name one.
+    checks: Sequence[Check] = ()
 
     @cached_property
     def runs(self) -> Sandbox:

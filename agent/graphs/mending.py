@@ -3,9 +3,9 @@
 import ast
 import builtins
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 
-from agent.graphs.replies import parse
+from agent.core.source import parse
 from agent.graphs.source_edits import calls_of, if_it_parses, replace_nodes, without_lines
 
 _HOMES = {
@@ -29,13 +29,27 @@ _HOMES = {
 _IN_DATETIME = {"date", "datetime", "time", "timedelta", "timezone", "UTC"}
 _DEFINITIONS = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
+# By what the user is told of each. None may turn a bug that a check would catch into a pass.
+Mends = Mapping[str, Callable[[str], str]]
 
-def mend(source: str, *, runnable: bool) -> str:
-    """`source` must parse. A `runnable` script has to do something when it is started."""
-    mended = source
-    for step in (_drop_unused_packages, _add_imports, *([_call_main] if runnable else [])):
-        mended = step(mended, parse(mended))
-    return mended
+
+def mend(source: str, *, runnable: bool, more: Mends | None = None) -> tuple[str, list[str]]:
+    """The script, and what was done to it.
+
+    `source` must parse. A `runnable` script has to do something when it is started.
+    """
+    mends: dict[str, Callable[[str], str]] = {
+        "removed an unused package": _drop_unused_packages,
+        "added a missing import": _add_imports,
+    }
+    if runnable:
+        mends["called the main function"] = _call_main
+    done = []
+    for name, step in {**mends, **(more or {})}.items():
+        source, before = step(source), source
+        if source.split() != before.split():
+            done.append(name)
+    return source, done
 
 
 def with_decimals(source: str) -> list[str]:
@@ -62,8 +76,9 @@ def bound_name(alias: ast.alias) -> str:
     return alias.asname or alias.name.split(".")[0]
 
 
-def _drop_unused_packages(source: str, tree: ast.Module) -> str:
+def _drop_unused_packages(source: str) -> str:
     """A package that is imported and never used need not exist."""
+    tree = parse(source)
     read = names_read(tree) | {"*"}
     unused: list[ast.stmt] = []
     for node in tree.body:
@@ -76,8 +91,9 @@ def _drop_unused_packages(source: str, tree: ast.Module) -> str:
     return without_lines(source, unused) if unused else source
 
 
-def _add_imports(source: str, tree: ast.Module) -> str:
+def _add_imports(source: str) -> str:
     """Imports what is used, bound nowhere, and known to be in the standard library."""
+    tree = parse(source)
     attributes: dict[str, set[str]] = {}
     bound = set(dir(builtins))
     for node in ast.walk(tree):
@@ -110,8 +126,9 @@ def _add_imports(source: str, tree: ast.Module) -> str:
     return if_it_parses("\n".join([*lines[:line], *imports, *gap, *lines[line:]]), source)
 
 
-def _call_main(source: str, tree: ast.Module) -> str:
+def _call_main(source: str) -> str:
     """For a script that only defines things, of which one function is left uncalled."""
+    tree = parse(source)
     passive = _DEFINITIONS | ast.Import | ast.ImportFrom | ast.Assign | ast.AnnAssign
     body = _after_docstring(tree)
     functions = [node for node in body if isinstance(node, ast.FunctionDef)]
@@ -122,7 +139,4 @@ def _call_main(source: str, tree: ast.Module) -> str:
     [function] = uncalled
     if len(function.args.args) > len(function.args.defaults):
         return source
-    returns = any(isinstance(node, ast.Return) and node.value for node in ast.walk(function))
-    prints = calls_of("print", tree) or "stdout" in source
-    call = f"print({function.name}())" if returns and not prints else f"{function.name}()"
-    return f'{source.rstrip()}\n\n\nif __name__ == "__main__":\n    {call}\n'
+    return f'{source.rstrip()}\n\n\nif __name__ == "__main__":\n    {function.name}()\n'

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
-from agent.graphs.replies import parse
+from agent.core.source import parse
 
 N = TypeVar("N", bound=ast.expr)
 

@@ -1,52 +1,60 @@
-"""The user's own commands, from --run and --check. They are trusted, and run unconfined."""
+"""The commands of retry's --run and --check. They are trusted, and run unconfined."""
 
 import os
 import subprocess
 import tempfile
 from contextlib import suppress
-from typing import IO
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import IO, ClassVar
 
 import psutil
 
+from agent.checks.command import CANNOT_RUN, ending
 from agent.core.budget import Budget
+from agent.core.checks import Candidate, Check, Verdict
 from agent.core.errors import UsageError
-from agent.core.protocols import Execution
-from agent.core.text import as_output, decode, encode, one_line
+from agent.core.evidence import Evidence
+from agent.core.protocols import Execution, Sandbox
+from agent.core.text import as_output, decode, one_line
 from agent.graphs.retry.unreliable import ToolError
+from agent.runs.task_data import TaskData, data_of_text
 
 MOST_OUTPUT_MIB = 64
-_CANNOT_RUN = (126, 127)
 
 
-def run_as_tool(command: str, stdin: str, budget: Budget, task: str, error: str | None) -> str:
-    done = _shell(command, stdin, budget, AGENTSM_FEEDBACK=(error or "").replace("\0", ""))
+def run_as_tool(command: str, data: TaskData, budget: Budget, task: str, error: str | None) -> str:
+    done = _shell(command, data, budget, AGENTSM_FEEDBACK=(error or "").replace("\0", ""))
     if done.exit_code:
-        raise ToolError(f"the command {_ending(done.exit_code, done.stderr or done.stdout)}")
+        said = replace(done, stdout="") if done.stderr else done
+        raise ToolError(f"the command {ending(said)}")
     # Printing the result puts one newline back.
     return done.stdout if done.stdout.endswith("\n\n") else done.stdout.removesuffix("\n")
 
 
-def run_as_check(command: str, budget: Budget, result: str) -> str | None:
-    done = _shell(command, as_output(result), budget)
-    if done.exit_code:
-        return f"failed the check, which {_ending(done.exit_code, done.stdout + done.stderr)}"
-    return None
+@dataclass(frozen=True)
+class AnswerCommand(Check):
+    """Gets an answer on stdin. That is text, and not code, so it needs no sandbox."""
+
+    command: str
+    budget: Budget
+    evidence: ClassVar[Evidence] = "examples"
+
+    def run(self, candidate: Candidate, sandbox: Sandbox) -> Verdict:
+        done = _shell(self.command, data_of_text(as_output(candidate.text)), self.budget)
+        return Verdict.of(f"failed the check, which {ending(done)}" if done.exit_code else None)
 
 
-def _ending(exit_code: int, output: str) -> str:
-    said = one_line(output[-1000:], 1000)
-    return f"exited {exit_code}" + (f": {said}" if said else "")
-
-
-def _shell(command: str, stdin: str, budget: Budget, **variables: str) -> Execution:
+def _shell(command: str, stdin: TaskData, budget: Budget, **variables: str) -> Execution:
     # Files and not pipes, so that a daemon which the command starts cannot hold us up.
     with (
-        tempfile.TemporaryFile() as given,
+        stdin.open() if isinstance(stdin.content, Path) else tempfile.TemporaryFile() as given,
         tempfile.TemporaryFile() as stdout,
         tempfile.TemporaryFile() as stderr,
     ):
-        given.write(encode(stdin))
-        given.seek(0)
+        if isinstance(stdin.content, bytes):
+            given.write(stdin.content)
+            given.seek(0)
         process = subprocess.Popen(
             command,
             shell=True,
@@ -67,7 +75,7 @@ def _shell(command: str, stdin: str, budget: Budget, **variables: str) -> Execut
             if process.poll() is None:
                 _kill_tree(process)
         done = Execution(process.returncode, _text(stdout), _text(stderr))
-    if done.exit_code in _CANNOT_RUN:
+    if done.exit_code in CANNOT_RUN:
         raise UsageError(f"cannot run {command!r} ({one_line(done.stderr)}); check its name")
     return done
 

@@ -44,12 +44,13 @@ def read_stream(stream: BinaryIO, name: str) -> bytes:
     return data
 
 
-def as_text(data: bytes, name: str) -> str:
+def as_text(data: bytes, name: str, newline: str | None = None) -> str:
+    """`newline` is as for `open`."""
     # UTF-16 text would otherwise pass for UTF-8 with NULs in it, and quietly match nothing.
     if b"\0" in data:
         raise UsageError(f"{name} is UTF-16 or binary; save it as UTF-8 text")
     try:
-        return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()
+        return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", newline=newline).read()
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise UsageError(f"{name} line {line} is not UTF-8; save the file as UTF-8") from None

@@ -1,5 +1,6 @@
 """Work that arrives as JSON. No field here can name a command, a path, a model URL or a key."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field
@@ -8,11 +9,13 @@ from agent.core.evidence import Evidence
 from agent.core.outcome import Outcome
 from agent.core.settings import MOST_ATTEMPTS, Settings
 from agent.graphs.npc.world import Actions, Facts
+from agent.runs.given_checks import GivenChecks, as_list, files_of_tests
 from agent.runs.machines import run_generate, run_retry
 from agent.runs.memory import MOST_NAME
 from agent.runs.runner import Run
 from agent.runs.selecting import run_select
 from agent.runs.talking import MOST_LINE
+from agent.runs.task_data import data_of_text
 
 
 def _main_text(other_name: str, description: str) -> Any:
@@ -37,7 +40,8 @@ class GenerateJob(Job):
     require: Evidence | None = None
 
     def run(self, run: Run) -> Outcome:
-        return run_generate(run, self.input, self.examples, self.test)
+        tests = files_of_tests(as_list(self.test))
+        return run_generate(run, self.input, GivenChecks(self.examples, tests))
 
 
 class RetryJob(Job):
@@ -46,9 +50,10 @@ class RetryJob(Job):
     judge: bool = False
     require: Evidence | None = None
 
-    def run(self, run: Run, command: str | None = None, check: str | None = None) -> Outcome:
+    def run(self, run: Run, command: str | None = None, checks: Sequence[str] = ()) -> Outcome:
+        data = None if self.data is None else data_of_text(self.data)
         return run_retry(
-            run, self.input, data=self.data, judge=self.judge, command=command, check=check
+            run, self.input, data=data, judge=self.judge, command=command, checks=checks
         )
 
 

@@ -1,7 +1,7 @@
 """Starts each machine on a Run. Inputs are checked before LangGraph is imported."""
 
+import re
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,15 +10,17 @@ from agent.core.errors import UsageError
 from agent.core.outcome import Outcome
 from agent.core.protocols import Equipment
 from agent.graphs.context import Context
-from agent.graphs.generate.state import Example
 from agent.graphs.retry.arithmetic import expression_in
 from agent.graphs.retry.state import RetryContext
 from agent.graphs.retry.unreliable import check_fail_rate
 from agent.runs.about import About
 from agent.runs.equipping import Wishes, equip
+from agent.runs.given_checks import GivenChecks, check_commands
 from agent.runs.runner import Answer, Run
+from agent.runs.task_data import TaskData, data_of_text
 
 MOST_CHARACTERS = 100_000
+_SHOWN_BYTES = 2400
 
 
 def _check_text(text: str, name: str) -> None:
@@ -31,67 +33,50 @@ def _check_text(text: str, name: str) -> None:
         )
 
 
-def read_checks(
-    examples: Sequence[object], test: str | None, equipment: Equipment
-) -> list[Example]:
-    from agent.graphs.generate.checks import validate_test
-    from agent.graphs.generate.examples import MOST_EXAMPLES, read_example
+def _refuse_utf16(run: Run, equipment: Equipment, requirements: str) -> None:
+    from agent.runs.samples import is_utf16
 
-    if len(examples) > MOST_EXAMPLES:
-        raise UsageError(f"{len(examples):,} examples are too many; keep {MOST_EXAMPLES:,} at most")
-    if test is not None:
-        validate_test(test, equipment)
-    return [read_example(given, f"example {n}") for n, given in enumerate(examples, 1)]
-
-
-def refuse_missing_packages(script: str, equipment: Equipment) -> None:
-    from agent.graphs.programs import foreign_imports
-    from agent.graphs.replies import parse
-
-    with suppress(SyntaxError):  # which may be just what is wrong with it
-        if foreign := foreign_imports(parse(script), equipment):
-            raise UsageError(
-                f"the script imports {foreign[0]}, which the sandbox lacks; "
-                "name its package with --with"
-            )
+    names = [name for name, file in equipment.samples.items() if is_utf16(file)]
+    if names and not re.search(r"(?i)utf-?16", requirements):
+        message = f"{names[0]} is UTF-16; save it as UTF-8, or say UTF-16 in the request"
+        if "/" not in names[0]:
+            raise UsageError(message)
+        run.warn(message)  # a job on a folder may never read it
 
 
 def run_generate(
     run: Run,
     requirements: str,
-    examples: Sequence[object],
-    test: str | None,
+    given: GivenChecks,
     answer: Answer | None = None,
     wishes: Wishes | None = None,
     start: str | None = None,
+    keep_behaviour: bool = False,
 ) -> Outcome:
     _check_text(requirements, "requirements")
-    wishes = wishes or Wishes()
-    equipment = equip(run, wishes)
-    cases = read_checks(examples, test, equipment)
     if start is not None:
         _check_text(start, "script in --from")
-        refuse_missing_packages(start, equipment)
         start = start.rstrip() + "\n"
+    elif keep_behaviour:
+        raise UsageError("--keep-behaviour needs a script to compare with; add --from")
+    wishes = wishes or Wishes()
+    equipment = equip(run, wishes, start or "", given.commands)
+    _refuse_utf16(run, equipment, requirements)
+    examples = given.read_examples()
+    checks, test = given.others(equipment)
     if run.settings.require == "computed":
         raise UsageError("only arithmetic is `computed`; for a script, use --require examples")
-    if run.settings.require == "examples" and not cases and test is None:
-        raise UsageError("--require examples needs a check; add --example, --examples or --test")
+    if run.settings.require == "examples" and not (examples or checks):
+        raise UsageError("--require examples needs a check; add --example, --test or --check")
 
     from agent.graphs.generate.graph import build_graph
 
-    inputs = {"requirements": requirements.strip(), "examples": cases, "test": test, "start": start}
-    request = {"input": requirements, "examples": cases, "test": test, "start": start}
-    request |= wishes.as_request()
+    change = {"start": start, "keep_behaviour": keep_behaviour}
+    inputs = {"requirements": requirements.strip(), "examples": examples, "test": test, **change}
+    request = {"input": requirements, **given.as_request(examples), **change, **wishes.as_request()}
     about = About("generate", requirements, request, "checkpoints", last_node="verifier")
-    context = run.context(Context, asks=answer is not None)
+    context = run.context(Context, asks=answer is not None, checks=checks)
     return run.execute(about, build_graph, inputs, context, answer)
-
-
-def check_commands(command: str | None, check: str | None) -> None:
-    for flag, given in (("--run", command), ("--check", check)):
-        if given is not None and not given.strip():
-            raise UsageError(f"{flag} is empty, so it cannot fail; give it a command")
 
 
 def retry_context(
@@ -99,29 +84,38 @@ def retry_context(
     *,
     tool: Callable[[str], object] | None = None,
     command: str | None = None,
-    check: str | None = None,
-    data: str | None = None,
+    checks: Sequence[str] = (),
+    data: TaskData | None = None,
     judge: bool = False,
     fail_rate: float = 0.0,
 ) -> RetryContext:
     check_fail_rate(fail_rate)
     if tool and command is not None:
         raise UsageError("`tool` and `run` both name the tool; pass one of them")
-    check_commands(command, check)
+    check_commands(command, checks)
     attempt: Callable[[str, str | None], object] | None = None
-    checker = None
+    commands = []
     if tool:
         attempt = lambda task, _: tool(task)  # noqa: E731
-    if command or check:
-        from agent.runs.commands import run_as_check, run_as_tool
+    if command or checks:
+        from agent.runs.commands import AnswerCommand, run_as_tool
 
-        attempt = partial(run_as_tool, command, data or "", run.budget) if command else attempt
-        checker = partial(run_as_check, check, run.budget) if check else None
+        if command:
+            attempt = partial(run_as_tool, command, data or data_of_text(""), run.budget)
+        commands = [AnswerCommand(each, run.budget) for each in checks]
+    text = all_data = None
+    if data and attempt:
+        with data.open() as file:  # only the judge reads this, and the data may be anything
+            text = file.read(_SHOWN_BYTES).decode(errors="replace").replace("\0", "")
+    elif data:
+        text, all_data = data.for_programs()
     return run.context(
         RetryContext,
         tool=attempt,
-        check=checker,
-        data=data,
+        is_command=bool(command),
+        checks=commands,
+        data=text,
+        all_data=all_data,
         judge=judge,
         fail_rate=fail_rate,
         seed=run.settings.seed,
@@ -136,25 +130,25 @@ def run_retry(run: Run, task: str, **options: Any) -> Outcome:
     if not is_arithmetic:
         if context.require == "computed":
             raise UsageError("--require computed needs plain arithmetic; require less")
-        if context.require == "examples" and not context.check:
+        if context.require == "examples" and not context.checks:
             raise UsageError("--require examples needs a check; add --check")
-        if context.require == "agreement" and context.tool and not context.check:
+        if context.require == "agreement" and context.tool and not context.checks:
             raise UsageError("a command's runs are not independent; add --check, or require less")
 
     from agent.graphs.retry.graph import build_graph
 
-    command, check = options.get("command"), options.get("check")
+    command, checks, data = (options.get(name) for name in ("command", "checks", "data"))
     request = {
         "input": task,
-        "data": context.data,
+        **(data.as_request() if data else {"data": None}),
         "judge": context.judge,
         "fail_rate": context.fail_rate,
         "run": command,
-        "check": check,
-        "folder": str(Path.cwd()) if command or check else None,
+        "check": list(checks) if checks else None,
+        "folder": str(Path.cwd()) if command or checks else None,
         "tool": options.get("tool") is not None,
     }
-    is_free = is_arithmetic and not (context.tool or context.check or context.judge)
+    is_free = is_arithmetic and not (context.tool or context.checks or context.judge)
     about = About(
         "retry",
         task,
@@ -164,6 +158,6 @@ def run_retry(run: Run, task: str, **options: Any) -> Outcome:
         side_effects={"execute_task": f"{command!r} was stopped, and would run again"}
         if command
         else {},
-        bulk=("data",) if context.data else (),
+        bulk=("data",) if request["data"] else (),
     )
     return run.execute(about, build_graph, {"task": task}, context)

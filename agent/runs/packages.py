@@ -3,26 +3,28 @@
 import hashlib
 import importlib.metadata
 import pkgutil
+import re
 import subprocess
 import sys
 import sysconfig
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
 
 from agent.core.errors import UsageError
 from agent.core.events import Emit, event
-from agent.core.protocols import Packages
+from agent.core.protocols import Packages, top_module
 from agent.core.settings import cache_folder
 from agent.core.text import one_line
 
 _INSTALL_SECONDS = 900
 
 
-def obtain_packages(given: Sequence[str], emit: Emit) -> Packages:
+def obtain_packages(given: Sequence[str], emit: Emit, commands: Sequence[str] = ()) -> Packages:
     wanted = tuple(sorted({_checked(each) for each in given}))
     platform = sys.implementation.cache_tag, sysconfig.get_platform()
     digest = hashlib.sha256(ascii((wanted, platform)).encode()).hexdigest()[:16]
@@ -33,7 +35,14 @@ def obtain_packages(given: Sequence[str], emit: Emit) -> Packages:
             _install(wanted, folder)
         except (OSError, subprocess.TimeoutExpired) as error:
             raise UsageError(f"cannot install into {folder}: {one_line(str(error))}") from error
-    return Packages(wanted, _modules_in(folder), folder.resolve())
+    words = {canonicalize_name(word) for each in commands for word in re.findall(r"[\w-]+", each)}
+    names = {each: canonicalize_name(Requirement(each).name) for each in wanted}
+    tools = {
+        each: _modules_of(importlib.metadata.distributions(name=name, path=[str(folder)]))
+        for each, name in names.items()
+        if name in words
+    }
+    return Packages(wanted, _modules_in(folder), folder.resolve(), tools)
 
 
 def _checked(given: str) -> str:
@@ -73,8 +82,11 @@ def _install(wanted: Sequence[str], folder: Path) -> None:
 
 
 def _modules_in(folder: Path) -> frozenset[str]:
-    installed = importlib.metadata.distributions(path=[str(folder)])
     # A namespace package has no __init__.py, so only its files show it.
+    listed = _modules_of(importlib.metadata.distributions(path=[str(folder)]))
+    return listed | {each.name for each in pkgutil.iter_modules([str(folder)])}
+
+
+def _modules_of(installed: Iterable[importlib.metadata.Distribution]) -> frozenset[str]:
     files = (file for each in installed for file in each.files or () if file.suffix == ".py")
-    folders = {file.parts[0] for file in files if file.parts[0].isidentifier()}
-    return frozenset(folders | {each.name for each in pkgutil.iter_modules([str(folder)])})
+    return frozenset(filter(str.isidentifier, (top_module(file.as_posix()) for file in files)))

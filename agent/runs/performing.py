@@ -1,6 +1,6 @@
 """Performs a job of any machine, for a batch or a worker."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from agent.core.errors import AgentError, unexpected
@@ -16,13 +16,13 @@ class Stage:
 
     cast: Cast
     command: str | None = None
-    check: str | None = None
+    checks: Sequence[str] = ()
 
     def perform(self, job: AnyJob, run: Run) -> Outcome:
         if isinstance(job, NpcJob):
             return self.cast.turn(job, run)
         if isinstance(job, RetryJob):
-            return job.run(run, self.command, self.check)
+            return job.run(run, self.command, self.checks)
         return job.run(run)
 
 

@@ -8,12 +8,14 @@ from agent.core.errors import UsageError
 from agent.core.keys import with_keys
 from agent.core.outcome import UNFINISHED, Outcome
 from agent.runs.equipping import Wishes
+from agent.runs.given_checks import as_list, checks_of_request
 from agent.runs.history import full_id, recent_runs
 from agent.runs.machines import run_generate, run_retry
 from agent.runs.record import Earlier, Record
 from agent.runs.runner import Run
 from agent.runs.selecting import run_select
 from agent.runs.store import the_store
+from agent.runs.task_data import data_of_request
 from agent.runs.workflow import WorkflowAgent, run_workflow
 
 
@@ -48,7 +50,7 @@ def check_resumable(record: Record, max_attempts: int | None) -> Earlier:
 def prepare_place(earlier: Earlier, ask_consent: Callable[[str], None]) -> None:
     """What a run may touch is the user's own choice only if nobody else can write to the store."""
     request = earlier.request
-    powers = ("run", "check", "file", "inputs", "packages", "network")
+    powers = ("run", "check", "file", "data_file", "inputs", "packages", "network")
     asked = ", ".join(f"{name} = {request[name]!r}" for name in powers if request.get(name))
     if asked and the_store().is_shared:
         ask_consent(f"the shared database says that this run has {asked}")
@@ -71,12 +73,16 @@ def resume(
     steps = max_attempts or earlier.outcome.max_attempts or None
     if earlier.machine == "generate":
         wishes = Wishes(**{name: request[name] for name in vars(Wishes()) if name in request})
-        checks = request["examples"], request["test"]
-        return run_generate(run, request["input"], *checks, None, wishes, request.get("start"))
+        change = request.get("start"), request.get("keep_behaviour", False)
+        checks = checks_of_request(request)
+        return run_generate(run, request["input"], checks, None, wishes, *change)
     if earlier.machine == "retry":
-        command, check = (request[name] and with_keys(request[name]) for name in ("run", "check"))
-        options = {name: request[name] for name in ("data", "judge", "fail_rate")}
-        return run_retry(run, request["input"], command=command, check=check, **options)
+        options = {name: request[name] for name in ("judge", "fail_rate")} | {
+            "command": request["run"] and with_keys(request["run"]),
+            "checks": [*map(with_keys, as_list(request["check"]))],
+            "data": data_of_request(request),
+        }
+        return run_retry(run, request["input"], **options)
     if agent is None:
         texts = request["want"], request["not"]
         return run_select(run, request["input"], *texts, agent=request["agent"], max_steps=steps)

@@ -1,19 +1,20 @@
 """Reads the sample data of --input. Each run of a script gets its own copy."""
 
+import codecs
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from agent.core.checks import check_file_names
 from agent.core.errors import UsageError
 from agent.core.protocols import SampleFile
-from agent.core.text import decode
-from agent.graphs.generate.examples import check_file_names
+from agent.core.text import decode, encode
 from agent.runs.files import MOST_MIB, read_bytes
 
 MOST_FILES = 2000
 
 
-def read_samples(paths: Sequence[Path]) -> dict[str, SampleFile]:
+def read_samples(paths: Sequence[Path], flag: str = "--input") -> dict[str, SampleFile]:
     """By their names in the sandbox: a file's own, or that of its folder and then its own."""
     samples: dict[str, SampleFile] = {}
     size = 0
@@ -24,18 +25,28 @@ def read_samples(paths: Sequence[Path]) -> dict[str, SampleFile]:
             size += len(content)
             if len(samples) == MOST_FILES or size > MOST_MIB << 20:
                 raise UsageError(
-                    f"--input is past {MOST_FILES:,} files or {MOST_MIB} MiB; pass a smaller sample"
+                    f"{flag} is past {MOST_FILES:,} files or {MOST_MIB} MiB; pass a smaller sample"
                 )
             if name in samples:
                 raise UsageError(f"two inputs are called {name}; pass their folders instead")
             samples[name] = SampleFile(decode(content), path.stat().st_mtime)
         if len(samples) == before:
-            raise UsageError(f"--input {given} holds no file; put a sample in it")
+            raise UsageError(f"{flag} {given} holds no file; put a sample in it")
     try:
         check_file_names(list(samples))
     except ValueError as error:
-        raise UsageError(f"in --input, {error}; rename it") from None
+        raise UsageError(f"in {flag}, {error}; rename it") from None
     return samples
+
+
+def is_utf16(file: SampleFile) -> bool:
+    start = encode(file.text[:64])
+    halves = (start[0::2], start[1::2])
+    is_unmarked = len(start) > 7 and sorted((any(each), all(each)) for each in halves) == [
+        (False, False),
+        (True, True),
+    ]
+    return is_unmarked or start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
 
 
 def _files(given: Path) -> Iterator[tuple[str, Path]]:

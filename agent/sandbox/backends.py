@@ -8,7 +8,6 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from agent.core.protocols import Equipment
 from agent.sandbox.interpreter import base_python, readable_paths
 
 _DEVICES = ("/dev/null", "/dev/urandom")
@@ -26,14 +25,24 @@ class Confinement:
     prefix: tuple[str, ...] = ()  # a program that confines the rest of its command line
     ruleset_fd: int = -1  # for the launcher to enforce, with the seccomp program
     seccomp_fd: int = -1
+    blocks_file_calls: bool = False  # whether it bars changing the job's own files' mode and times
+
+
+@dataclass(frozen=True)
+class Access:
+    """What a job gets besides its folder and the interpreter."""
+
+    notes: Path  # a file that it may append to
+    paths: tuple[Path, ...] = ()  # to read and run
+    network: bool = False
 
 
 # Takes a folder to read, a folder inside it to write, where to register clean-up, and what else.
-Backend = Callable[[Path, Path, ExitStack, Equipment], Confinement]
+Backend = Callable[[Path, Path, ExitStack, Access], Confinement]
 
 
-def _extra_paths(extra: Equipment) -> list[Path]:
-    paths = [extra.packages.folder] if extra.packages else []
+def _extra_paths(extra: Access) -> list[Path]:
+    paths = list(extra.paths)
     if extra.network:
         import ssl
 
@@ -42,11 +51,11 @@ def _extra_paths(extra: Equipment) -> list[Path]:
     return [p for p in paths if p.exists() and not any(map(p.is_relative_to, readable_paths()))]
 
 
-def unconfined(root: Path, scratch: Path, cleanup: ExitStack, extra: Equipment) -> Confinement:
+def unconfined(root: Path, scratch: Path, cleanup: ExitStack, extra: Access) -> Confinement:
     return Confinement()
 
 
-def landlock(root: Path, scratch: Path, cleanup: ExitStack, extra: Equipment) -> Confinement:
+def landlock(root: Path, scratch: Path, cleanup: ExitStack, extra: Access) -> Confinement:
     from py_landlock import abi, landlock_sys
     from py_landlock.flags import AccessFs
 
@@ -69,22 +78,24 @@ def landlock(root: Path, scratch: Path, cleanup: ExitStack, extra: Equipment) ->
         allow(path, read | AccessFs.READ_DIR if path.is_dir() else read)
     allow("/dev/urandom", AccessFs.READ_FILE)
     allow("/dev/null", AccessFs.READ_FILE | AccessFs.WRITE_FILE)
+    allow(extra.notes, AccessFs.WRITE_FILE)
     allow(scratch, handled & ~(AccessFs.MAKE_CHAR | AccessFs.MAKE_BLOCK))
     seccomp = program_fd(
         cleanup, network=extra.network, signals_confined=bool(scopes), outside_read_only=False
     )
-    return Confinement(ruleset_fd=ruleset, seccomp_fd=seccomp)
+    return Confinement(ruleset_fd=ruleset, seccomp_fd=seccomp, blocks_file_calls=True)
 
 
-def bubblewrap(root: Path, scratch: Path, cleanup: ExitStack, extra: Equipment) -> Confinement:
+def bubblewrap(root: Path, scratch: Path, cleanup: ExitStack, extra: Access) -> Confinement:
     from agent.sandbox.seccomp import program_fd
 
     program = shutil.which("bwrap")
     if program is None:
         raise FileNotFoundError("bwrap is not installed")
     # The devices are bound writable, so as root their modes need seccomp's guard.
+    is_root = os.geteuid() == 0
     seccomp = program_fd(
-        cleanup, network=extra.network, signals_confined=True, outside_read_only=os.geteuid() != 0
+        cleanup, network=extra.network, signals_confined=True, outside_read_only=not is_root
     )
     prefix = [program, "--unshare-all", "--die-with-parent", "--cap-drop", "ALL"]
     prefix += ["--share-net"] * extra.network
@@ -92,9 +103,10 @@ def bubblewrap(root: Path, scratch: Path, cleanup: ExitStack, extra: Equipment) 
         prefix += ["--ro-bind", path, path]
     for device in _DEVICES:
         prefix += ["--dev-bind", device, device]
+    prefix += ["--bind", str(extra.notes), str(extra.notes)]
     prefix += ["--bind", str(scratch), str(scratch), "--chdir", str(scratch)]
     prefix += ["--remount-ro", "/", "--seccomp", str(seccomp), "--"]
-    return Confinement(tuple(prefix), seccomp_fd=seccomp)
+    return Confinement(tuple(prefix), seccomp_fd=seccomp, blocks_file_calls=is_root)
 
 
 _SEATBELT_PROFILE = """
@@ -111,7 +123,7 @@ _SEATBELT_PROFILE = """
     (subpath "/private/var/db/timezone" "/opt/homebrew/Cellar" "/usr/local/Cellar")
     (literal (param "PYTHON")) (subpath (param "PREFIX")) (subpath (param "ROOT")))
 (allow file-write-data (literal "/dev/null"))
-(allow file-write* (subpath (param "SCRATCH")))
+(allow file-write* (subpath (param "SCRATCH")) (literal (param "NOTES")))
 """
 _SEATBELT_NETWORK = """
 (allow network-outbound (remote ip) (literal "/private/var/run/mDNSResponder"))
@@ -119,9 +131,10 @@ _SEATBELT_NETWORK = """
 """
 
 
-def seatbelt(root: Path, scratch: Path, cleanup: ExitStack, extra: Equipment) -> Confinement:
+def seatbelt(root: Path, scratch: Path, cleanup: ExitStack, extra: Access) -> Confinement:
     prefix = Path(sys.base_prefix).resolve()
     paths = {"PYTHON": base_python(), "PREFIX": prefix, "ROOT": root, "SCRATCH": scratch}
+    paths["NOTES"] = extra.notes
     profile = _SEATBELT_PROFILE + _SEATBELT_NETWORK * extra.network
     for number, path in enumerate(_extra_paths(extra)):
         paths[f"EXTRA{number}"] = path.resolve()

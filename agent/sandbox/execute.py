@@ -2,23 +2,27 @@
 
 import os
 import signal
+import socket
 import subprocess
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from io import FileIO
 from pathlib import Path
+from typing import IO
 
 from agent.core.errors import NoSandboxError
-from agent.core.protocols import Equipment, Execution, Job
+from agent.core.protocols import Equipment, Execution, Job, Resource, Stream
 from agent.core.text import decode, encode, one_line
+from agent.sandbox import interpreter
 from agent.sandbox import scratch as scratch_folder
-from agent.sandbox.backends import Backend
-from agent.sandbox.interpreter import base_python, make_environment
+from agent.sandbox.backends import Access, Backend
 from agent.sandbox.limits import Limits
 from agent.sandbox.watchdog import watch
 
 _LAUNCHER = Path(__file__).with_name("launcher.py")
 _KILLED = 128 + signal.SIGKILL
+_RESOURCES: tuple[Resource, ...] = ("network", "screen")
 
 
 def execute(
@@ -26,16 +30,25 @@ def execute(
 ) -> Execution:
     extra = extra or Equipment()
     given = {name: file.text for name, file in extra.samples.items()} | dict(job.files)
+    packages = extra.packages.folder if extra.packages else None
     with ExitStack() as cleanup:
         root = Path(tempfile.mkdtemp(prefix="agentsm-")).resolve()
         cleanup.callback(scratch_folder.remove, root)
-        scratch = root / "work"
-        python = make_environment(root, extra.packages.folder if extra.packages else None)
+        scratch, notes = root / "work", root / "notes"
+        notes.touch()
         scratch_folder.fill(scratch, given)
         for name, file in extra.samples.items():
             os.utime(scratch / name, (file.modified, file.modified))
-        (root / "stdin").write_bytes(encode(job.stdin))
-        confinement = backend(root, scratch, cleanup, extra)
+        access = Access(notes, _readable(job, packages), extra.network)
+        confinement = backend(root, scratch, cleanup, access)
+
+        ours = theirs = None
+        if confinement.blocks_file_calls:
+            ours, theirs = map(cleanup.enter_context, socket.socketpair(type=socket.SOCK_SEQPACKET))
+        traced = [str(scratch / name) for name in job.traced]
+        env = _variables(job, root, scratch)
+        observing = str(notes), env, traced, extra.network, theirs and theirs.fileno()
+        python = interpreter.make_environment(root, job, packages, observing)
 
         lifeline, _held_open = _pipe(cleanup)
         report_reader, report_writer = _pipe(cleanup)
@@ -47,36 +60,80 @@ def execute(
         ]
         numbers = map(str, (*descriptors, limits.memory, limits.file_size))
         command = [*confinement.prefix, str(python), "-B", "-X", "utf8", job.entry, *job.args]
-        with subprocess.Popen(
-            [str(base_python()), "-I", "-S", str(_LAUNCHER), *numbers, *command],
-            stdin=cleanup.enter_context((root / "stdin").open("rb")),
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            cwd=scratch,
-            env={},
-            pass_fds=[descriptor for descriptor in descriptors if descriptor >= 0],
-            start_new_session=True,
-        ) as process:
+        stdin = None
+        if isinstance(job.stdin, str):
+            (root / "stdin").write_bytes(encode(job.stdin))
+            stdin = cleanup.enter_context((root / "stdin").open("rb", buffering=0))
+        with (
+            subprocess.Popen(
+                [str(interpreter.base_python()), "-I", "-S", str(_LAUNCHER), *numbers, *command],
+                stdin=stdin or subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                cwd=scratch,
+                env={},
+                pass_fds=[n for n in (*descriptors, theirs.fileno() if theirs else -1) if n >= 0],
+                start_new_session=True,
+            ) as process,
+            ThreadPoolExecutor(1) as feeder,
+        ):
             try:
                 report_writer.close()
-                stdout, stderr, stopped = watch(process, scratch, limits)
+                fed = callable(job.stdin) and feeder.submit(_feed, job.stdin, process.stdin)
+                stdout, stderr, stopped = watch(process, scratch, limits, ours)
             finally:
                 with suppress(ProcessLookupError, PermissionError):
                     os.killpg(process.pid, signal.SIGKILL)
+        if fed:
+            fed.result()  # data that broke off must not pass for all of it
 
         setup_error, _, exit_code = decode(report_reader.readall()).rpartition("\n")
         if setup_error:
             raise NoSandboxError(f"the sandbox could not start: {one_line(setup_error)}")
-        changes = {} if stopped else scratch_folder.read_changes(scratch, given, limits)
+        changes = scratch_folder.Changes({}, {}, [])
+        if not stopped:
+            changes = scratch_folder.read_changes(scratch, given, job.watched, limits)
+        with notes.open("rb") as noted:
+            words = noted.read(limits.output).split()
         return Execution(
             exit_code=int(exit_code) if exit_code and not stopped else _KILLED,
             stdout=decode(stdout),
             stderr=decode(stderr).replace(f"{scratch}/", ""),
-            changed_files=changes,
+            changed_files=changes.texts,
             stopped=stopped,
-            created=[name for name in changes if name not in given],
-            watched={name: changes.get(name, given.get(name)) for name in job.watched},
+            created=[name for name in changes.texts if name not in given],
+            watched={name: changes.texts.get(name, given.get(name)) for name in job.watched},
+            digests=changes.digests,
+            lost=changes.lost,
+            refused=next((each for each in _RESOURCES if each.encode() in words), None),
+            lines=frozenset(int(word[:9]) for word in words if word.isdigit()),
+            read_stdin=not stdin or stdin.tell() > 0,  # the job moves the same offset
         )
+
+
+def _readable(job: Job, packages: Path | None) -> tuple[Path, ...]:
+    paths = [*map(Path, interpreter.PROGRAM_PATHS)] if job.with_programs else []
+    paths += interpreter.pytest_paths() if job.with_pytest else ()
+    return (*paths, packages) if packages else tuple(paths)
+
+
+def _variables(job: Job, root: Path, scratch: Path) -> dict[str, str]:
+    folders = [str(root / "bin"), *interpreter.PROGRAM_FOLDERS * job.with_programs]
+    return {
+        "HOME": str(scratch),
+        "USER": "user",
+        "PATH": os.pathsep.join(folders),
+        # With a thread for each core, NumPy would pass the memory cap as it is imported.
+        "OPENBLAS_NUM_THREADS": "1",
+        "OMP_NUM_THREADS": "1",
+        **job.env,
+    }
+
+
+def _feed(stream: Stream, pipe: IO[bytes] | None) -> None:
+    assert pipe
+    with suppress(BrokenPipeError), pipe:  # a program may stop reading once it has its answer
+        pipe.writelines(stream())
 
 
 def _pipe(cleanup: ExitStack) -> tuple[FileIO, FileIO]:

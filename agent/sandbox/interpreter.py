@@ -1,9 +1,14 @@
 """The Python that jobs run on: ours, without its installed packages."""
 
+import importlib.util
+import marshal
+import shlex
 import sys
 import sysconfig
 from functools import cache
 from pathlib import Path
+
+from agent.core.protocols import Job
 
 _SYSTEM_PATHS = (
     "/lib",
@@ -17,6 +22,9 @@ _SYSTEM_PATHS = (
     "/nix/store",
     "/home/linuxbrew/.linuxbrew",
 )
+PROGRAM_FOLDERS = ("/usr/local/bin", "/usr/bin", "/bin")
+PROGRAM_PATHS = ("/usr", "/bin", "/etc/alternatives")
+_PYTEST_MODULES = ("pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments")
 
 
 @cache
@@ -35,10 +43,21 @@ def readable_paths() -> tuple[Path, ...]:
     return tuple(dict.fromkeys(path for path in paths if path.exists()))
 
 
-def make_environment(root: Path, packages: Path | None = None) -> Path:
+@cache
+def pytest_paths() -> tuple[Path, ...]:
+    """Our own copy of pytest, and what it imports."""
+    specs = filter(None, map(importlib.util.find_spec, _PYTEST_MODULES))
+    origins = (Path(str(spec.origin)).resolve() for spec in specs)
+    paths = [path.parent if path.stem == "__init__" else path for path in origins]
+    # Some read their own version from their metadata.
+    return (*paths, *(each for p in paths for each in p.parent.glob(f"{p.name}-*.dist-info")))
+
+
+def make_environment(root: Path, job: Job, packages: Path | None, observing: object) -> Path:
     """Makes `root` a virtual environment with only those packages, and returns its interpreter.
 
-    Unlike `python -S`, this keeps `exit()` and holds for child processes too.
+    Unlike `python -S`, this keeps `exit()` and holds for child processes too. `observing` holds
+    the arguments of `observer.start`.
     """
     (root / "bin").mkdir()
     for name in ("python", "python3"):
@@ -46,11 +65,42 @@ def make_environment(root: Path, packages: Path | None = None) -> Path:
     (root / "pyvenv.cfg").write_text(
         f"home = {base_python().parent}\ninclude-system-site-packages = false\n", "utf-8"
     )
+    site = Path(sysconfig.get_path("purelib", "venv", {"base": str(root)}))
+    site.mkdir(parents=True)
+    (site / "_observer.pyc").write_bytes(_observer())
+    # Python reads this file twice in a virtual environment.
+    lines = [
+        f"import sys; '_observer' in sys.modules or __import__('_observer').start(*{observing!a})"
+    ]
     if packages:
-        site = Path(sysconfig.get_path("purelib", "venv", {"base": str(root)}))
-        site.mkdir(parents=True)
-        # With a thread for each core, NumPy would pass the memory cap as it is imported.
-        threads = "os.environ.update(OPENBLAS_NUM_THREADS='1', OMP_NUM_THREADS='1')"
-        line = f"import os, site; {threads}; site.addsitedir({str(packages)!a})\n"
-        (site / "packages.pth").write_text(line, "ascii")
+        lines.append(f"import site; site.addsitedir({str(packages)!a})")
+    if job.with_pytest:
+        (root / "pytest").mkdir()
+        for path in pytest_paths():
+            (root / "pytest" / path.name).symlink_to(path)
+        lines.append(f"import sys; sys.path.append({str(root / 'pytest')!a})")
+    (site / "agentsm.pth").write_text("\n".join(lines) + "\n", "ascii")
+    if job.with_programs:
+        _add_programs(root / "bin", packages)
     return root / "bin" / "python"
+
+
+@cache
+def _observer() -> bytes:
+    """Compiled once, and not by every job."""
+    code = compile(Path(__file__).with_name("observer.py").read_bytes(), "<sandbox>", "exec")
+    return importlib.util.MAGIC_NUMBER + bytes(12) + marshal.dumps(code)
+
+
+def _add_programs(folder: Path, packages: Path | None) -> None:
+    """pip points a package's scripts at our own environment, so each gets a wrapper."""
+    commands = {"pytest": "python -m pytest"}
+    for program in (packages / "bin").glob("*") if packages else ():
+        with program.open("rb") as file:
+            start = file.read(300)
+        is_python = start.startswith(b"#!") and b"python" in start
+        commands[program.name] = "python " * is_python + shlex.quote(str(program))
+    for name, command in commands.items():
+        if not (folder / name).exists():
+            (folder / name).write_text(f'#!/bin/sh\nexec {command} "$@"\n', "utf-8")
+            (folder / name).chmod(0o755)

@@ -1,13 +1,16 @@
 """A job's folder: filled before the run, measured during it, and read back after it."""
 
+import hashlib
 import os
 import shutil
 import stat
 import subprocess
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from agent.core.text import decode, encode
 from agent.sandbox.limits import Limits
@@ -50,28 +53,53 @@ def is_overfull(scratch: Path, limits: Limits) -> bool:
     return len(sizes) > limits.folder_entries or sum(sizes) > limits.folder_size
 
 
-def read_changes(scratch: Path, given: Mapping[str, str], limits: Limits) -> dict[str, str | None]:
-    """Call it only when the job's processes are gone. A new empty folder is named `folder/`."""
-    changes: dict[str, str | None] = dict.fromkeys(given)
+class Changes(NamedTuple):
+    texts: dict[str, str | None]  # None: deleted
+    digests: dict[str, str]
+    lost: list[str]
+
+
+def read_changes(
+    scratch: Path, given: Mapping[str, str], whole: Collection[str], limits: Limits
+) -> Changes:
+    """Call it only when the job's processes are gone. A new empty folder is named `folder/`.
+
+    The files in `whole` are read to their end, and the others share an allowance.
+    """
+    texts: dict[str, str | None] = dict.fromkeys(given)
+    digests, grown = {}, set()
     allowance = limits.output
     for path, status in sorted(islice(_entries(scratch), limits.folder_entries)):
         name = path.relative_to(scratch).as_posix()
-        if "__pycache__" in path.parts:
+        if "__pycache__" in path.parts and name not in given:
             continue
         with suppress(OSError):
             if stat.S_ISDIR(status.st_mode) and not any(path.iterdir()):
-                changes[f"{name}/"] = ""
+                texts[f"{name}/"] = ""
             elif stat.S_ISREG(status.st_mode):
-                before = encode(given[name]) if name in given else None
-                content = _read(path, max(allowance, len(before or b"") + 1))
-                if content == before:
-                    del changes[name]
-                else:
-                    changes[name] = decode(content[:allowance])
-                    allowance = max(0, allowance - len(content))
-    return changes
+                content, before = _read(path), encode(given.get(name, ""))
+                if name in given and content == before:
+                    del texts[name]
+                    continue
+                digests[name] = _digest(content)
+                if content.startswith(before):
+                    grown.add(name)
+                texts[name] = decode(content if name in whole else content[:allowance])
+                allowance = max(0, allowance - len(content))
+    # Each changed file can be the new home of one old one.
+    homes, lost = Counter(digests.values()), []
+    for name in given:
+        if name in texts and name not in grown and name not in whole:
+            homes[old := _digest(encode(given[name]))] -= 1
+            if homes[old] < 0:
+                lost.append(name)
+    return Changes(texts, digests, lost)
 
 
-def _read(path: Path, limit: int) -> bytes:
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _read(path: Path) -> bytes:
     with os.fdopen(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
-        return file.read(limit)
+        return file.read()

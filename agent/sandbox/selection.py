@@ -82,7 +82,7 @@ class LocalSandbox:
 
         self.ensure_ready()
         backend = unconfined if self._unconfined else platform_backends()[str(self._name)]
-        seconds = min(Limits().seconds, job.seconds, self._budget.seconds_left())
+        seconds = min(job.seconds, self._budget.seconds_left())
         limits = replace(Limits(), seconds=seconds)
         try:
             execution = execute(job, backend, limits, self.equipment)

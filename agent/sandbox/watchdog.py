@@ -2,6 +2,7 @@
 
 import os
 import selectors
+import socket
 import subprocess
 import time
 from contextlib import suppress
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import psutil
 
+from agent.sandbox.file_calls import answer
 from agent.sandbox.limits import MIB, Limits
 from agent.sandbox.scratch import is_overfull
 
@@ -16,7 +18,10 @@ _POLL_SECONDS = 0.05
 
 
 def watch(
-    process: "subprocess.Popen[bytes]", scratch: Path, limits: Limits
+    process: "subprocess.Popen[bytes]",
+    scratch: Path,
+    limits: Limits,
+    file_calls: socket.socket | None,
 ) -> tuple[bytes, bytes, str | None]:
     """Returns stdout, stderr, and why the job must be stopped, if it must."""
     assert process.stdout and process.stderr
@@ -26,10 +31,14 @@ def watch(
     with selectors.DefaultSelector() as selector:
         for descriptor in streams:
             selector.register(descriptor, selectors.EVENT_READ)
+        if file_calls:
+            selector.register(file_calls, selectors.EVENT_READ)
         # The launcher holds both pipes until it has killed the group, so their end is the job's.
-        while selector.get_map() and not stopped:
+        while any(each in selector.get_map() for each in streams) and not stopped:
             for ready, _ in selector.select(_POLL_SECONDS):
-                if chunk := os.read(ready.fd, 1 << 16):
+                if file_calls and ready.fileobj is file_calls:
+                    answer(file_calls, scratch)
+                elif chunk := os.read(ready.fd, 1 << 16):
                     streams[ready.fd] += chunk
                 else:
                     selector.unregister(ready.fd)
@@ -40,6 +49,7 @@ def watch(
                 stopped = f"it ran for more than {limits.seconds:.3g} s"
             elif now - inspected >= _POLL_SECONDS:
                 stopped, inspected = _cap_passed(process.pid, scratch, limits), now
+    stopped = stopped or _overfull(scratch, limits)  # or a quick job's files would be read in part
     stdout, stderr = (bytes(stream[: limits.output]) for stream in streams.values())
     return stdout, stderr, stopped
 
@@ -56,6 +66,10 @@ def _cap_passed(group: int, scratch: Path, limits: Limits) -> str | None:
             return f"it started more than {limits.processes} processes"
     if memory > limits.memory:
         return f"it used more than {limits.memory // MIB} MiB of memory"
+    return _overfull(scratch, limits)
+
+
+def _overfull(scratch: Path, limits: Limits) -> str | None:
     if is_overfull(scratch, limits):
         return (
             f"it wrote more than {limits.folder_size // MIB} MiB or {limits.folder_entries} files"

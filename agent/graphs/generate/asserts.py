@@ -5,7 +5,7 @@ import builtins
 from contextlib import suppress
 from typing import Any
 
-from agent.graphs.replies import parse
+from agent.core.source import parse
 
 Case = tuple[list[Any], Any]  # what goes in, and what is expected
 

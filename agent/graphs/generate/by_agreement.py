@@ -1,14 +1,19 @@
-"""With no checks, weighs scripts against each other on the derived invocations."""
+"""With no checks of behaviour, weighs scripts against each other on the derived invocations."""
 
+from functools import cache
+
+from agent.checks.agreement import Agreement, consensus
+from agent.checks.running import behaviour, command_line, crash
+from agent.core.checks import Candidate, Invocation, run_checks
 from agent.core.text import one_line
-from agent.graphs.agreement import consensus
 from agent.graphs.context import Context
+from agent.graphs.generate.checks import all_checks
 from agent.graphs.generate.comparison import compare
 from agent.graphs.generate.finding import Finding, closest
-from agent.graphs.generate.reach import is_needed, need_of, was_blocked
-from agent.graphs.generate.state import GenerateState, Invocation, Survivor
-from agent.graphs.generate.trials import Trial, command_line, try_out, uncleanness
-from agent.graphs.programs import crash
+from agent.graphs.generate.hard_coding import hard_coding
+from agent.graphs.generate.reach import mostly_refused
+from agent.graphs.generate.state import GenerateState, Survivor
+from agent.graphs.generate.trials import Trial, try_out
 
 
 def weigh_by_agreement(state: GenerateState, context: Context) -> Finding:
@@ -22,14 +27,14 @@ def weigh_by_agreement(state: GenerateState, context: Context) -> Finding:
 
 
 def _valid_invocations(state: GenerateState, context: Context) -> list[Invocation]:
-    """Leaves out the inputs on which most of the working scripts fail, if two or more remain."""
-    invocations, requirements = state["invocations"], state["requirements"]
+    """Leaves out the inputs on which most of the working scripts crash, if two or more remain."""
+    invocations = state["invocations"]
     successes = [0] * len(invocations)
     for program in state["programs"]:
         if not program["fault"]:
-            trial = try_out(context.runs, program["source"], invocations, requirements)
-            for place, (invocation, execution) in enumerate(trial.runs):
-                successes[place] += not uncleanness(execution, invocation, requirements)
+            trial = try_out(context.runs, program["source"], invocations)
+            for place, (_, execution) in enumerate(trial.runs):
+                successes[place] += not crash(execution)
     valid = [
         each for each, n in zip(invocations, successes, strict=True) if 2 * n >= max(successes)
     ]
@@ -37,44 +42,60 @@ def _valid_invocations(state: GenerateState, context: Context) -> list[Invocatio
 
 
 def _weigh(state: GenerateState, context: Context) -> Finding:
-    def run(source: str, repeat: int = 0) -> Trial:
-        return try_out(context.runs, source, state["invocations"], state["requirements"], repeat)
+    checks, invocations = all_checks(state, context), state["invocations"]
+
+    @cache
+    def run(source: str) -> Trial:
+        if faults := run_checks(checks, Candidate(source), context.runs).faults:
+            return Trial(source, faults=faults)
+        trial = try_out(context.runs, source, invocations)
+        if not trial.faults and (
+            fault := hard_coding(source, invocations, None, state["requirements"], context)
+        ):
+            trial.faults, trial.passed = [fault], 0
+        return trial
+
+    def steady_behaviour(source: str) -> str | None:
+        digest = run(source).digest()
+        return digest if try_out(context.runs, source, invocations, 1).digest() == digest else None
 
     trials = [
         Trial(each["source"], faults=[each["fault"]]) if each["fault"] else run(each["source"])
         for each in state["programs"]
     ]
-    for trial in trials:
-        # It may have caught the sandbox's refusal, and printed "offline" for every host.
-        if not trial.faults and (need := need_of(trial.source, context)):
-            trial.faults.append(f"it ran without {need}, which shows nothing")
-    if is_needed(trials, context):
-        trials = [trial for trial in trials if need_of(trial.source, context)]
-        return _none_ran_cleanly(trials, context)
+    if refused := mostly_refused(trials):
+        return _none_ran_cleanly(refused, context)
     clean = [trial for trial in trials if not trial.faults]
     if clean and context.samples == 1 and not context.wants_agreement:
         return Finding(clean[0], "judged")
-    survivors = state["survivors"] + [
+    # Earlier survivors are looked at afresh, since a resumed run may come from another release.
+    survivors = [
         Survivor(
-            source=trial.source,
-            behaviour=trial.digest() if run(trial.source, 1).digest() == trial.digest() else None,
+            source=each["source"],
+            behaviour=steady_behaviour(each["source"]),
+            mended=each.get("mended", []),
         )
-        for trial in clean
+        for each in state["survivors"] + [p for p in state["programs"] if not p["fault"]]
+        if not run(each["source"]).faults
     ]
     if not survivors:
         return _none_ran_cleanly(trials, context)
 
-    behaviours = [each["behaviour"] for each in survivors if each["behaviour"]]
-    is_last = state["attempts"] >= state["max_attempts"]
-    shared = consensus(behaviours, context.lead(is_last))
+    votes = [each["behaviour"] for each in survivors if each["behaviour"]]
+    lead = context.lead(state["attempts"] >= state["max_attempts"])
+    agreement = Agreement(votes, lead, lambda candidate: run(candidate.text).digest())
+
+    def agrees(source: str) -> bool:
+        return not run(source).faults and not agreement.run(Candidate(source), context.runs).faults
+
+    steady = [each["source"] for each in survivors if each["behaviour"]]
     unsteady = [each["source"] for each in survivors if not each["behaviour"]]
-    if shared:
-        agreeing = [each["source"] for each in survivors if each["behaviour"] == shared]
-        best = compare(state, context, agreeing, lambda s: run(s).digest() == shared).best
-        settled = consensus(behaviours, context.lead(False)) is not None
-        finding = Finding(run(best), "agreement", settled=settled)
+    if agreeing := list(filter(agrees, steady)):
+        found = compare(state, context, agreeing, agrees)
+        settled = consensus(votes, context.lead(False)) is not None
+        finding = Finding(run(found.best), agreement.evidence, settled=settled, comparison=found)
     # Output that depends on chance or the clock cannot be compared.
-    elif len(unsteady) >= 2 and len(unsteady) > len(behaviours) and context.require != "agreement":
+    elif len(unsteady) >= 2 and len(unsteady) > len(votes) and context.require != "agreement":
         finding = Finding(run(unsteady[-1]), "judged")
     elif not clean:
         finding = closest(trials)
@@ -83,27 +104,25 @@ def _weigh(state: GenerateState, context: Context) -> Finding:
     else:
         finding = Finding(clean[0], error=_disagreement(clean))
     finding.survivors, finding.tried = survivors, trials
-    if context.asks and len(steady := [s["source"] for s in survivors if s["behaviour"]]) > 1:
+    if context.asks and len(steady) > 1:
         finding.question = compare(state, context, steady, lambda _: False).question
     return finding
 
 
 def _none_ran_cleanly(trials: list[Trial], context: Context) -> Finding:
     finding = closest(trials)
-    finding.invocations_suspect = bool(finding.trial.runs) and not finding.trial.passed
     trial = finding.trial
-    is_excused = (
-        trial.runs
-        and need_of(trial.source, context)
-        and (was_blocked(trial) or not any(crash(execution) for _, execution in trial.runs))
-    )
+    finding.invocations_suspect = bool(trial.runs) and not trial.passed
+    # A script's own bug is never excused.
+    is_excused = trial.refused and all(run.refused or not crash(run) for _, run in trial.runs)
     return Finding(trial, "reviewed") if is_excused and context.require == "reviewed" else finding
 
 
 def _disagreement(clean: list[Trial]) -> str:
     for runs in zip(*(trial.runs for trial in clean), strict=True):
-        printed = list(dict.fromkeys(one_line(execution.stdout, 60) for _, execution in runs))
-        if len(printed) > 1:
-            shown = " or ".join(map(repr, printed))
-            return f"the candidates disagree: `{command_line(runs[0][0])}` printed {shown}"
+        if len({behaviour(execution) for _, execution in runs}) > 1:
+            printed = list(dict.fromkeys(one_line(execution.stdout, 60) for _, execution in runs))
+            shown = f"printed {' or '.join(map(repr, printed))}"
+            how = shown if len(printed) > 1 else "left different files or exit codes"
+            return f"the candidates disagree: `{command_line(runs[0][0])}` {how}"
     return "a script ran cleanly, but not enough others behaved like it"

@@ -1,58 +1,50 @@
-"""Weighs scripts against the user's examples and test."""
+"""Weighs scripts against the user's checks."""
 
+from functools import cache
+
+from agent.core.checks import Candidate, run_checks
 from agent.graphs.context import Context
-from agent.graphs.generate.checks import run_checks
+from agent.graphs.generate.checks import all_checks
 from agent.graphs.generate.comparison import compare
-from agent.graphs.generate.echoes import echo_fault
+from agent.graphs.generate.echoes import looks_like_an_echo
 from agent.graphs.generate.finding import Finding, closest
-from agent.graphs.generate.reshaping import reshaped
+from agent.graphs.generate.hard_coding import hard_coding
 from agent.graphs.generate.state import GenerateState
 from agent.graphs.generate.trials import Trial, try_out
-from agent.graphs.programs import Program
 
 
 def weigh_by_checks(state: GenerateState, context: Context) -> Finding:
+    checks = all_checks(state, context)
+    examples, test, requirements = state["examples"], state["test"], state["requirements"]
+
+    @cache
+    def check(source: str) -> Trial:
+        trial = Trial(source)
+        trial.add(run_checks(checks, Candidate(source), context.runs))
+        if not trial.faults and state["invocations"]:
+            trial.faults += try_out(context.runs, source, state["invocations"]).faults
+        given = [*examples, *state["invocations"]]
+        if not trial.faults and (fault := hard_coding(source, given, test, requirements, context)):
+            trial.faults.append(fault)
+        return trial
+
     # Survivors are there if the user's first example came as the answer to a question.
-    earlier = [Program(source=each["source"], fault=None) for each in state["survivors"]]
-    trials = [_best_form(program, state, context) for program in earlier + state["programs"]]
-    passing = [trial for trial in trials if not trial.faults]
+    trials = [check(each["source"]) for each in state["survivors"]] + [
+        Trial(each["source"], faults=[each["fault"]]) if each["fault"] else check(each["source"])
+        for each in state["programs"]
+    ]
+    passing = [trial.source for trial in trials if not trial.faults]
     if not passing:
         return closest(trials)
     if context.samples == 1:
-        return Finding(passing[0], "examples", settled=True, tried=trials)
-    sources = [trial.source for trial in passing]
-    found = compare(
-        state, context, sources, lambda source: not _check(source, state, context).faults
-    )
+        return Finding(check(passing[0]), "examples", settled=True, tried=trials)
+    found = compare(state, context, passing, lambda source: not check(source).faults)
+    is_echo = looks_like_an_echo(found.best, examples, test, requirements)
     return Finding(
-        _check(found.best, state, context),
+        check(found.best),
         "examples",
-        settled=found.allies >= 2 and found.allies > found.rivals,
-        dispute=found.dispute,
+        settled=found.allies >= 2 and found.allies > found.rivals and not is_echo,
+        comparison=found,
         question=found.question,
-        crashes=found.crashes,
         tried=trials,
     )
-
-
-def _best_form(program: Program, state: GenerateState, context: Context) -> Trial:
-    if program["fault"]:
-        return Trial(program["source"], faults=[program["fault"]])
-    trial = _check(program["source"], state, context)
-    if not trial.faults:
-        return trial
-    if any(execution.stopped for _, execution in trial.runs):
-        return trial
-    sources = reshaped(trial, state["examples"], state["test"])
-    mended = (_check(source, state, context) for source in sources)
-    return next((each for each in mended if not each.faults), trial)
-
-
-def _check(source: str, state: GenerateState, context: Context) -> Trial:
-    examples, test, requirements = state["examples"], state["test"], state["requirements"]
-    trial = run_checks(context.runs, source, examples, test)
-    if not trial.faults and (echo := echo_fault(source, examples, test, requirements)):
-        trial.faults.append(echo)
-    if not trial.faults and state["invocations"]:
-        trial.faults += try_out(context.runs, source, state["invocations"], requirements).faults
-    return trial

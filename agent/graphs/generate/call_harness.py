@@ -1,6 +1,7 @@
 """Calls a script's functions inside the sandbox, and prints a JSON line for each call.
 
-The calls come on stdin, as a JSON list. A call that fails gives null. It imports nothing of ours.
+The calls come on stdin, as a JSON list. A call that fails gives null. A lone call may be the
+argument instead, and then a failure is a crash. It imports nothing of ours.
 """
 
 import contextlib
@@ -27,10 +28,13 @@ def _shown(value: Any) -> str:
 
 
 def main() -> None:
-    calls = json.load(sys.stdin)
+    lone = sys.argv.pop() if sys.argv[1:] else None
+    calls = [] if lone else json.load(sys.stdin)
     signal.signal(signal.SIGALRM, signal.default_int_handler)
     with contextlib.redirect_stdout(io.StringIO()):
         names = vars(__import__("script"))
+    if lone:
+        print(_shown(eval(lone, names)))
     for call in calls:
         try:
             signal.setitimer(signal.ITIMER_REAL, _SECONDS_FOR_A_CALL)

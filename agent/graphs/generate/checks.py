@@ -1,120 +1,68 @@
-"""Runs a script against the user's examples and test file."""
+"""The checks that a run's scripts must pass."""
 
-import ast
 import re
-import secrets
-from importlib.resources import files
+from collections.abc import Iterator
 
-from agent.core.errors import UsageError
-from agent.core.protocols import Equipment, Execution, Job, Sandbox
-from agent.core.text import clip
-from agent.graphs.generate.state import Example
-from agent.graphs.generate.trials import Trial, run_invocation
-from agent.graphs.programs import (
-    crash,
-    failure,
-    foreign_imports,
-    imported_modules,
-    last_line,
-)
-from agent.graphs.replies import parse
+from agent.checks.examples import Examples
+from agent.checks.running import command_line, input_of, run_invocation
+from agent.checks.tests import TEST_FILE, Tests
+from agent.checks.unchanged import Unchanged
+from agent.core.checks import Check, Invocation
+from agent.core.text import one_line
+from agent.graphs.context import Context
+from agent.graphs.generate.calls import calls_for_comparison
+from agent.graphs.generate.data.inputs import MOST_RUNS, read_data
+from agent.graphs.generate.data.probes import data_probes
+from agent.graphs.generate.state import GenerateState
+from agent.graphs.generate.variations import vary_invocations
 
-_SCRIPT = re.compile(r"^script$|^(\S*/|python3? )?script\.py\b")
-_TOKEN = secrets.token_hex(16)  # one for all runs, so that a repeated script is a repeated job
+_OPTION = re.compile(r"--?[A-Za-z][\w-]*")
 
 
-def run_checks(sandbox: Sandbox, source: str, examples: list[Example], test: str | None) -> Trial:
-    trial = Trial(source)
-    for example in examples:
-        execution = run_invocation(sandbox, source, example)
-        expected, printed = example["stdout"], execution.stdout.rstrip()
-        fault = crash(execution)
-        if not fault and execution.exit_code != example["exit_code"]:
-            fault = f"{failure(execution) or 'exited 0'}, expected exit {example['exit_code']}"
-        if not fault and expected is not None and printed != expected.rstrip():
-            fault = f"printed {_mismatch(printed, expected.rstrip())}"
-        trial.record(example, execution, fault or _wrong_file(example, execution))
-        if execution.stopped:
-            return trial  # each further run would wait as long
-    if test is not None:
-        if fault := _run_test(sandbox, source, test):
-            trial.faults.append(f"the test failed: {fault}")
-        else:
-            trial.passed += 1
-    return trial
+def given_checks(state: GenerateState, context: Context) -> list[Check]:
+    """The cheapest first."""
+    checks: list[Check] = [Examples(state["examples"])] if state.get("examples") else []
+    test = state.get("test")
+    # A graph that is invoked directly has its test only in the state.
+    if test is not None and not any(isinstance(each, Tests) for each in context.checks):
+        checks.append(Tests({TEST_FILE: test}, context.equipment.modules))
+    return [*checks, *context.checks]
 
 
-def _wrong_file(example: Example, execution: Execution) -> str | None:
-    for name, expected in example.get("files_after", {}).items():
-        text = execution.watched[name]
-        if (text is None) != (expected is False):
-            return f"left no file {name}" if text is None else f"left {name}, which should be gone"
-        if isinstance(expected, str) and text is not None:
-            # The csv module ends its lines with CRLF, which nobody types into an example.
-            written, wanted = (each.replace("\r\n", "\n").rstrip() for each in (text, expected))
-            if written != wanted:
-                return f"left in {name} {_mismatch(written, wanted)}"
-    return None
+def all_checks(state: GenerateState, context: Context) -> list[Check]:
+    kept = old_behaviour(state, context) if state.get("keep_behaviour") else None
+    return given_checks(state, context) + ([kept] if kept else [])
 
 
-def _mismatch(printed: str, expected: str) -> str:
-    """Long outputs are shown from just before where they part."""
-    pairs = enumerate(zip(printed, expected, strict=False))
-    parting = next((n for n, (a, b) in pairs if a != b), min(len(printed), len(expected)))
-    start = parting - 20 if parting > 100 else 0
-    shown, wanted = (("…" if start else "") + clip(t[start:], 160) for t in (printed, expected))
-    return f"{shown!r}, expected {wanted!r}"
+def old_behaviour(state: GenerateState, context: Context) -> Unchanged | None:
+    """The script of --from, on the examples' inputs without the new options, and on probes."""
+    old, equipment, requirements = state.get("start"), context.equipment, state["requirements"]
+    if not old:
+        return None
+
+    def works(invocation: Invocation) -> bool:
+        return not run_invocation(context.runs, old, invocation).exit_code
+
+    given = [*state["examples"], *state["invocations"]][:MOST_RUNS]
+    bases = [next(filter(works, _without_new_options(each, old)), None) for each in given]
+    plain = [each for each in bases if each]
+    inputs = {f"`{one_line(command_line(each), 200)}`": each for each in plain}
+    if not equipment.network:
+        probes = data_probes(read_data(plain, equipment.data, requirements), requirements)
+        inputs |= {f"your data with {label}": each for label, each in probes.items()}
+        for each in [] if equipment.data else vary_invocations(plain, requirements):
+            inputs[f"`{one_line(command_line(each), 200)}`"] = each
+    asked = [input_of(each) for each in state["examples"]]
+    inputs = {name: each for name, each in inputs.items() if each not in asked}
+    return Unchanged(old, inputs | calls_for_comparison(state["test"]))
 
 
-def _names_the_script(test: str) -> bool:
-    """In an import or a path. A comment or a sentence doesn't count."""
-    tree = parse(test)
-    texts = (str(node.value) for node in ast.walk(tree) if isinstance(node, ast.Constant))
-    return "script" in imported_modules(tree) or any(_SCRIPT.search(text) for text in texts)
-
-
-def _run_test(sandbox: Sandbox, source: str, test: str) -> str | None:
-    harness = files("agent.graphs.generate").joinpath("harness.py").read_text("utf-8")
-    job = Job(
-        {"script.py": source, "test_script.py": test, "_harness.py": harness},
-        args=["as-written" if _names_the_script(test) else "import-everything"],
-        stdin=_TOKEN,
-        entry="_harness.py",
-    )
-    execution = sandbox.run(job)
-    if execution.stopped:
-        return execution.stopped
-    if execution.exit_code == 0:
-        return None if _TOKEN in execution.stderr else "the script exited early"
-    return last_line(execution.stderr) or "the script exited early"
-
-
-def validate_test(test: str, equipment: Equipment) -> None:
-    """Refuses a test file that no script could pass here."""
-    try:
-        tree = parse(test)
-    except SyntaxError as error:
-        raise UsageError(f"the test has a syntax error on line {error.lineno}; fix it") from None
-    if foreign := [name for name in foreign_imports(tree, equipment) if name != "script"]:
-        raise UsageError(
-            f"the test imports {foreign[0]}, which the sandbox lacks; "
-            "name its package with --with, and use `import script` for the script"
-        )
-    for node in tree.body:
-        if (
-            isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
-            and node.name.startswith("test_")
-            and len(node.args.args) > len(node.args.defaults)
-            and not node.decorator_list
-        ):
-            raise UsageError(f"{node.name} takes arguments, but there are no fixtures; remove them")
-
-
-def refuse_checks_that_cannot_fail(
-    sandbox: Sandbox, examples: list[Example], test: str | None
-) -> None:
-    expects_output = any(e["exit_code"] or (e["stdout"] or "").strip() for e in examples)
-    if examples and not expects_output and not run_checks(sandbox, "", examples, None).faults:
-        raise UsageError("an empty script passes every example; add one that expects some output")
-    if test is not None and _run_test(sandbox, "", test) is None:
-        raise UsageError("an empty script passes the test; assert something that script.py does")
+def _without_new_options(given: Invocation, old: str) -> Iterator[Invocation]:
+    """The word after an option may be its value, so it is tried both ways."""
+    args = given["args"]
+    options = {n: found[0] for n, arg in enumerate(args) if (found := _OPTION.match(arg))}
+    new = {n for n, option in options.items() if not re.search(rf"(?<![\w-]){option}\b", old)}
+    values = {n + 1 for n in new if "=" not in args[n] and n + 1 not in options}
+    values -= {n for n, arg in enumerate(args) if arg in given["files"]}
+    for left_out in (new | values, *(new | {n} for n in sorted(values)), new, set()):
+        yield {**input_of(given), "args": [a for n, a in enumerate(args) if n not in left_out]}

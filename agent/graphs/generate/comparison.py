@@ -1,36 +1,44 @@
-"""Runs the surviving scripts on further inputs, and prefers the sturdiest and most shared."""
+"""Runs the passing scripts on probes, and prefers the sturdiest and most shared."""
 
-import json
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from importlib.resources import files
+from typing import TypedDict
 
-from agent.core.protocols import Job, Sandbox
+from agent.checks.running import behaviour, command_line, crash, run_invocation
+from agent.core.checks import Invocation
+from agent.core.protocols import Sandbox
 from agent.core.text import clip, one_line
 from agent.graphs.context import Context
+from agent.graphs.generate.calls import call_results
+from agent.graphs.generate.checks import old_behaviour
 from agent.graphs.generate.data.inputs import data_of
 from agent.graphs.generate.data.probes import data_probes
-from agent.graphs.generate.state import GenerateState, Invocation, Question
-from agent.graphs.generate.trials import command_line, run_invocation, uncleanness
-from agent.graphs.generate.variations import vary_calls, vary_invocations
+from agent.graphs.generate.echoes import looks_like_an_echo
+from agent.graphs.generate.state import GenerateState, Question
+from agent.graphs.generate.variations import MOST, PROBE_SECONDS, vary_calls, vary_invocations
 from agent.graphs.mending import with_decimals
-from agent.graphs.programs import crash
 
-_SECONDS_FOR_A_RUN = 2.0
-_BESIDE_PROBES = 3  # inputs that are varied by chance, where probes do most of the work
+_BESIDE_PROBES = 3  # inputs that are varied by chance, where the data's probes do most of the work
 
-# For each input, what was printed or returned and which files changed. None: the script failed.
+# For each input, what was printed or returned, and the other effects. None: the script failed.
 Behaviour = list[tuple[str, str] | None]
+
+
+class Dispute(TypedDict):
+    """A probe on which passing scripts differ."""
+
+    input: str
+    outputs: list[str]  # the chosen script's first; only one if they differ in their files
 
 
 @dataclass(frozen=True)
 class Comparison:
     best: str
-    allies: int  # the survivors that never contradict it, itself included
+    written: str  # the same, before `int` was widened in it
+    allies: int  # the passing scripts that never contradict it, itself included
     rivals: int
-    dispute: str | None = None
+    disputes: Sequence[Dispute] = ()
     question: Question | None = None
     crashes: Sequence[str] = ()  # the probes on which the best one crashes
 
@@ -42,71 +50,71 @@ def compare(
     sandbox, equipment, requirements = context.runs, context.equipment, state["requirements"]
     given = [*state["invocations"], *(each for each in state["examples"] if not each["exit_code"])]
     # A varied file name leads nowhere, and a varied address leads to a stranger.
-    varies = not (equipment.samples or equipment.network)
-    data = data_of(state, equipment.samples)
-    probes = {} if equipment.network else data_probes(data, requirements)
-    varied = vary_invocations(given * varies, requirements)[: _BESIDE_PROBES if probes else None]
+    varies = not (equipment.data or equipment.network)
+    probes = {} if equipment.network else data_probes(data_of(state, equipment.data), requirements)
+    varied = vary_invocations(given * varies, requirements)
+    varied = varied[:_BESIDE_PROBES] + varied[MOST:] if probes else varied
     invocations = [*probes.values(), *state["invocations"], *varied]
-    calls = vary_calls(state["test"]) if state["test"] and varies else []
+    calls = vary_calls(state["test"], requirements) if state["test"] and varies else []
+    old = old_behaviour(state, context)
 
     @cache
-    def behaviour(source: str) -> Behaviour:
-        ran = _on_invocations(sandbox, source, invocations, requirements)
-        return ran + _on_calls(sandbox, source, calls)
+    def behaviour_of(source: str) -> Behaviour:
+        called = (None if r is None else (r, "") for r in call_results(sandbox, source, calls))
+        return [*_on_invocations(sandbox, source, invocations), *called]
 
     def with_wider_numbers(source: str) -> str:
-        if None in behaviour(source) and (
+        if None in behaviour_of(source) and (
             wider := next(filter(passes, with_decimals(source)), None)
         ):
-            pairs = list(zip(behaviour(source), behaviour(wider), strict=True))
-            if all(old in (None, new) for old, new in pairs) and any(
-                old != new for old, new in pairs
+            pairs = list(zip(behaviour_of(source), behaviour_of(wider), strict=True))
+            if all(was in (None, now) for was, now in pairs) and any(
+                was != now for was, now in pairs
             ):
                 return wider
         return source
 
     def crashes(source: str) -> list[str]:
-        runs = zip(probes.items(), behaviour(source), strict=False)
+        runs = zip(probes.items(), behaviour_of(source), strict=False)
         return [
             label
             for (label, probe), result in runs
-            if not result and _crashes(sandbox, source, probe)
+            if not result and crash(run_invocation(sandbox, source, probe, PROBE_SECONDS))
         ]
 
-    if probes:  # first, so that a script doesn't lose for a crash that can be mended
-        sources = list(map(with_wider_numbers, sources))
+    # With data it comes first, so that a script doesn't lose for a crash that can be mended.
+    written = {with_wider_numbers(each) if probes else each: each for each in sources}
+    written |= {each: each for each in sources if each in written}
+    sources = [with_wider_numbers(each) if probes else each for each in sources]
 
-    def rank(source: str) -> tuple[int, int, int]:
+    def rank(source: str) -> tuple[int, ...]:
         shared = sum(
             mine is not None and mine == theirs
             for other in sources
-            for mine, theirs in zip(behaviour(source), behaviour(other), strict=True)
+            for mine, theirs in zip(behaviour_of(source), behaviour_of(other), strict=True)
         )
+        is_echo = looks_like_an_echo(source, state["examples"], state["test"], requirements)
+        changes = len(old.differences(source, sandbox)) if old else 0
         # The shortest has the fewest branches that no input reached.
-        return -len(crashes(source)), shared, -len(source)
+        return -is_echo, -changes, -len(crashes(source)), shared, -len(source)
 
-    best = max(sources, key=rank)
-    behaviours = {source: behaviour(source) for source in sources}
-    rivals = [each for each in sources if _conflicts(behaviours[best], behaviours[each])]
-    dispute = question = None
-    if rivals:
-        place = _conflicts(behaviours[best], behaviours[rivals[0]])[0]
-        names = [f"`{one_line(name, 200)}`" for name in (*map(command_line, invocations), *calls)]
-        names[: len(probes)] = [f"your data with {label}" for label in probes]
-        outputs = _outputs(place, [best, *rivals], behaviours)
-        shown = " or ".join(repr(clip(text, 60)) for text in outputs)
-        dispute = (
-            f"{names[place]} {f'gave {shown}' if len(outputs) > 1 else 'left different files'}"
+    chosen = max(sources, key=rank)
+    behaviours = {source: behaviour_of(source) for source in sources}
+    rivals = [each for each in sources if _conflicts(behaviours[chosen], behaviours[each])]
+    names = [f"`{one_line(name, 200)}`" for name in (*map(command_line, invocations), *calls)]
+    names[: len(probes)] = [f"your data with {label}" for label in probes]
+    places = {n for each in rivals for n in _conflicts(behaviours[chosen], behaviours[each])}
+    disputes = [
+        Dispute(
+            input=names[place],
+            outputs=[clip(text, 300) for text in _outputs(place, [chosen, *rivals], behaviours)],
         )
-        question = _first_question(invocations, [best, *sources], behaviours)
-    best = with_wider_numbers(best)
-    return Comparison(
-        best, len(sources) - len(rivals), len(rivals), dispute, question, crashes(best)
-    )
-
-
-def _crashes(sandbox: Sandbox, source: str, probe: Invocation) -> bool:
-    return bool(crash(run_invocation(sandbox, source, probe, seconds=_SECONDS_FOR_A_RUN)))
+        for place in sorted(places)
+    ]
+    question = _first_question(invocations, [chosen, *sources], behaviours) if rivals else None
+    best = with_wider_numbers(chosen)
+    allies = len(sources) - len(rivals)
+    return Comparison(best, written[chosen], allies, len(rivals), disputes, question, crashes(best))
 
 
 def _first_question(
@@ -132,29 +140,12 @@ def _conflicts(one: Behaviour, other: Behaviour) -> list[int]:
     return [place for place, (a, b) in pairs if a and b and a != b]
 
 
-def _on_invocations(
-    sandbox: Sandbox, source: str, invocations: list[Invocation], requirements: str
-) -> Behaviour:
+def _on_invocations(sandbox: Sandbox, source: str, invocations: list[Invocation]) -> Behaviour:
     results: Behaviour = [None] * len(invocations)
     for place, invocation in enumerate(invocations):
-        execution = run_invocation(sandbox, source, invocation, seconds=_SECONDS_FOR_A_RUN)
+        execution = run_invocation(sandbox, source, invocation, PROBE_SECONDS)
         if execution.stopped:
             break  # each further run would wait as long
-        is_silent = not execution.exit_code and not execution.stdout.strip()
-        if is_silent or not uncleanness(execution, invocation, requirements):
-            changes = ascii(sorted(execution.changed_files.items()))
-            results[place] = execution.stdout.rstrip(), changes
-    return results
-
-
-def _on_calls(sandbox: Sandbox, source: str, calls: list[str]) -> Behaviour:
-    results: Behaviour = [None] * len(calls)
-    if calls:
-        harness = files("agent.graphs.generate").joinpath("call_harness.py").read_text("utf-8")
-        given = {"script.py": source, "_calls.py": harness}
-        job = Job(given, stdin=json.dumps(calls), entry="_calls.py", seconds=2 * _SECONDS_FOR_A_RUN)
-        for place, line in enumerate(sandbox.run(job).stdout.split("\n")[: len(calls)]):
-            with suppress(ValueError):
-                if isinstance(value := json.loads(line), str):
-                    results[place] = value, ""
+        if not execution.exit_code:
+            results[place] = behaviour(execution)
     return results

@@ -1,17 +1,18 @@
 """Plans one batch of scripts for a job on data: what the model is shown, and what code adds."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
+from agent.core.source import imported_packages, parse
 from agent.graphs.context import Context
 from agent.graphs.generate.data.formats import Lines
 from agent.graphs.generate.data.inputs import data_of
 from agent.graphs.generate.data.opening import write_opening, write_steps
-from agent.graphs.generate.finishing import finish
+from agent.graphs.generate.finishing import finishing
 from agent.graphs.generate.recipes import nearest_recipes
 from agent.graphs.generate.state import GenerateState
+from agent.graphs.mending import Mends
+from agent.graphs.metadata import with_dependencies
 
 _NEAREST = 3  # recipes that take turns; a batch sees one
 
@@ -19,13 +20,26 @@ _NEAREST = 3  # recipes that take turns; a batch sees one
 @dataclass(frozen=True)
 class Draft:
     values: dict[str, Any] = field(default_factory=lambda: {"reading": None, "recipe": None})
-    finish: Callable[[str], str] = str
+    mends: Mends = field(default_factory=dict)
 
 
 def draft_for(state: GenerateState, context: Context, batch: int) -> Draft:
+    def with_header(source: str) -> str:
+        packages = context.equipment.packages
+        needed = list(packages.requirements) if packages else []
+        for tool, modules in packages.tools.items() if packages else ():
+            if modules.isdisjoint(imported_packages(parse(source))):
+                needed.remove(tool)
+        return with_dependencies(source, needed, state.get("start") or "")
+
+    draft = _for_the_data(state, context, batch)
+    return Draft(draft.values, {**draft.mends, "set the PEP 723 header": with_header})
+
+
+def _for_the_data(state: GenerateState, context: Context, batch: int) -> Draft:
     """Each batch shows another example's data and another recipe, so that its samples differ."""
     requirements = state["requirements"]
-    data = data_of(state, context.equipment.samples)
+    data = data_of(state, context.equipment.data)
     if not data.inputs or state.get("start"):
         return Draft()
     reading = write_opening(data, requirements, shown=batch - 1)
@@ -45,7 +59,4 @@ def draft_for(state: GenerateState, context: Context, batch: int) -> Draft:
                 values["reading"] = reading = reading + write_steps(requirements)
     if state["test"] is not None:
         return Draft(values)
-    finished = partial(
-        finish, opening=reading, data=data, requirements=requirements, usage=is_plain
-    )
-    return Draft(values, finished)
+    return Draft(values, finishing(reading, data, requirements, usage=is_plain))

@@ -1,4 +1,4 @@
-"""Spots a script that passes its checks by repeating their expected outputs."""
+"""Guesses from its text that a script repeats the expected outputs. That only ranks and warns."""
 
 import ast
 import re
@@ -6,33 +6,34 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from agent.core.checks import Example
+from agent.core.source import parse
 from agent.graphs.generate.asserts import Case, asserted_cases
-from agent.graphs.generate.state import Example
-from agent.graphs.programs import reads_input
-from agent.graphs.replies import parse
 
 _BASE_CASES = {"0", "1", "2"}
 _COMPUTATION = (
     ast.BinOp | ast.For | ast.While | ast.comprehension | ast.Lt | ast.LtE | ast.Gt | ast.GtE
 )
 _BRANCH = ast.If | ast.IfExp | ast.Try | ast.Match | ast.For | ast.While
+ECHO_WARNING = (
+    "the script holds your expected outputs, and may only repeat them. "
+    "Read it, or add an example with another output"
+)
 
 
-def echo_fault(
+def looks_like_an_echo(
     source: str, examples: list[Example], test: str | None, requirements: str
-) -> str | None:
+) -> bool:
     cases: list[Case] = [
         ([*each["args"], each["stdin"], *each["files"].values()], each["stdout"])
         for each in examples
         if each["stdout"] and (each["args"] or each["stdin"] or each["files"])
     ]
-    if any(each["args"] or each["stdin"] for each in examples) and not reads_input(source):
-        return "it never reads its input, so it only repeats an expected output"
-    tree = parse(source)
-    for some in (cases, asserted_cases(test) if test else []):
-        if some and _only_looks_up(tree, some, requirements):
-            return "it only repeats the expected outputs, and would work on no other input"
-    return None
+    groups = cases, asserted_cases(test) if test else []
+    try:
+        return any(some and _only_looks_up(parse(source), some, requirements) for some in groups)
+    except SyntaxError:
+        return False
 
 
 def _only_looks_up(tree: ast.Module, cases: list[Case], requirements: str) -> bool:

@@ -1,10 +1,11 @@
 """What the verifier finds, with the user's checks or without."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from agent.core.checks import Invocation
 from agent.core.evidence import Evidence
-from agent.graphs.generate.state import Invocation, Question, Survivor
+from agent.graphs.generate.comparison import Comparison
+from agent.graphs.generate.state import Question, Survivor
 from agent.graphs.generate.trials import Trial
 
 
@@ -18,10 +19,10 @@ class Finding:
     survivors: list[Survivor] = field(default_factory=list)
     invocations: list[Invocation] | None = None  # those to go on with, if some were invalid
     invocations_suspect: bool = False
+    vetoed: bool = False  # by the judge
     settled: bool = False  # more samples would be wasted
-    dispute: str | None = None  # an input on which the survivors part
-    question: Question | None = None  # the same, if the user could settle it
-    crashes: Sequence[str] = ()  # what in the data makes the accepted script crash
+    comparison: Comparison | None = None  # how it was chosen among those that passed
+    question: Question | None = None  # a dispute that the user could settle
     tried: list[Trial] = field(default_factory=list)  # all of this attempt's scripts
 
 

@@ -6,10 +6,10 @@ import re
 import tokenize
 from collections.abc import Iterator
 
+from agent.core.source import parse
 from agent.graphs.generate.data.inputs import Data, words_of
 from agent.graphs.generate.usage_check import with_usage_check
-from agent.graphs.mending import bound_name, names_read
-from agent.graphs.replies import parse
+from agent.graphs.mending import Mends, bound_name, names_read
 from agent.graphs.source_edits import (
     after_imports,
     if_it_parses,
@@ -21,13 +21,18 @@ from agent.graphs.source_edits import (
 _DATA_COMPARED = 20_000  # characters of each text; a model sees no more than that
 
 
-def finish(source: str, opening: str, data: Data, requirements: str, usage: bool = True) -> str:
-    """`source` must parse. `opening` is what code wrote of it, or offered for it."""
-    source = _without_data_comments(source, opening, data, requirements)
-    source = _without_unused_offers(source, opening)
-    source = _with_encodings(source, data)
-    source = _with_plain_line_ends(source, data)
-    return with_tidy_imports(with_usage_check(source, data) if usage else source)
+def finishing(opening: str, data: Data, requirements: str, usage: bool = True) -> Mends:
+    """`opening` is what code wrote of the script, or offered for it."""
+    return {
+        "removed comments on your data": lambda source: _without_data_comments(
+            source, opening, data, requirements
+        ),
+        "removed unused reading": lambda source: _without_unused_offers(source, opening),
+        "set UTF-8": lambda source: _with_encodings(source, data),
+        "ended CSV lines with LF": lambda source: _with_plain_line_ends(source, data),
+        "added a usage message": lambda source: with_usage_check(source, data) if usage else source,
+        "tidied the imports": _with_tidy_imports,
+    }
 
 
 def _without_data_comments(source: str, opening: str, data: Data, requirements: str) -> str:
@@ -136,7 +141,7 @@ def _with_plain_line_ends(source: str, data: Data) -> str:
     return with_keyword(source, "lineterminator", line_end)
 
 
-def with_tidy_imports(source: str) -> str:
+def _with_tidy_imports(source: str) -> str:
     """At the top, sorted, and only those that are used."""
     tree = parse(source)
     imports = [node for node in tree.body if isinstance(node, ast.Import | ast.ImportFrom)]

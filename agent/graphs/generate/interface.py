@@ -8,13 +8,12 @@ from typing import Any
 
 from pydantic import Field
 
+from agent.core.asking import Form, ask_form
+from agent.core.checks import Invocation, check_file_names
 from agent.core.protocols import SampleFile
 from agent.core.text import one_line
-from agent.graphs.asking import Form, ask_form
 from agent.graphs.context import Context
-from agent.graphs.generate.examples import check_file_names
 from agent.graphs.generate.previews import given_names
-from agent.graphs.generate.state import Invocation
 from agent.graphs.generate.stated_inputs import STDIN, propose_inputs
 
 _MOST_RUNS = 5
@@ -43,7 +42,7 @@ def derive_interface(
     """There is no usage line where the request itself says how the input arrives."""
     trusted = context.model.profile.trusts_opinion
     temperature = context.model.profile.temperature if attempt else 0.0
-    requirements, samples = values["requirements"], context.equipment.samples
+    requirements, samples = values["requirements"], context.equipment.data
     if samples and not trusted:
         return None, [_on_the_samples(samples, requirements)]
     proposes = not (trusted or values["start"] or context.equipment.network)

@@ -1,29 +1,33 @@
 """The agents of the generate machine."""
 
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from langgraph.types import interrupt
 
+from agent.core.asking import Form, ask_form
+from agent.core.checks import Candidate, Invocation, run_checks
+from agent.core.errors import UsageError
 from agent.core.events import event
 from agent.core.protocols import Request
+from agent.core.replies import without_thinking
 from agent.core.settings import DEFAULT_ATTEMPTS
 from agent.core.text import one_line
-from agent.graphs.asking import Form, ask_form
 from agent.graphs.context import Context
-from agent.graphs.generate.checks import refuse_checks_that_cannot_fail, run_checks
+from agent.graphs.generate.checks import given_checks, old_behaviour
+from agent.graphs.generate.disclosure import disclose
 from agent.graphs.generate.drafts import draft_for
 from agent.graphs.generate.finding import Finding
 from agent.graphs.generate.interface import derive_interface
 from agent.graphs.generate.prompting import generator_values, request_values
 from agent.graphs.generate.reach import out_of_reach
-from agent.graphs.generate.state import Example, GenerateState, Invocation, has_checks
-from agent.graphs.generate.verification import weigh, with_opinion
+from agent.graphs.generate.state import GenerateState, has_checks
+from agent.graphs.generate.verification import digest_of, weigh, with_opinion
 from agent.graphs.programs import NOT_INSTALLED, Program, sample_programs
-from agent.graphs.replies import without_thinking
 
 Update = dict[str, Any]
 
 MOST_QUESTIONS = 5
+_MOST_STALLS = 2
 
 # Event: the state it leaves, and the state it enters.
 _TRANSITIONS = {
@@ -63,17 +67,22 @@ def _show_interface(context: Context, usage: str | None, invocations: list[Invoc
 
 
 def evaluator(state: GenerateState, context: Context) -> Update:
-    examples, test = state.get("examples", []), state.get("test")
     context.sandbox.ensure_ready()
-    refuse_checks_that_cannot_fail(context.sandbox, examples, test)
+    for check in given_checks(state, context):
+        check.validate(context.runs)
     trusted = context.model.profile.trusts_opinion
     context.model.ensure_ready()
     context.ensure_judge_ready()
     _move(context, "INPUT_RECEIVED", 0)
     update: Update = {
         "max_attempts": state.get("max_attempts", DEFAULT_ATTEMPTS),
-        "examples": examples,
-        "test": test,
+        "examples": state.get("examples", []),
+        "test": state.get("test"),
+        "has_harness": state.get("test") is None
+        and bool(run_checks(context.checks, Candidate(""), context.runs).faults),
+        "seen": [],
+        "objections": {},
+        "stalls": 0,
         "status": "pending",
         "attempts": 0,
         "invocations": [],
@@ -86,11 +95,18 @@ def evaluator(state: GenerateState, context: Context) -> Update:
         ("result", "evidence", "error", "revised", "usage", "last_rejected", "candidate")
     )
 
+    state = cast(GenerateState, state | update)
+    if context.require == "examples" and not has_checks(state):
+        raise UsageError(
+            "an empty script passes every --check, so that is not the evidence `examples`; "
+            "add --example or --test, or require less"
+        )
     asked, start = request_values(state, context), state.get("start")
-    if start and has_checks(state):
-        update["error"] = next(iter(run_checks(context.runs, start, examples, test).faults), None)
-    # "Make it faster" is clear beside a script, and a small model misjudges what data makes clear.
-    if not start and (trusted or not (has_checks(state) or context.equipment.samples)):
+    if start:
+        verdict = run_checks(given_checks(state, context), Candidate(start), context.runs)
+        update["error"] = next(iter(verdict.faults), None)
+    # Checks or a script make a request clear, and a small model misjudges what data makes clear.
+    if not (start or has_checks(state)) and (trusted or not context.equipment.samples):
         values = asked | {"explain": trusted}
         form = ExplainedEvaluation if trusted else Evaluation
         answer = ask_form(context, form, "generate/evaluator", values, cached=True)
@@ -101,6 +117,9 @@ def evaluator(state: GenerateState, context: Context) -> Update:
             return update | {"status": "rejected", "error": error}
     if not has_checks(state):
         update |= _show_interface(context, *derive_interface(context, asked))
+    state = cast(GenerateState, state | update)
+    if state.get("keep_behaviour") and (old := old_behaviour(state, context)):
+        old.validate(context.runs)
     _move(context, "REQUIREMENTS_EVALUATED", 1)
     return update
 
@@ -121,7 +140,7 @@ def generator(state: GenerateState, context: Context) -> Update:
             max_tokens=900 + len(state.get("start") or "") // 2,
             enough=lambda new: not state["questions_left"] and weighed(earlier + new).settled,
             runnable=bool(state["examples"]) or not state["test"],
-            finish=draft.finish,
+            mends=draft.mends,
         )
 
     before, batches = context.budget.usage, state["batches"] + 1
@@ -148,26 +167,14 @@ def verifier(state: GenerateState, context: Context) -> Update:
     finding = with_opinion(finding, state, context)
     trial = finding.trial
     if finding.evidence:
-        for run in trial.transcript():
-            context.emit(event("run", attempt=attempt, **run))
-        if finding.dispute:
-            message = (
-                f"scripts that pass your checks disagree: {finding.dispute}. "
-                "The result follows the first; add a check for that input"
-            )
-            context.emit(event("warning", message=message))
-        if finding.crashes:
-            message = (
-                f"the script crashes on your data with {' or '.join(finding.crashes[:3])}. "
-                "If that can occur, add an example of it"
-            )
-            context.emit(event("warning", message=message))
+        details = disclose(finding, cast(GenerateState, state | kept), context)
         _move(context, "SOLUTION_VERIFIED", attempt)
         return {
             "status": "success",
             "result": trial.source,
             "evidence": finding.evidence,
             "error": None,
+            "details": details,
         }
 
     context.emit(event("attempt_failed", attempt=attempt, error=finding.error, result=trial.source))
@@ -175,11 +182,21 @@ def verifier(state: GenerateState, context: Context) -> Update:
         _move(context, "SOLUTION_REJECTED", attempt, to="CANNOT_BE_CHECKED")
         return {"status": "failed", "error": why, "candidate": trial.source}
     is_last = attempt >= state["max_attempts"]
-    if is_last and str(finding.error).endswith(NOT_INSTALLED):
+    progress = _progress(finding, state)
+    is_stuck = progress["stalls"] >= _MOST_STALLS and not is_last
+    if (is_last or is_stuck) and str(finding.error).endswith(NOT_INSTALLED):
         finding.error = f"{finding.error}; if you want that package, name it with --with"
-    _move(context, "SOLUTION_REJECTED", attempt, to="MAX_ATTEMPTS_REACHED" if is_last else None)
-    update: Update = kept | {
-        "status": "max_attempts" if is_last else "pending",
+    status, ending = ("max_attempts", "MAX_ATTEMPTS_REACHED") if is_last else ("pending", None)
+    if is_stuck:
+        status, ending = "failed", "NO_PROGRESS"
+        finding.error = (
+            f"no progress: the model only repeats scripts that failed ({finding.error}); "
+            "reword the request, or use another --model"
+        )
+    _move(context, "SOLUTION_REJECTED", attempt, to=ending)
+    update: Update = kept | progress
+    update |= {
+        "status": status,
         "error": finding.error,
         "last_rejected": trial.source,
         "survivors": finding.survivors,
@@ -191,6 +208,17 @@ def verifier(state: GenerateState, context: Context) -> Update:
     return update
 
 
+def _progress(finding: Finding, state: GenerateState) -> Update:
+    """A repeated script is news only as one more vote."""
+    seen, objections = state.get("seen", []), state.get("objections", {})
+    new = {digest_of(each["source"], state) for each in state["programs"]}.difference(seen)
+    if finding.vetoed:
+        objections = objections | {digest_of(finding.trial.source, state): str(finding.error)}
+    is_news = new or len(finding.survivors) > len(state["survivors"])
+    stalls = 0 if is_news else state.get("stalls", 0) + 1
+    return {"seen": [*seen, *sorted(new)], "objections": objections, "stalls": stalls}
+
+
 def ask_user(state: GenerateState, context: Context) -> Update:
     """The answer is the right output for the question's input, or false to be asked no more."""
     question = state["question"]
@@ -199,9 +227,7 @@ def ask_user(state: GenerateState, context: Context) -> Update:
     if not isinstance(answer, str):
         return {"question": None, "questions_left": 0}
     given = question["invocation"]
-    example = Example(
-        args=given["args"], stdin=given["stdin"], files=given["files"], stdout=answer, exit_code=0
-    )
+    example = {**given, "stdout": answer, "exit_code": 0}
     context.emit(event("example", example=example))
     return {
         "examples": [*state["examples"], example],

@@ -1,24 +1,23 @@
 """The values that generate's prompts are filled with."""
 
-from collections.abc import Sequence
 from typing import Any
 
+from agent.checks.examples import MOST_DESCRIBED
+from agent.checks.running import for_a_prompt
 from agent.graphs.context import Context
 from agent.graphs.generate.asserts import function_name, literal_calls
+from agent.graphs.generate.checks import all_checks
 from agent.graphs.generate.previews import previews_of
-from agent.graphs.generate.state import GenerateState, Invocation
-from agent.graphs.generate.trials import command_line
-
-
-def _described(invocations: Sequence[Invocation]) -> list[dict[str, Any]]:
-    return [{"files_after": {}, **each, "command": command_line(each)} for each in invocations]
+from agent.graphs.generate.state import GenerateState
 
 
 def request_values(state: GenerateState, context: Context) -> dict[str, Any]:
     """What the user asked for."""
+    described = (check.describe(context.prompts) for check in all_checks(state, context))
     return {
+        "checks": list(filter(None, described)),
         "requirements": state["requirements"],
-        "examples": _described(state.get("examples", [])[:8]),
+        "examples": for_a_prompt(state.get("examples", [])[:MOST_DESCRIBED]),
         "test": state.get("test"),
         "start": state.get("start"),
         "samples": previews_of(context.equipment.samples),
@@ -32,7 +31,7 @@ def generator_values(state: GenerateState, context: Context) -> dict[str, Any]:
     is_first_look = state.get("start") and not state["attempts"]
     return request_values(state, context) | {
         "usage": state["usage"],
-        "runs": _described(state["invocations"]),
+        "runs": for_a_prompt(state["invocations"]),
         "functions": list(dict.fromkeys(function_name(call) for call, _ in calls)),
         "varied": not repairs,
         "revised": state["revised"],

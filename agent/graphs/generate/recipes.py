@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 
+from agent.core.checks import Example
 from agent.graphs.generate.data.inputs import Data, read_data
 from agent.graphs.generate.data.opening import write_opening, write_steps
-from agent.graphs.generate.examples import read_example
-from agent.graphs.generate.state import Example
+from agent.runs.examples import read_example
 
 _TRAIT_WEIGHT = 20  # about that of two rare words
 

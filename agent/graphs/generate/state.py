@@ -1,21 +1,10 @@
 """The generate machine's state. Plain data, so that it checkpoints."""
 
-from typing import Literal, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
+from agent.core.checks import Example, Invocation
 from agent.core.evidence import Evidence
 from agent.graphs.programs import Program
-
-
-class Invocation(TypedDict):
-    args: list[str]
-    stdin: str
-    files: dict[str, str]
-
-
-class Example(Invocation):
-    stdout: str | None  # None: any output
-    exit_code: int
-    files_after: NotRequired[dict[str, str | bool]]  # its text, or whether it is there
 
 
 class Survivor(TypedDict):
@@ -23,6 +12,7 @@ class Survivor(TypedDict):
 
     source: str
     behaviour: str | None  # a digest; None when two runs of it differ
+    mended: NotRequired[list[str]]
 
 
 class Question(TypedDict):
@@ -39,6 +29,7 @@ class GenerateInput(TypedDict):
     examples: NotRequired[list[Example]]
     test: NotRequired[str | None]
     start: NotRequired[str | None]
+    keep_behaviour: NotRequired[bool]
 
 
 class GenerateOutput(TypedDict):
@@ -55,6 +46,8 @@ class GenerateState(GenerateOutput):
     examples: list[Example]
     test: str | None
     start: NotRequired[str | None]  # the user's script, to change
+    keep_behaviour: NotRequired[bool]
+    has_harness: NotRequired[bool]  # whether a check in the context fails an empty script
     revised: str | None
     usage: str | None
     invocations: list[Invocation]
@@ -67,7 +60,12 @@ class GenerateState(GenerateOutput):
     last_rejected: str | None
     candidate: str | None  # the best script that did not pass
     candidate_score: float
+    seen: NotRequired[list[str]]  # a digest of each script so far
+    objections: NotRequired[dict[str, str]]  # the judge's, by digest
+    stalls: NotRequired[int]  # attempts in a row that brought nothing new
+    details: NotRequired[dict[str, Any]]
 
 
 def has_checks(state: GenerateState) -> bool:
-    return bool(state.get("examples")) or state.get("test") is not None
+    """Whether the user's checks show what a script does. A linter alone does not."""
+    return bool(state.get("examples") or state.get("has_harness")) or state.get("test") is not None

@@ -7,10 +7,10 @@ import ast
 import re
 import warnings
 
+from agent.core.asking import before_the_request
+from agent.core.checks import Invocation
 from agent.core.protocols import Request
-from agent.graphs.asking import before_the_request
 from agent.graphs.context import Context
-from agent.graphs.generate.state import Invocation
 from agent.graphs.generate.variations import vary_invocations
 
 _MOST = 6

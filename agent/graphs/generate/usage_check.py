@@ -4,8 +4,8 @@ import ast
 import re
 from collections.abc import Mapping
 
+from agent.core.source import parse
 from agent.graphs.generate.data.inputs import Data
-from agent.graphs.replies import parse
 from agent.graphs.source_edits import after_imports
 
 _NAMES = {"file": "FILE", "files": "FILE...", "folder": "FOLDER"}

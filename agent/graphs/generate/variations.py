@@ -3,13 +3,18 @@
 import ast
 import random
 import re
+from collections.abc import Iterator
+from itertools import product
 from typing import Any
 
+from agent.checks.running import input_of
+from agent.core.checks import Invocation
 from agent.graphs.generate.asserts import function_name, literal_calls
-from agent.graphs.generate.state import Invocation
 
 MOST = 8
+PROBE_SECONDS = 2.0
 _TRIES = 40
+_MOST_LIMITS = 3
 _LONGEST_INPUT = 20_000  # characters; a larger one is slow to vary and to run
 _PIECE = re.compile(r"\d+|[^\W\d_]+")
 _WHOLE_NUMBER = re.compile(r"-?\d{1,9}")
@@ -18,7 +23,7 @@ _WHOLE_NUMBER = re.compile(r"-?\d{1,9}")
 def vary_invocations(given: list[Invocation], requirements: str) -> list[Invocation]:
     """The same each time, so that scripts from different attempts meet the same inputs."""
     chance = random.Random(0)
-    seen = [Invocation(args=e["args"], stdin=e["stdin"], files=e["files"]) for e in given[:MOST]]
+    seen = [input_of(each) for each in given[:MOST]]
     seen = [each for each in seen if len(str(each)) <= _LONGEST_INPUT]
     # A word of the request is likely a unit or a command, and so has to stay.
     fixed = set(_PIECE.findall(requirements.lower()))
@@ -36,11 +41,28 @@ def vary_invocations(given: list[Invocation], requirements: str) -> list[Invocat
             stdin=_vary_lines(base["stdin"], chance, decimal),
             files={name: _vary_lines(text, chance, False) for name, text in base["files"].items()},
         )
+        varied = {**base, **varied}
         if varied not in seen + further:
             further.append(varied)
         if len(further) == MOST:
             break
-    return further
+    at_limits = (each for each in _at_limits(seen, requirements) if each not in seen + further)
+    return further + list(at_limits)
+
+
+def stated_numbers(text: str) -> list[int]:
+    """Numbers that data may be compared with, each with its neighbours."""
+    found = re.findall(r"(?<![\w.:-])\d{1,9}(?![\w:-]|\.\d)", text)
+    limits = list(dict.fromkeys(map(int, found)))[:_MOST_LIMITS]
+    return [limit + step for limit in limits for step in (0, -1, 1)]
+
+
+def _at_limits(given: list[Invocation], requirements: str) -> Iterator[Invocation]:
+    for base in given[:1]:
+        args = base["args"]
+        places = [n for n, arg in enumerate(args) if re.fullmatch(r"-?\d+(\.\d+)?", arg)][:2]
+        for number, n in product(dict.fromkeys(stated_numbers(requirements)), places):
+            yield {**base, "args": [*args[:n], str(number), *args[n + 1 :]]}
 
 
 def _is_a_name(arg: str, invocation: Invocation, fixed: set[str]) -> bool:
@@ -90,7 +112,7 @@ def _near(number: int, chance: random.Random) -> int:
     return -size if number < 0 else size
 
 
-def vary_calls(test: str) -> list[str]:
+def vary_calls(test: str, requirements: str = "") -> list[str]:
     chance = random.Random(0)
     calls = literal_calls(test)[:MOST]
 
@@ -113,7 +135,12 @@ def vary_calls(test: str) -> list[str]:
             for old, new in zip(values, varied, strict=True)
         ]
         further.append(written(call, varied))
-    return [each for each in dict.fromkeys(further) if each not in given][:MOST]
+    further = [each for each in dict.fromkeys(further) if each not in given][:MOST]
+    for call, values in calls[:1]:
+        places = [n for n, value in enumerate(values) if type(value) in (int, float)][:2]
+        for number, n in product(stated_numbers(requirements), places):
+            further.append(written(call, [*values[:n], number, *values[n + 1 :]]))
+    return [each for each in dict.fromkeys(further) if each not in given]
 
 
 def _vary_value(value: Any, chance: random.Random, outermost: bool = True) -> Any:

@@ -1,10 +1,13 @@
 """Weighs an attempt's scripts. Runs decide; the model's opinion comes last, and can only reject."""
 
 import ast
+import hashlib
 import re
 from contextlib import suppress
 
-from agent.graphs.asking import objection
+from agent.checks.judge import Judge
+from agent.core.checks import Candidate
+from agent.core.source import parse
 from agent.graphs.context import Context
 from agent.graphs.generate.by_agreement import weigh_by_agreement
 from agent.graphs.generate.by_checks import weigh_by_checks
@@ -13,7 +16,6 @@ from agent.graphs.generate.prompting import request_values
 from agent.graphs.generate.state import GenerateState, has_checks
 from agent.graphs.metadata import with_dependencies
 from agent.graphs.programs import Program
-from agent.graphs.replies import parse
 
 
 def weigh(state: GenerateState, context: Context) -> Finding:
@@ -41,21 +43,29 @@ def _comments(source: str) -> set[str]:
     return set(re.findall(r"#[^!\n]*", with_dependencies(source, ())))
 
 
+def digest_of(source: str, state: GenerateState) -> str:
+    """Equal for scripts that differ only in layout and comments, on the same inputs."""
+    with suppress(SyntaxError):
+        source = ast.dump(parse(source))
+    inputs = state["invocations"], len(state["examples"])
+    return hashlib.sha256(ascii((source, inputs)).encode()).hexdigest()[:16]
+
+
 def with_opinion(finding: Finding, state: GenerateState, context: Context) -> Finding:
-    """Keeps an accepted script, unless the judge is asked and objects."""
+    """Keeps an accepted script, unless the judge is asked and objects, or did so before."""
     trial, evidence = finding.trial, finding.evidence
     if not evidence or not (evidence in ("judged", "reviewed") or context.trusts_judge):
         return finding
-    values = request_values(state, context) | {
-        "script": trial.source,
-        "transcript": [] if evidence == "reviewed" else trial.transcript(),
-        "passed_checks": evidence == "examples",
-    }
-    if not (error := objection(context, "generate/verifier", values)):
+    if not (error := state.get("objections", {}).get(digest_of(trial.source, state))):
+        values = request_values(state, context) | {"passed_checks": evidence == "examples"}
+        judge = Judge(context, context.judge_model, "generate/verifier", values)
+        candidate = Candidate(trial.source, runs=[] if evidence == "reviewed" else trial.runs)
+        error = next(iter(judge.run(candidate, context.runs).faults), None)
+    if not error:
         return finding
     others = [
         each
         for each in finding.survivors
         if each["behaviour"] != trial.digest() and each["source"] != trial.source
     ]
-    return Finding(trial, error=error, survivors=others)
+    return Finding(trial, error=error, survivors=others, vetoed=True)

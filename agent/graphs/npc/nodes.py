@@ -5,11 +5,11 @@ from typing import Any, Literal
 
 from pydantic import create_model
 
+from agent.core.asking import Form, ask_form
 from agent.core.errors import UnreadableReplyError
 from agent.core.events import event
 from agent.core.settings import DEFAULT_ATTEMPTS
 from agent.core.text import one_line
-from agent.graphs.asking import Form, ask_form
 from agent.graphs.npc import summary
 from agent.graphs.npc.clauses import Clauses, clauses_of
 from agent.graphs.npc.dialogue import propose

@@ -2,8 +2,8 @@
 
 import re
 
+from agent.core.replies import without_thinking
 from agent.graphs.npc.language import Language, language_of
-from agent.graphs.replies import without_thinking
 
 MOST_SENTENCES = 3
 _SENTENCE_END = re.compile(

@@ -47,7 +47,7 @@ def execute_task(state: RetryState, context: RetryContext) -> Update:
         answers = tool(method, state["task"], error, attempt, update["unconfirmed"], context)
     except (ToolError, UncomputableError) as failure:
         return update | {"error": str(failure), "hopeless": isinstance(failure, UncomputableError)}
-    return update | {"answers": answers, "result": answers[0]["text"]}
+    return update | {"answers": answers, "result": None if context.all_data else answers[0]["text"]}
 
 
 def verify_result(state: RetryState, context: RetryContext) -> Update:
@@ -57,19 +57,27 @@ def verify_result(state: RetryState, context: RetryContext) -> Update:
     finding = verify(state, context)
     text = finding.answer["text"]
     for other in state["answers"]:
-        if other["text"] != text:
+        if other["text"] != text and context.all_data is None:
             error = f"it gave {one_line(other['text'], 60)!r}, and was not the one chosen"
             result = other["program"] or other["text"]
             context.emit(event("candidate", attempt=state["attempts"], result=result, error=error))
     if finding.evidence:
         _require(finding.evidence, context)
-        return {"status": "success", "result": text, "evidence": finding.evidence}
+        update: Update = {"status": "success", "result": text, "evidence": finding.evidence}
+        if mended := finding.answer.get("mended"):
+            context.emit(event("note", message=f"mended the program: {'; '.join(mended)}"))
+            update["details"] = {"mended": mended}
+        return update
+    # The command worked, so another run would do its work twice.
+    is_done = context.is_command and not finding.failed_a_check
+    shown = None if context.all_data else text  # it may be the answer for a part of the data
     return {
         "status": "failed",
-        "result": text,
-        "candidate": text,
-        "error": finding.error,
+        "result": shown,
+        "candidate": shown,
+        "error": f"{finding.error}{'; the command exited 0, so it is not run again' * is_done}",
         "unconfirmed": finding.unconfirmed,
+        "hopeless": is_done,
     }
 
 

@@ -1,32 +1,34 @@
 """The ways to get an answer: by arithmetic, the user's tool, a program, or in words."""
 
-import re
+import math
+from dataclasses import replace
 from typing import Literal
 
+from agent.checks.agreement import comparable, consensus
+from agent.checks.running import failure
+from agent.core.asking import Form, ask_form
+from agent.core.checks import SCRIPT
 from agent.core.errors import AgentError
 from agent.core.events import event
 from agent.core.protocols import Job, Request
+from agent.core.replies import without_thinking
 from agent.core.text import one_line
-from agent.graphs.agreement import comparable, consensus
-from agent.graphs.asking import Form, ask_form
-from agent.graphs.programs import CUT_OFF, Program, failure, reads_input, sample_programs
-from agent.graphs.replies import without_thinking
+from agent.graphs.programs import CUT_OFF, Program, sample_programs
 from agent.graphs.retry import arithmetic
 from agent.graphs.retry.state import Answer, Method, RetryContext
 from agent.graphs.retry.unreliable import ToolError
 
 _FIRST_BACKOFF_SECONDS = 0.25
 _LONGEST_BACKOFF_SECONDS = 30.0
-_COMPUTING = re.compile(
-    r"\d|\b(how (many|much)|count|sum|total|average|calculate|compute|reverse|sort|prime|twice"
-    r"|half|dozen|two|three|four|five|six|seven|eight|nine|ten|hundred|thousand)\b|몇|얼마|계산",
-    re.IGNORECASE,
-)
-_WRITING = re.compile(
-    r"\s*(please )?(write|explain|describe|translate|summari[sz]e|suggest"
-    r"|name|say|who|why|where)\b",
-    re.IGNORECASE,
-)
+# Runs the program again, with a `print` that refuses a function's missing return value.
+_STRICT = """\
+import builtins, runpy
+def show(*values, real=print, **options):
+    assert values != (None,)
+    real(*values, **options)
+builtins.print = show
+runpy.run_path("script.py", run_name="__main__")
+"""
 
 
 class Approach(Form):
@@ -40,10 +42,8 @@ def choose_method(task: str, context: RetryContext) -> Method:
         return "program"
     if arithmetic.expression_in(task):
         return "arithmetic"
-    if context.model.profile.trusts_opinion:
-        return ask_form(context, Approach, "retry/execute_task", {"task": task}).method
-    # A small model gives this question the same answer whatever the task, so a rule decides.
-    return "program" if _COMPUTING.search(task) and not _WRITING.match(task) else "text"
+    values = {"task": task, "varied": not context.model.profile.trusts_opinion}
+    return ask_form(context, Approach, "retry/execute_task", values, cached=True).method
 
 
 def solve(
@@ -100,14 +100,15 @@ def _by_program(
 ) -> list[Answer]:
     def enough(programs: list[Program]) -> bool:
         votes = [comparable(each["text"]) for each in earlier + _answers(programs, context)[0]]
-        return not context.check and consensus(votes, context.lead(False)) is not None
+        return not context.checks and consensus(votes, context.lead(False)) is not None
 
     context.sandbox.ensure_ready()
     repairs = context.model.profile.repairs
     values = {
         "task": task,
-        "error": error if repairs or context.check else None,
+        "error": error if repairs or context.checks else None,
         "data": data_sample(context),
+        "is_large": context.all_data is not None,
         "varied": not repairs,
     }
     programs = sample_programs(
@@ -122,27 +123,41 @@ def _by_program(
 def _answers(programs: list[Program], context: RetryContext) -> tuple[list[Answer], list[str]]:
     """What the programs printed, and why the others gave nothing."""
     answers, faults = [], [program["fault"] for program in programs if program["fault"]]
-    for source in (program["source"] for program in programs if not program["fault"]):
+    for program in (each for each in programs if not each["fault"]):
+        source, mended = program["source"], program.get("mended", [])
         try:
-            answers.append(Answer(text=_run(source, context), program=source))
+            text = _run(Job({SCRIPT: source}, stdin=context.data or ""), context)
+            answers.append(Answer(text=text, program=source, mended=mended))
         except ToolError as fault:
             faults.insert(0, str(fault))
     return answers, faults
 
 
-def _run(source: str, context: RetryContext) -> str:
-    if context.data is not None and not reads_input(source):
-        raise ToolError("the program did not read the data from stdin")
-    execution = context.runs.run(Job({"script.py": source}, stdin=context.data or ""))
+def on_all_the_data(answer: Answer, context: RetryContext) -> Answer:
+    """Programs compete on the start of large data, so what they printed is no result yet."""
+    if context.all_data is None or not answer["program"]:
+        return answer
+    job = Job({SCRIPT: answer["program"]}, stdin=context.all_data, seconds=math.inf)
+    return {**answer, "text": _run(job, context)}
+
+
+def _run(job: Job, context: RetryContext) -> str:
+    execution = context.runs.run(job)
     if fault := failure(execution):
         raise ToolError(f"the program {fault}")
-    if execution.stdout.strip() in ("", "None"):
+    if context.data and not execution.read_stdin:
+        raise ToolError("the program did not read the data from stdin")
+    printed = execution.stdout.rstrip()
+    strict = replace(job, files={**job.files, "_strict.py": _STRICT}, entry="_strict.py")
+    # The start of large data may hold nothing that the task looks for.
+    is_silent = not printed and (context.all_data is None or callable(job.stdin))
+    if is_silent or (printed == "None" and context.runs.run(strict).exit_code):
         raise ToolError("the program printed no answer")
-    return execution.stdout.rstrip()
+    return printed
 
 
 def _in_words(task: str, error: str | None, attempt: int, context: RetryContext) -> list[Answer]:
-    compared = context.check is not None or context.require == "agreement"
+    compared = bool(context.checks) or context.require == "agreement"
     request = Request(
         context.prompts.render("retry/execute_task_text", task=task, error=error),
         samples=context.samples if compared else 1,

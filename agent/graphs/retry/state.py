@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 from agent.core.evidence import Evidence
+from agent.core.protocols import Stream
 from agent.graphs.context import Context
 
 Method = Literal["arithmetic", "tool", "program", "text"]
@@ -29,6 +30,7 @@ class AgentState(TypedDict):
 class Answer(TypedDict):
     text: str
     program: str | None
+    mended: NotRequired[list[str]]  # what code changed in the program
 
 
 class RetryState(AgentState):
@@ -38,6 +40,7 @@ class RetryState(AgentState):
     hopeless: bool
     evidence: Evidence | None
     candidate: str | None  # the last answer that did not pass
+    details: NotRequired[dict[str, Any]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,8 +48,9 @@ class RetryContext(Context):
     """Commands live here and not in the state, so that no graph input can name one."""
 
     tool: Callable[[str, str | None], object] | None = None  # takes the task and the last failure
-    check: Callable[[str], str | None] | None = None  # returns why the result fails
+    is_command: bool = False  # whether the tool is a command, whose exit code 0 means it is done
     data: str | None = None
+    all_data: Stream | None = None  # if `data` is only its start
     judge: bool = False
     fail_rate: float = 0.0
     seed: int | None = None

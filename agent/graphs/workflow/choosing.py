@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from agent.core.protocols import Call, Reply
-from agent.graphs.replies import json_text
+from agent.core.replies import json_text
 
 
 def choice_schema(functions: Sequence[dict[str, Any]]) -> dict[str, Any]:

@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from agent.core.asking import ask_readable
 from agent.core.errors import TooLongError
 from agent.core.events import event
 from agent.core.protocols import Call, Request
 from agent.core.text import clip, one_line
-from agent.graphs.asking import ask_readable
 from agent.graphs.workflow import conversation
 from agent.graphs.workflow.choosing import arguments_of, calls_in, choice_schema, identity
 from agent.graphs.workflow.gate import Move

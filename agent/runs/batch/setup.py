@@ -16,6 +16,8 @@ _FILE_FLAGS = ("world", "lore", "character", "characters")
 def setup_digest(settings: Settings, flags: Mapping[str, Any]) -> str:
     choice = choose(settings)
     told = version("agentsm"), settings.model_dump_json(exclude={"log"}), choice.label, choice.url
+    if len(flags["check"] or ()) == 1:  # as released, so that its results are still reused
+        flags = {**flags, "check": flags["check"][0]}
     digest = hashlib.sha256(ascii((told, [flags[name] for name in _FLAGS])).encode())
     for given in (settings.prompts, *(flags[name] for name in _FILE_FLAGS)):
         digest.update(b"\0")

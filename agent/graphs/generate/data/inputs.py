@@ -6,10 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from agent.core.checks import Invocation
 from agent.core.protocols import SampleFile
 from agent.graphs.generate.data.detection import detect
 from agent.graphs.generate.data.formats import Lines
-from agent.graphs.generate.state import GenerateState, Invocation
+from agent.graphs.generate.state import GenerateState
 
 MOST_RUNS = 8
 _MOST_INPUTS = 6

@@ -9,13 +9,14 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from agent.checks.running import input_of
+from agent.core.checks import Invocation
 from agent.graphs.generate.data.formats import NUMBER, Change, Lines, Table
 from agent.graphs.generate.data.inputs import Data, words_of
-from agent.graphs.generate.state import Invocation
+from agent.graphs.generate.variations import stated_numbers
 
 _LONGEST_TEXT = 20_000  # characters; a larger document is slow to vary and to run
 _MOST_RECORDS = 12
-_MOST_LIMITS = 3
 _IDENTIFIER = re.compile(r"(?i)(^|[_ ])(id|year|no|zip|port|status)$")
 _WORDS = re.compile(r"[^\W\d_]+(?: [^\W\d_]+)*")
 
@@ -29,7 +30,7 @@ def data_probes(data: Data, requirements: str) -> dict[str, Invocation]:
         return {}
     fullest = max(range(len(data.runs)), key=lambda n: _size(data, n))
     run = data.runs[fullest]
-    plain = Invocation(args=run["args"], stdin=run["stdin"], files=_own_files(data, fullest))
+    plain: Invocation = {**input_of(run), "files": _own_files(data, fullest)}
     probes = {
         label: _varied(data, fullest, plain, vary) for label, vary in _variations(run, requirements)
     }
@@ -97,9 +98,8 @@ def _variations(run: Invocation, requirements: str) -> Iterator[tuple[str, Varia
     yield "larger numbers", _values(_magnitudes(), more=False)
     yield "negative numbers", numbers(negative)
     yield "ties", in_turn(["7"])
-    if limits := _limits(requirements, run["args"]):
-        near = [str(limit + step) for limit in limits for step in (0, -1, 1)]
-        yield "numbers near those in the request", in_turn(near)
+    if near := stated_numbers(" ".join([*run["args"], requirements])):
+        yield "numbers near those in the request", in_turn([*map(str, near)])
     yield "repeated records", lambda form, text: form.with_records(text, _twice_and_reversed)
     yield (
         "a comma in a field",
@@ -137,12 +137,6 @@ def _magnitudes() -> Change:
         return seen.get(value, value)
 
     return change
-
-
-def _limits(requirements: str, args: list[str]) -> list[int]:
-    """Numbers that the request or the arguments state, which data may be compared with."""
-    found = re.findall(r"(?<![\w.:-])\d{1,9}(?![\w:-]|\.\d)", " ".join([*args, requirements]))
-    return list(dict.fromkeys(map(int, found)))[:_MOST_LIMITS]
 
 
 def _twice_and_reversed(records: list[Any]) -> list[Any]:

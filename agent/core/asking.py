@@ -4,15 +4,22 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, Literal, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from agent.core.errors import UnreadableReplyError
-from agent.core.protocols import Message, Model, Reply, Request
+from agent.core.protocols import Message, Model, Prompts, Reply, Request
+from agent.core.replies import json_text, without_thinking
 from agent.core.text import clip, one_line
-from agent.graphs.context import Context
-from agent.graphs.replies import json_text, without_thinking
+
+
+class Asker(Protocol):
+    @property
+    def model(self) -> Model: ...
+
+    @property
+    def prompts(self) -> Prompts: ...
 
 
 class Form(BaseModel):
@@ -31,7 +38,7 @@ def before_the_request(messages: Sequence[Message]) -> int:
 
 
 def ask_form(
-    context: Context,
+    context: Asker,
     form: type[F],
     prompt: str,
     values: dict[str, Any],
@@ -50,7 +57,7 @@ def ask_form(
 
 
 def ask_readable(
-    context: Context,
+    context: Asker,
     request: Request,
     read: Callable[[Reply], T | None],
     model: Model | None = None,
@@ -76,19 +83,3 @@ def _read(form: type[F], reply: Reply) -> F | None:
         return form.model_validate_json(answer)
     except ValidationError:
         return None
-
-
-class Verdict(Form):
-    verdict: Literal["success", "failed"]
-    reason: str = ""
-
-
-def objection(context: Context, prompt: str, values: dict[str, Any]) -> str | None:
-    """Why the model rejects what it is shown, or None if it plainly approves."""
-    try:
-        answer = ask_form(context, Verdict, prompt, values, model=context.judge_model)
-    except UnreadableReplyError:
-        return "the judge's verdict was unreadable"
-    if answer.verdict == "success":
-        return None
-    return f"the judge rejected it: {one_line(answer.reason) or 'no reason given'}"

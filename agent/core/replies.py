@@ -1,9 +1,9 @@
 """Reads the answer, or the script, out of a model's reply."""
 
-import ast
 import re
 import textwrap
-import warnings
+
+from agent.core.source import parse
 
 _OPENING = re.compile(r" *(`{3,}|~{3,}) *([^\s`]*)[^`]*")
 _PYTHON = {"python", "python3", "py"}
@@ -23,15 +23,6 @@ def json_text(reply: str) -> str:
     answer = without_thinking(reply)
     fenced = re.fullmatch(r"```(?:json)?(.*)```", answer, re.DOTALL)
     return fenced[1].strip() if fenced else answer
-
-
-def parse(source: str) -> ast.Module:
-    """Raises only SyntaxError, and prints no warning about a model's code."""
-    with warnings.catch_warnings(action="ignore"):
-        try:
-            return ast.parse(source)
-        except (ValueError, RecursionError, MemoryError) as error:
-            raise SyntaxError(str(error)) from error
 
 
 def _parses(source: str) -> bool:

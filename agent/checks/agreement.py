@@ -2,10 +2,30 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
 
-_NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
+from agent.core.checks import Candidate, Check, Verdict
+from agent.core.evidence import Evidence
+from agent.core.protocols import Sandbox
+
 _DECIMAL = re.compile(r"(?<![\w.])\d+\.\d+(?![\w.])")
+
+
+@dataclass(frozen=True)
+class Agreement(Check):
+    """Passes a candidate that behaves as the others mostly do."""
+
+    votes: Sequence[str]  # each candidate's behaviour
+    lead: int
+    behaviour_of: Callable[[Candidate], str]
+    evidence: ClassVar[Evidence] = "agreement"
+
+    def run(self, candidate: Candidate, sandbox: Sandbox) -> Verdict:
+        agrees = self.behaviour_of(candidate) == consensus(self.votes, self.lead)
+        # The values stay out of the message: the next samples read it, and must be independent.
+        return Verdict.of(None if agrees else "independent answers did not agree")
 
 
 def comparable(output: str) -> str:
@@ -18,25 +38,6 @@ def _without_noise(found: re.Match[str]) -> str:
     if re.search(r"\.\d*(0{8}|9{8})\d{1,2}$", number) and len(number) <= 22:
         return f"{float(number):.14g}"
     return number.rstrip("0").rstrip(".")
-
-
-def computed_number(output: str, given: str) -> str | None:
-    """The one new number in a line that answers a numeric input, to four significant digits.
-
-    For the input `3 ft`, both "0.9144" and "3.0 ft is 0.9144 m" give 0.9144.
-    """
-    inputs = _NUMBER.findall(given)
-    numbers = [comparable(number) for number in _NUMBER.findall(output)]
-    for echoed in map(comparable, inputs):
-        if echoed in numbers and len(numbers) > 1:
-            numbers.remove(echoed)
-    if not inputs or len(numbers) != 1 or "\n" in output.strip():
-        return None
-    [number] = numbers
-    # An echo alone, as in "7 is prime", leaves the answer in the words.
-    if number in map(comparable, inputs):
-        return None
-    return f"{float(number):.4g}" if "." in number and abs(float(number)) < 1000 else number
 
 
 def consensus(behaviours: Iterable[str], lead: int = 1) -> str | None:

@@ -1,0 +1,1 @@
+"""The kinds of check. Each implements `Check`, in agent/core/checks.py."""

@@ -1,0 +1,168 @@
+"""Runs the user's test file, or folder of tests, on a script."""
+
+import ast
+import json
+import secrets
+from collections.abc import Iterator, Mapping, Set
+from dataclasses import dataclass
+from importlib.resources import files as resources
+from pathlib import PurePosixPath
+from typing import ClassVar
+
+from agent.checks.harness import EXITED
+from agent.checks.running import last_line
+from agent.core.checks import SCRIPT, Candidate, Check, Verdict
+from agent.core.errors import UsageError
+from agent.core.evidence import Evidence
+from agent.core.protocols import Job, Prompts, Resource, Sandbox, top_module
+from agent.core.source import imported_packages, missing_modules, parse
+from agent.core.text import one_line
+
+TEST_FILE = "test_script.py"
+_TOKEN = secrets.token_hex(16)  # one for all runs, so that a repeated script is a repeated job
+_FUNCTION = ast.FunctionDef | ast.AsyncFunctionDef
+# Scripts that have every name and do nothing right, to see what the tests would notice.
+_STAND_IN = (
+    "from unittest.mock import MagicMock\ndef __getattr__(name):\n"
+    "    if name.startswith('__'): raise AttributeError(name)\n    return MagicMock({})\n"
+)
+
+
+@dataclass(frozen=True)
+class _Report:
+    ran: int = 0
+    failure: str | None = None
+    unusable: str | None = None  # a fault of the tests themselves
+    refused: Resource | None = None
+
+
+class Tests(Check):
+    evidence: ClassVar[Evidence] = "examples"
+    __test__ = False  # for pytest, where our own tests import it
+
+    def __init__(
+        self, files: Mapping[str, str], installed: Set[str] = frozenset(), name: str = SCRIPT
+    ) -> None:
+        """`installed` is what the sandbox can import, and `name` what the user calls the script."""
+        trees = {path: _parsed(path, text) for path, text in files.items() if path.endswith(".py")}
+        tests = {path: tree for path, tree in trees.items() if _is_a_test_file(path, trees)}
+        self.source = "\n".join(files[path] for path in tests)
+        self.module = _module_under_test(trees, installed, name)
+        self.names = {SCRIPT, name, f"{(self.module or 'script').replace('.', '/')}.py"}
+        self._for_pytest = [path for path, tree in tests.items() if _defines_tests(tree)]
+        self._programs = [
+            path for path, tree in tests.items() if _is_a_program(tree, len(tests) == 1)
+        ]
+        self._asserts = any(isinstance(n, ast.Assert) for t in tests.values() for n in t.body)
+        self._files = dict(files)
+        if not self.module and not any(_starts_a_script(t, self.names) for t in trees.values()):
+            self._files |= {path: _with_import(files[path], tree) for path, tree in tests.items()}
+
+    def validate(self, sandbox: Sandbox) -> None:
+        report = self._report(_STAND_IN.format(""), sandbox)
+        if report.unusable:
+            raise UsageError(f"the tests cannot run: {one_line(report.unusable)}; fix them")
+        if not report.failure and not report.ran:
+            raise UsageError("no test ran; name tests test_…, and their classes Test…")
+        checks_nothing = not (report.failure or self._for_pytest or self._asserts) and (
+            not self._report(_STAND_IN.format("return_value=None"), sandbox).failure
+        )
+        if not self._report("", sandbox).failure:
+            raise UsageError("an empty script passes the test; assert something that it must do")
+        if checks_nothing:
+            raise UsageError("no test ran; add an assert, or name a function test_…")
+
+    def describe(self, prompts: Prompts) -> str:
+        values = {"test": self.source, "module": self.module or "script"}
+        return prompts.render("checks/tests", **values)[0][1]
+
+    def run(self, candidate: Candidate, sandbox: Sandbox) -> Verdict:
+        report = self._report(candidate.text, sandbox)
+        fault = report.failure or (None if report.ran else "no test ran")
+        return Verdict.of(fault and f"the test failed: {fault}", report.refused)
+
+    def _report(self, source: str, sandbox: Sandbox) -> _Report:
+        harness = resources("agent.checks").joinpath("harness.py").read_text("utf-8")
+        files = self._files | dict.fromkeys(sorted(self.names), source) | {"_harness.py": harness}
+        ran = 0
+        for kind, *paths in self._harness_runs():
+            job = Job(files, [kind, _TOKEN, *paths], entry="_harness.py", with_pytest=True)
+            execution = sandbox.run(job)
+            said, _, text = execution.stderr.rpartition(_TOKEN)
+            if execution.stopped or not said:
+                return _Report(ran, execution.stopped or EXITED, None, execution.refused)
+            told = json.JSONDecoder().raw_decode(text)[0]
+            ran += told["ran"]
+            if "failure" in told:
+                fault = one_line(told["failure"] or last_line(said) or EXITED, 400)
+                return _Report(ran, fault, told.get("unusable"), execution.refused)
+            if not told["ran"]:
+                return _Report()
+        return _Report(ran)
+
+    def _harness_runs(self) -> Iterator[list[str]]:
+        """Bare asserts need no pytest, which takes ten times as long to start."""
+        yield from (["program", path] for path in self._programs)
+        if self._for_pytest:
+            yield ["pytest", *self._for_pytest]
+
+
+def _parsed(path: str, text: str) -> ast.Module:
+    try:
+        return parse(text)
+    except SyntaxError as error:
+        raise UsageError(f"{path} has a syntax error on line {error.lineno}; fix it") from None
+
+
+def _is_a_test_file(path: str, trees: Mapping[str, ast.Module]) -> bool:
+    """A lone file may have any name. In a folder, pytest's rule holds."""
+    file = PurePosixPath(path)
+    if "/" not in path:
+        return file.name != "conftest.py" or len(trees) == 1
+    return file.match("test_*.py") or file.match("*_test.py")
+
+
+def _defines_tests(tree: ast.Module) -> bool:
+    names = (node.name for node in ast.walk(tree) if isinstance(node, _FUNCTION))
+    return any(name.startswith("test") or name == "runTest" for name in names)
+
+
+def _is_a_program(tree: ast.Module, is_alone: bool) -> bool:
+    """Whether it checks something that pytest would not reach."""
+    guarded = [node for node in tree.body if isinstance(node, ast.If)]
+    if not _defines_tests(tree):
+        return is_alone or any(isinstance(node, ast.Assert) for node in ast.walk(tree))
+    inside = [each for node in guarded for each in ast.walk(node)]
+    starts_a_runner = any(isinstance(n, ast.Attribute) and n.attr == "main" for n in inside)
+    return any(isinstance(node, ast.Assert) for node in inside) and not starts_a_runner
+
+
+def _module_under_test(
+    trees: Mapping[str, ast.Module], installed: Set[str], name: str
+) -> str | None:
+    """The one module that the tests import and that is not there."""
+    own = {part for path in trees for part in path.removesuffix(".py").split("/")}
+    present = {*installed, *own, "pytest", "_pytest"}
+    missing = sorted({each for tree in trees.values() for each in missing_modules(tree, present)})
+    imported = {each for tree in trees.values() for each in imported_packages(tree)}
+    known = [each for each in ("script", top_module(name)) if each in imported]
+    others = [each for each in missing if each not in known]
+    if len(others) > (0 if known else 1):
+        raise UsageError(
+            f"the tests import {' and '.join(others)}, which the sandbox lacks; "
+            "name packages with --with, and your own modules with --input"
+        )
+    return next(iter(known + others), None)
+
+
+def _starts_a_script(tree: ast.Module, names: Set[str]) -> bool:
+    """By a path, or by its name as a module. A comment or a sentence doesn't count."""
+    texts = (str(node.value) for node in ast.walk(tree) if isinstance(node, ast.Constant))
+    starts = (word for text in texts for word in text.split()[: 1 + text.startswith("python")])
+    return any(word.rpartition("/")[2] in names or word == "script" for word in starts)
+
+
+def _with_import(source: str, tree: ast.Module) -> str:
+    futures = [node for node in tree.body if getattr(node, "module", None) == "__future__"]
+    end, lines = futures[-1].end_lineno if futures else 0, source.split("\n")
+    return "\n".join([*lines[:end], "from script import *", *lines[end:]])

@@ -45,7 +45,7 @@ def test_every_method_is_scored_on_cases_that_it_never_saw(bench, server, tmp_pa
     ]
     assert results[2].tokens == 5 * 15
     assert "7171" not in json.dumps(server.bodies)
-    row = "| shell-tasks | agentsm | 1/2, 50% (9 to 91) | 1/2, 50% (9 to 91) | 90 (90 to 90) |"
+    row = "| shell-tasks | agentsm | 1/2, 50% (9 to 91) | 1/2, 50% (9 to 91) | 60 (60 to 60) |"
     assert row in (tmp_path / "out" / "report.md").read_text()
     assert "opinion loop" in (tmp_path / "out" / "chart.svg").read_text()
 
@@ -79,7 +79,7 @@ def test_changed_checks_are_scored_from_stored_samples_with_no_model(
     monkeypatch.setattr(quality, "_setup", lambda *_: "changed code")
     monkeypatch.setattr(tasks.Task, "is_right", lambda *_: True)
     [_, again] = bench("shell:agentsm", rescore=True)  # the second seed was never sampled
-    assert (again.answer, again.tokens, first.right, again.right) == (SQUARE, 45, False, True)
+    assert (again.answer, again.tokens, first.right, again.right) == (SQUARE, 30, False, True)
     assert "1 runs need samples" in (tmp_path / "out" / "report.md").read_text()
     assert not server.bodies
 

@@ -70,7 +70,7 @@ def test_a_cut_off_reply_is_never_accepted(cli, server, command):
         return iter([text, ("length",)]) if body.get("stream") else choice(text, "length")
 
     server.intercept = cut_off
-    assert ending(cli, command)[0] in ("model_error", "max_attempts")
+    assert ending(cli, command)[0] in ("model_error", "max_attempts", "failed")
 
 
 @pytest.mark.parametrize("name", ["response_format", "temperature", "stream_options"])

@@ -153,7 +153,7 @@ FOLDERS = [{"args": n, "files": [{"name": f"{n}/{t}", "text": t} for t in "xy"]}
         ),
         ("from http.client import responses\nprint(len(responses), input())  # socket()", LINES),
         (
-            "try: import ujson as json\nexcept ImportError: import json\nprint(json.dumps(input()))",
+            "try: import ujson as j\nexcept ImportError: import json as j\nprint(j.dumps(input()))",
             LINES,
         ),
         ("print('hello')", [{"args": ""}]),

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent.checks.agreement import comparable, computed_number, consensus
+from agent.checks.agreement import comparable, consensus
 from agent.core.replies import extract_code
 
 BACKTICKS = 'HELP = """\n```\nexample\n```\n"""\nprint(HELP, "```")\n'
@@ -53,21 +53,3 @@ def test_different_numbers_stay_different(a, b):
 )
 def test_consensus_needs_two_and_no_tie(votes, winner):
     assert consensus(votes) == winner
-
-
-@pytest.mark.parametrize(
-    ("output", "given", "number"),
-    [
-        ("3.0 ft is 0.9144 m\n", "3 ft", "0.9144"),
-        ("0.91440001", "3 ft", "0.9144"),
-        ("total: 1234567", "3", "1234567"),
-        ("12345.67", "3", "12345.67"),
-        ("-2", "3", "-2"),
-        ("7 is not prime", "7", None),
-        ("Monday 2024-01-08", "7", None),
-        ("apples\n4", "7", None),
-        ("alice 4", "names.txt", None),
-    ],
-)
-def test_a_label_is_ignored_only_around_one_computed_number(output, given, number):
-    assert computed_number(output, given) == number

@@ -75,8 +75,19 @@ def test_max_also_holds_for_a_run_that_was_cut_short(cli, server):
 
 def test_an_unreadable_reply_is_not_replayed(cli, server):
     server.set(evaluator=["no", "no", '{"verdict": "clear"}'])
-    assert cli(*GENERATE).code == 3
+    assert cli("generate", "Double it.").code == 3
     assert cli("resume").out == DOUBLE
+
+
+def test_data_on_disk_is_read_again_and_every_check_is_kept(cli, server):
+    Path("log").write_bytes(b"a\r\n" * 500_000)
+    server.set(program=OUTAGE)
+    command = ["retry", "count", "--input", "log", "--check", "grep -x 500000", "--check", "true"]
+    assert cli(*command).code == cli(*command).code == 3
+    server.set(program=fenced("print(len(input()))", "print(sys.stdin.read().count('a'))"))
+    assert cli("resume").out == "500000\n"
+    Path("log").write_text("other")
+    assert "has changed" in cli("resume").err
 
 
 def test_select_is_repeated_from_its_replies(cli, server):

@@ -4,6 +4,7 @@ import ast
 from collections.abc import Callable
 from dataclasses import replace
 
+from agent.core.errors import BudgetError
 from agent.core.protocols import Execution, Job, Sandbox
 from agent.core.source import parse
 
@@ -23,12 +24,17 @@ class _Tracing:
         return execution
 
 
-def uncovered_lines(source: str, sandbox: Sandbox, check: Callable[[Sandbox], object]) -> list[int]:
-    """The first line of each statement that `check` does not reach.
+def uncovered_lines(
+    source: str, sandbox: Sandbox, check: Callable[[Sandbox], object]
+) -> list[int] | None:
+    """The first line of each statement that `check` does not reach. None if time ran out.
 
     Tracing slows a script down, so these runs are further ones, and decide nothing.
     """
-    check(tracing := _Tracing(sandbox, source))
+    try:
+        check(tracing := _Tracing(sandbox, source))
+    except BudgetError:
+        return None
     return sorted(
         {
             node.lineno

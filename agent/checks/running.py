@@ -8,6 +8,7 @@ from agent.core.checks import SCRIPT, Invocation, ScriptRun
 from agent.core.protocols import Execution, Job, Sandbox
 from agent.core.text import clip, one_line
 
+NO_EFFECTS = ascii((0, []))  # as `behaviour` puts it
 _MOST_RUNS_SHOWN, _MOST_FILES_SHOWN = 10, 20
 
 

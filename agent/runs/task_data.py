@@ -23,6 +23,7 @@ _GZIP = b"\x1f\x8b"
 class TaskData:
     name: str
     content: bytes | Path
+    is_text: bool = False  # given as a string, and so not in need of decoding
     spool: IO[bytes] | None = None  # holds a pipe's data, and deletes it when it is dropped
 
     def open(self) -> IO[bytes]:
@@ -36,6 +37,8 @@ class TaskData:
 
     def for_programs(self) -> tuple[str, Stream | None]:
         """All of its text; or if it is large, lines from its start, and a stream of it all."""
+        if self.is_text and isinstance(self.content, bytes):
+            return decode(self.content), None
         size = 0
         for piece in self._text():
             if (size := size + len(piece)) > MOST_MIB * _MIB:
@@ -75,7 +78,7 @@ class TaskData:
                 path = None if self.spool else str(self.content.absolute())
                 return {"data": None, "data_file": path, "data_stamp": _stamp(self.content)}
         with self.open() as file:
-            return {"data": decode(file.read())}
+            return {"data": decode(file.read()), "data_is_text": self.is_text}
 
 
 def _stamp(path: Path) -> list[int]:
@@ -84,7 +87,7 @@ def _stamp(path: Path) -> list[int]:
 
 def data_of_text(text: str) -> TaskData:
     try:
-        return TaskData("the data", encode(text))
+        return TaskData("the data", encode(text), is_text=True)
     except UnicodeEncodeError:
         raise UsageError("the data holds half of a surrogate pair; pass valid text") from None
 
@@ -106,12 +109,13 @@ def data_of_pipe(pipe: IO[bytes], name: str) -> TaskData:
             f"cannot keep {name} in {tempfile.gettempdir()}: {error.strerror}; "
             "pass a file, or set TMPDIR"
         ) from None
-    return TaskData(name, Path(spool.name), spool)
+    return TaskData(name, Path(spool.name), spool=spool)
 
 
 def data_of_request(request: dict[str, Any]) -> TaskData | None:
     if "data_stamp" not in request:
-        return None if request["data"] is None else data_of_text(request["data"])
+        text, is_text = request["data"], request.get("data_is_text", True)
+        return None if text is None else TaskData("the data", encode(text), is_text)
     if not request["data_file"]:
         raise UsageError("its piped data was too large to keep; start the run again")
     data = data_of_file(path := Path(request["data_file"]))

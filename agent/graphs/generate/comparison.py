@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TypedDict
 
-from agent.checks.running import behaviour, command_line, crash, run_invocation
+from agent.checks.running import NO_EFFECTS, behaviour, command_line, crash, run_invocation
 from agent.core.checks import Invocation
 from agent.core.protocols import Sandbox
 from agent.core.text import clip, one_line
@@ -123,7 +123,13 @@ def _first_question(
     for place, invocation in enumerate(invocations):
         texts = [invocation["stdin"], *invocation["files"].values()]
         is_shown_whole = len(texts) <= 6 and max(map(len, texts)) <= 200
-        if is_shown_whole and len(outputs := _outputs(place, sources, behaviours)) > 1:
+        # An answer gives only the output, so it would fail a script that must change files.
+        only_prints = all(each[1] == NO_EFFECTS for s in sources if (each := behaviours[s][place]))
+        if (
+            is_shown_whole
+            and only_prints
+            and len(outputs := _outputs(place, sources, behaviours)) > 1
+        ):
             command = command_line(invocation)
             return Question(invocation=invocation, command=command, outputs=outputs)
     return None

@@ -153,6 +153,18 @@ def test_a_folder_of_tests_runs_with_its_conftest_and_data_and_every_flag_counts
     assert done.code == 1 and "1 of 2" in done.err and "assert 2 == 3" in done.err
 
 
+def test_a_conftest_that_cannot_load_is_left_out_unless_a_test_takes_fixtures(cli):
+    write(**{"s.py": RIGHT, "conftest.py": "import django", "t.py": TESTS["functions"]})
+    assert cli("verify", "s.py", "--test", "t.py").code == 0
+    write(**{"t.py": "import script\ndef test_a(db): assert script.double(2) == 4"})
+    assert "import django" in cli("verify", "s.py", "--test", "t.py").err
+
+
+def test_a_function_that_prints_may_always_return_the_same():
+    test = "def test_a(capsys):\n    greet('Al')\n    assert capsys.readouterr().out == 'Hi Al\\n'"
+    assert check("def greet(name): print('Hi', name)", test=test).evidence == "examples"
+
+
 def test_a_command_runs_confined_beside_the_script_and_every_one_must_pass(cli):
     write(**{"s.py": DOUBLE, "secret": "8"})
     runs = 'test "$(python s.py 4 | tr -d x)" = 8'

@@ -46,6 +46,9 @@ class Tests(Check):
         """`installed` is what the sandbox can import, and `name` what the user calls the script."""
         trees = {path: _parsed(path, text) for path, text in files.items() if path.endswith(".py")}
         tests = {path: tree for path, tree in trees.items() if _is_a_test_file(path, trees)}
+        if _can_do_without_conftest(tests, trees, {*installed, "pytest"}):
+            files = {path: text for path, text in files.items() if path != "conftest.py"}
+            del trees["conftest.py"]
         self.source = "\n".join(files[path] for path in tests)
         self.module = _module_under_test(trees, installed, name)
         self.names = {SCRIPT, name, f"{(self.module or 'script').replace('.', '/')}.py"}
@@ -120,6 +123,20 @@ def _is_a_test_file(path: str, trees: Mapping[str, ast.Module]) -> bool:
     if "/" not in path:
         return file.name != "conftest.py" or len(trees) == 1
     return file.match("test_*.py") or file.match("*_test.py")
+
+
+def _can_do_without_conftest(
+    tests: Mapping[str, ast.Module], trees: Mapping[str, ast.Module], installed: Set[str]
+) -> bool:
+    """A project's conftest.py may import all that the project has, while these tests need none."""
+    if "conftest.py" not in trees or "conftest.py" in tests:
+        return False
+    nodes = [node for tree in tests.values() for node in ast.walk(tree)]
+    functions = [n for n in nodes if isinstance(n, _FUNCTION) and n.name.startswith("test")]
+    takes_fixtures = any(arg.arg != "self" for each in functions for arg in each.args.args)
+    shared = {each for tree in tests.values() for each in imported_packages(tree)}
+    lacking = missing_modules(trees["conftest.py"], {*installed, *shared, "script"})
+    return bool(lacking) and not takes_fixtures
 
 
 def _defines_tests(tree: ast.Module) -> bool:

@@ -13,7 +13,7 @@ from agent.core.protocols import Execution
 from agent.core.source import parse
 from agent.core.text import one_line
 from agent.graphs.context import Context
-from agent.graphs.generate.asserts import function_name, literal_calls
+from agent.graphs.generate.asserts import asserted_cases, function_name, literal_calls
 from agent.graphs.generate.calls import call_results
 from agent.graphs.generate.data.inputs import read_data
 from agent.graphs.generate.data.probes import data_probes
@@ -169,7 +169,9 @@ def _in_calls(source: str, test: str, context: Context) -> str | None:
     *expected, on_nothing = call_results(context.runs, source, [*given, nothing])
     if None in expected:
         return None  # it needs what the test sets up, or is no function of the script
-    if {*expected, on_nothing} == returned:
+    # A function may do its work by printing or writing, and always return the same.
+    is_for_its_result = asserted_cases(test) and on_nothing != "None"
+    if is_for_its_result and {*expected, on_nothing} == returned:
         return _CONSTANT.format(f"returned {one_line(str(on_nothing), 80)}")
     names_its_inputs = all(
         any(repr(v) in ast.unparse(parse(source)) for v in each) for _, each in calls

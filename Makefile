@@ -14,8 +14,8 @@ $(READY): pyproject.toml constraints.txt
 
 demo: $(READY)
 	$(BIN)/agentsm generate \
-		"The arguments are a CSV file of orders and a CSV file of customers. Add up the amount of the paid orders for each customer's country. Print CSV with the header country,revenue, the highest revenue first, with two decimals." \
-		--examples examples/revenue.jsonl $(if $(SEED),--seed $(SEED))
+		"The argument is a CSV file of orders. Add up the amount of the paid orders for each country. Print CSV with the header country,revenue, the highest revenue first, with two decimals." \
+		--examples examples/revenue.jsonl --timeout 1800 $(if $(SEED),--seed $(SEED))
 
 test: $(READY)
 	$(BIN)/pytest -q

@@ -7,11 +7,11 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
+from typing import Any
 
 from agent.core.checks import Example
 from agent.graphs.generate.data.inputs import Data, read_data
 from agent.graphs.generate.data.opening import write_opening, write_steps
-from agent.runs.examples import read_example
 
 _TRAIT_WEIGHT = 20  # about that of two rare words
 
@@ -34,8 +34,9 @@ class Recipe:
 @cache
 def library() -> tuple[Recipe, ...]:
     text = files("agent.graphs.generate").joinpath("recipes.toml").read_text("utf-8")
+    empty: Any = {"args": [], "stdin": "", "files": {}, "stdout": None, "exit_code": 0}
     return tuple(
-        Recipe(each.pop("request"), body=each.pop("body"), example=read_example(each, "a recipe"))
+        Recipe(each.pop("request"), body=each.pop("body"), example=empty | each)
         for each in tomllib.loads(text)["recipe"]
     )
 

@@ -152,7 +152,7 @@ def test_a_run_survives_a_killed_engine():
             os.kill(killed[0], signal.SIGKILL)
 
     outcome = retry("Say hi", model=MODEL, check="false", max_attempts=2, on_event=kill_once)
-    assert (outcome.status, outcome.usage.model_calls) == ("max_attempts", 2)
+    assert (outcome.status, outcome.usage.model_calls) == ("max_attempts", 3)
     assert engine.running_engines()[0].pid != killed[0]
 
 

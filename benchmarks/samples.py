@@ -1,6 +1,5 @@
 """Stores every sample by model, prompt and seed, so that a change to the checks needs no model."""
 
-import hashlib
 import json
 import time
 from dataclasses import dataclass, replace
@@ -13,6 +12,7 @@ from agent.core.profiles import Profile
 from agent.core.protocols import Enough, Model, Reply, Request
 from agent.core.settings import Settings
 from agent.graphs.context import Context
+from agent.models.client import replay_key
 from agent.runs.runner import Run
 
 C = TypeVar("C", bound=Context)
@@ -58,8 +58,8 @@ class _StoredModel:
         self.model.ensure_ready()
 
     def complete(self, request: Request, enough: Enough | None = None) -> list[Reply]:
-        asked = self.name, self.run.settings.seed, replace(request, watch=None)
-        path = self.store.folder / f"{hashlib.sha256(ascii(asked).encode()).hexdigest()[:32]}.json"
+        seed = self.run.settings.seed
+        path = self.store.folder / f"{replay_key(str(self.name), seed, request)}.json"
         if path.exists() and (replies := self._recall(json.loads(path.read_bytes()), enough)):
             return replies
         if self.store.offline:
@@ -68,7 +68,7 @@ class _StoredModel:
         replies, entry = _draw(self.model, request, enough, self.run.budget)
         path.parent.mkdir(parents=True, exist_ok=True)
         partial = path.with_suffix(".partial")
-        partial.write_text(json.dumps({"model": self.name, "seed": asked[1], **entry}))
+        partial.write_text(json.dumps({"model": self.name, "seed": seed, **entry}))
         partial.replace(path)
         return replies
 

@@ -15,7 +15,6 @@ from agent.core.settings import store_file
 from agent.runs.store import the_store
 from tests.scripted import DOUBLE, TRIPLE, agentsm, error, fenced
 
-STORES = Path(__file__).parent / "stores"
 GENERATE = ["generate", "Double it.", "--example", "2 => 4"]
 
 
@@ -166,25 +165,6 @@ def test_an_older_format_is_migrated_once_or_not_at_all(cli, monkeypatch, each_s
             monkeypatch.setattr(module, "MIGRATIONS", migrations)
         done = cli("runs", "list")
         assert (done.code, "1+1" in done.out) == (code, code == 0)
-
-
-@pytest.mark.parametrize("stored", sorted(STORES.glob("*.sqlite3")), ids=lambda path: path.name)
-def test_a_released_store_opens_whole(cli, server, stored):
-    store_file().parent.mkdir(parents=True)
-    shutil.copy(stored, store_file())
-    assert [(run["machine"], run["status"]) for run in runs(cli)] == [
-        ("generate", "model_error"),
-        ("generate", "max_attempts"),
-        ("npc", "success"),
-        ("retry", "success"),
-    ]
-    outage, exhausted, _, accepted = (run["run_id"] for run in runs(cli))
-    assert "printed '6', expected '4'" in cli("runs", "show", exhausted).out
-    assert cli("resume", accepted).out == "4\n"
-    assert cli("resume", outage).out == DOUBLE and not server.prompts["generator"]
-    assert cli("resume", exhausted, "--max", 2).out == DOUBLE
-    cli("npc", "What do I like?", "--session", "save")
-    assert "I like plums." in server.prompts["dialogue"][0]
 
 
 def test_a_database_that_is_away_is_named_without_its_password(cli, postgres, monkeypatch):

@@ -25,8 +25,7 @@ class Request:
     # Gets a single sample's text so far, as it grows. Returning True ends the reply there.
     watch: Callable[[str], bool] | None = None
     # How many messages at the start hold nothing of the user's, and so may be cached on disk.
-    # It is no part of what is asked, so it stays out of the digest that stored replies go by.
-    constant: int = field(default=0, repr=False)
+    constant: int = 0
 
     @property
     def opening(self) -> str:

@@ -78,8 +78,7 @@ class ChatClient:
     def _send(
         self, exchange: Exchange, request: Request, index: int, enough: Enough | None = None
     ) -> list[Reply]:
-        asked = self._role, index, replace(request, watch=None)
-        digest = hashlib.sha256(ascii(asked).encode()).hexdigest()[:32]
+        digest = replay_key(self._role, index, request)
         if self.journal and (recalled := self.journal.recall(digest)):
             return recalled
         replies = exchange.send(request, self._seed_for(request, index), enough)
@@ -123,6 +122,17 @@ class ChatClient:
             except TimeoutError:
                 continue
             return future.result()
+
+
+def replay_key(role: str, sample: int | None, asked: Request) -> str:
+    """Stored replies go by this text, so it is part of the store's format."""
+    text = (
+        f"({role!a}, {sample}, Request(messages={asked.messages!a}, "
+        f"samples={asked.samples}, temperature={asked.temperature}, schema={asked.schema!a}, "
+        f"attempt={asked.attempt}, max_tokens={asked.max_tokens}, stop={asked.stop!a}, "
+        f"grammar={asked.grammar!a}, watch=None))"
+    )
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
 def _default_label() -> str:

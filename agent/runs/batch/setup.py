@@ -15,7 +15,8 @@ _FILE_FLAGS = ("world", "lore", "character", "characters")
 
 def setup_digest(settings: Settings, flags: Mapping[str, Any]) -> str:
     choice = choose(settings)
-    told = version("agentsm"), settings.model_dump_json(exclude={"log"}), choice.label, choice.url
+    stated = settings.model_dump_json(exclude={"log", "engine"})
+    told = version("agentsm"), stated, choice.label, choice.url
     if len(flags["check"] or ()) == 1:  # as released, so that its results are still reused
         flags = {**flags, "check": flags["check"][0]}
     digest = hashlib.sha256(ascii((told, [flags[name] for name in _FLAGS])).encode())

@@ -1,0 +1,72 @@
+"""The format-1 files here were written by commit fc9a963."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from agent.core.protocols import Request
+from agent.core.settings import store_file
+from agent.models.client import replay_key
+from tests.scripted import DOUBLE, call
+
+HERE = Path(__file__).parent
+
+
+@pytest.fixture(params=sorted(HERE.glob("*.sqlite3")), ids=lambda path: path.name)
+def stored(request, cli, server):
+    """Each run's id, by its machine and status."""
+    store_file().parent.mkdir(parents=True)
+    shutil.copy(request.param, store_file())
+    runs = json.loads(cli("runs", "list", "--json").out)
+    assert len(runs) == 8
+    return {(run["machine"], run["status"]): run["run_id"] for run in runs}
+
+
+def test_the_history_and_a_characters_memory_open(cli, server, stored):
+    shown = cli("runs", "show", stored["generate", "max_attempts"]).out
+    assert "printed '6', expected '4'" in shown
+    assert cli("resume", stored["retry", "success"]).out == "4\n"
+    cli("npc", "What do I like?", "--session", "save")
+    assert "I like plums." in server.prompts["dialogue"][0]
+
+
+def test_generate_resumes(cli, server, stored):
+    assert cli("resume", stored["generate", "model_error"]).out == DOUBLE
+    assert not server.prompts["generator"]
+    assert cli("resume", stored["generate", "max_attempts"], "--max", 2).out == DOUBLE
+
+
+def test_retry_resumes_with_its_data_and_its_commands(cli, server, stored):
+    assert cli("resume", stored["retry", "model_error"]).out == "3\n"
+    assert not server.prompts["program"]
+    assert cli("resume", stored["retry", "max_attempts"], "--max", 2).code == 1
+    Path("healthy").touch()
+    assert cli("resume", stored["retry", "max_attempts"], "--max", 3).out.strip() == "2"
+
+
+def test_select_replays_the_call_that_was_paid_for(cli, server, stored):
+    server.set(call=[call("validate"), call("result")])
+    assert (cli("resume", stored["select", "model_error"]).out, len(server.bodies)) == ("li\n", 2)
+
+
+def test_a_workflow_goes_on_after_its_finished_function(cli, server, stored):
+    shutil.copy(HERE / "machine.py", ".")
+    server.set(call=call("finish"))
+    assert cli("resume", stored["run", "model_error"]).out == "done\n"
+    assert not Path("paid").exists()
+
+
+def test_the_replay_key_is_the_released_one():
+    messages = [("system", 'It\'s "é"\n'), ("user", "문")]
+    request = Request(messages, 4, 0.7, {"type": "object"}, 2, 900, "\n", "root", bool, constant=1)
+    assert replay_key("judge", 1, request) == "52d2738e24665e9b2c68b9e618243693"
+
+
+def test_a_batchs_results_are_reused(cli):
+    shutil.copy(HERE / "format-1-results.jsonl", "out")
+    Path("in.jsonl").write_text('{"machine": "retry", "input": "2+2"}\n')
+    model = ["--model", "m", "--base-url", "http://127.0.0.1:9"]  # arithmetic calls no model
+    flags = ["--check", "grep -q 4", "--max", 2, "--timeout", 50, *model]
+    assert "1 of 1 accepted, 1 reused" in cli("batch", "in.jsonl", "-o", "out", *flags).err

@@ -7,44 +7,44 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from agent.api import create_agent, create_agent_executor, generate_script, retry
-    from agent.core.errors import AgentError
-    from agent.core.outcome import Outcome
-    from agent.graphs.retry.state import AgentState
-    from agent.graphs.retry.unreliable import unreliable_tool
-    from agent.graphs.workflow.gate import set_next_state
-    from agent.runs.workflow import WorkflowAgent, WorkflowAgentBuilder
+    from agent.api import create_agent as create_agent
+    from agent.api import create_agent_executor as create_agent_executor
+    from agent.api import generate_script as generate_script
+    from agent.api import retry as retry
+    from agent.builder import WorkflowAgent as WorkflowAgent
+    from agent.builder import WorkflowAgentBuilder as WorkflowAgentBuilder
+    from agent.core.context import Context as Context
+    from agent.core.errors import AgentError as AgentError
+    from agent.core.graph import MachineGraph as MachineGraph
+    from agent.core.machine import Machine as Machine
+    from agent.core.machine import MachineInput as MachineInput
+    from agent.core.outcome import Outcome as Outcome
+    from agent.machines.retry.state import AgentState as AgentState
+    from agent.machines.retry.unreliable import unreliable_tool as unreliable_tool
+    from agent.machines.workflow.gate import set_next_state as set_next_state
 
-__all__ = [
-    "AgentError",
-    "AgentState",
-    "Outcome",
-    "WorkflowAgent",
-    "WorkflowAgentBuilder",
-    "create_agent",
-    "create_agent_executor",
-    "generate_script",
-    "retry",
-    "set_next_state",
-    "unreliable_tool",
-]
-
-_HOMES = {
-    "AgentError": "agent.core.errors",
-    "AgentState": "agent.graphs.retry.state",
-    "Outcome": "agent.core.outcome",
-    "WorkflowAgent": "agent.runs.workflow",
-    "WorkflowAgentBuilder": "agent.runs.workflow",
-    "set_next_state": "agent.graphs.workflow.gate",
-    "unreliable_tool": "agent.graphs.retry.unreliable",
+_NAMES = {
+    "api": "create_agent create_agent_executor generate_script retry",
+    "builder": "WorkflowAgent WorkflowAgentBuilder",
+    "core.context": "Context",
+    "core.errors": "AgentError",
+    "core.graph": "MachineGraph",
+    "core.machine": "Machine MachineInput",
+    "core.outcome": "Outcome",
+    "machines.retry.state": "AgentState",
+    "machines.retry.unreliable": "unreliable_tool",
+    "machines.workflow.gate": "set_next_state",
 }
+_HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
+if not TYPE_CHECKING:
+    __all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in __all__:
+    if name not in _HOMES:
         raise AttributeError(f"module 'agent' has no attribute {name!r}")
-    return getattr(import_module(_HOMES.get(name, "agent.api")), name)
+    return getattr(import_module(f"agent.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return sorted(_HOMES)

@@ -1,28 +1,77 @@
-"""The Python API: the graphs, wired to the default model and sandbox."""
+"""The Python API of the built-in machines."""
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack
 
 from agent.core.events import Emit
 from agent.core.evidence import Evidence
+from agent.core.local_options import LocalOptions
+from agent.core.machine import Job
 from agent.core.outcome import Outcome
 from agent.core.profiles import ProfileName
-from agent.runs.equipping import Wishes
-from agent.runs.files import read_text
-from agent.runs.given_checks import GivenChecks, as_list, files_of_tests, name_of_script
-from agent.runs.machines import retry_context, run_generate, run_retry
-from agent.runs.runner import start_run
-from agent.runs.task_data import data_of_file, data_of_text
+from agent.core.settings import Settings
+from agent.core.validation import validated
+from agent.machines.registry import load_machine
+from agent.machines.shared.arguments import as_list
+from agent.machines.shared.files import read_text
+from agent.runtime.runner import Runner, standalone
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
     from langgraph.graph import StateGraph
     from langgraph.graph.state import CompiledStateGraph
 
+F = TypeVar("F", bound=Callable[..., Outcome])
 
+
+class RunOptions(TypedDict, total=False):
+    """The names of Settings, spelled out for type checkers, and two more."""
+
+    model: str | BaseChatModel | None
+    base_url: str | None
+    judge_model: str | None
+    profile: ProfileName | None
+    require: Evidence | None
+    max_attempts: int | None
+    timeout: float | None
+    max_tokens: int | None
+    seed: int | None
+    prompts: str | Path | None
+    log: bool | None
+    no_sandbox: bool
+    on_event: Emit | None
+
+
+def _showing_options(function: F) -> F:
+    """So that `help` and `inspect` list each keyword."""
+    signature, keyword = inspect.signature(function), inspect.Parameter.KEYWORD_ONLY
+    defaults = dict.fromkeys(RunOptions.__annotations__) | {"no_sandbox": False}
+    options = [inspect.Parameter(name, keyword, default=each) for name, each in defaults.items()]
+    own = list(signature.parameters.values())[:-1]
+    vars(function)["__signature__"] = signature.replace(parameters=own + options)
+    return function
+
+
+def settings_of(model: object = None, max_attempts: int | None = None, **others: Any) -> Settings:
+    name, instance = (model, None) if isinstance(model, str) else (None, model)
+    return Settings(model=name, model_object=instance, max=max_attempts, **others)
+
+
+def _perform(name: str, fields: object, local: LocalOptions, options: RunOptions) -> Outcome:
+    for unknown in options.keys() - RunOptions.__annotations__:
+        raise TypeError(f"got an unexpected keyword argument {unknown!r}")
+    emit, machine = options.pop("on_event", None), load_machine(name)
+    local = replace(local, no_sandbox=options.pop("no_sandbox", False))
+    job = Job(machine, validated(machine.Input, fields, "the arguments"))
+    return Runner(settings_of(**options), local, emit, job).perform()
+
+
+@_showing_options
 def generate_script(
     requirements: str,
     *,
@@ -34,19 +83,7 @@ def generate_script(
     start_from: str | Path | None = None,
     keep_behaviour: bool = False,
     allow_network: bool = False,
-    model: str | BaseChatModel | None = None,
-    base_url: str | None = None,
-    judge_model: str | None = None,
-    profile: ProfileName | None = None,
-    require: Evidence | None = None,
-    max_attempts: int | None = None,
-    timeout: float | None = None,
-    max_tokens: int | None = None,
-    seed: int | None = None,
-    prompts: str | Path | None = None,
-    no_sandbox: bool = False,
-    on_event: Emit | None = None,
-    log: bool | None = None,
+    **options: Unpack[RunOptions],
 ) -> Outcome:
     """Writes a Python script, and runs it in the sandbox before accepting it.
 
@@ -55,33 +92,26 @@ def generate_script(
     command. `inputs` are files or folders of sample data. A wrong argument raises AgentError; any
     other ending is in the Outcome's `status`.
     """
-    from agent.runs.examples import read_example
+    from agent.machines.generate.examples import read_example
+    from agent.machines.generate.user_checks import read_tests
 
-    name = name_of_script(start_from if isinstance(start_from, Path) else None)
-    start_from = read_text(start_from) if isinstance(start_from, Path) else start_from
-    wishes = Wishes(as_list(inputs), as_list(packages), allow_network)
     cases = [
         read_example(each, f"example {n}", Path()) for n, each in enumerate(as_list(examples), 1)
     ]
-    checks = GivenChecks(cases, files_of_tests(as_list(test)), as_list(check), name)
-    run = start_run(
-        model,
-        on_event,
-        no_sandbox,
-        base_url=base_url,
-        judge_model=judge_model,
-        profile=profile,
-        require=require,
-        max=max_attempts,
-        timeout=timeout,
-        max_tokens=max_tokens,
-        seed=seed,
-        prompts=prompts,
-        log=log,
+    fields: dict[str, Any] = {"input": requirements, "examples": cases, "start": start_from}
+    if isinstance(start_from, Path):
+        fields |= {"start": read_text(start_from), "name": start_from.name}
+    fields |= read_tests(as_list(test)) | {"keep_behaviour": bool(keep_behaviour)}
+    local = LocalOptions(
+        script_check=as_list(check),
+        inputs=[*map(Path, as_list(inputs))],
+        packages=as_list(packages),
+        network=allow_network,
     )
-    return run_generate(run, requirements, checks, None, wishes, start_from, keep_behaviour)
+    return _perform("generate", fields, local, options)
 
 
+@_showing_options
 def retry(
     task: str,
     *,
@@ -91,19 +121,7 @@ def retry(
     tool: Callable[[str], object] | None = None,
     judge: bool = False,
     fail_rate: float = 0.0,
-    model: str | BaseChatModel | None = None,
-    base_url: str | None = None,
-    judge_model: str | None = None,
-    profile: ProfileName | None = None,
-    require: Evidence | None = None,
-    max_attempts: int | None = None,
-    timeout: float | None = None,
-    max_tokens: int | None = None,
-    seed: int | None = None,
-    prompts: str | Path | None = None,
-    no_sandbox: bool = False,
-    on_event: Emit | None = None,
-    log: bool | None = None,
+    **options: Unpack[RunOptions],
 ) -> Outcome:
     """Executes a task and verifies the result, until one passes or the attempts run out.
 
@@ -111,32 +129,10 @@ def retry(
     function of the task, in place of `run`. A wrong argument raises AgentError; any other ending
     is in the Outcome's `status`.
     """
-    data = data_of_file(input) if isinstance(input, Path) else None
-    started = start_run(
-        model,
-        on_event,
-        no_sandbox,
-        base_url=base_url,
-        judge_model=judge_model,
-        profile=profile,
-        require=require,
-        max=max_attempts,
-        timeout=timeout,
-        max_tokens=max_tokens,
-        seed=seed,
-        prompts=prompts,
-        log=log,
-    )
-    return run_retry(
-        started,
-        task,
-        tool=tool,
-        command=run,
-        checks=as_list(check),
-        data=data_of_text(input) if isinstance(input, str) else data,
-        judge=judge,
-        fail_rate=fail_rate,
-    )
+    path, text = (input, None) if isinstance(input, Path) else (None, input)
+    fields = {"input": task, "data": text, "judge": bool(judge), "fail_rate": fail_rate}
+    local = LocalOptions(run=run, check=as_list(check), tool=tool, data=path)
+    return _perform("retry", fields, local, options)
 
 
 def create_agent(
@@ -146,9 +142,7 @@ def create_agent(
 
     No runner watches it, so errors are raised, and the time limit holds for each node.
     """
-    from agent.graphs.retry.graph import build_graph
-
-    return build_graph(lambda: retry_context(start_run(model), tool=tool))
+    return standalone(load_machine("retry"), settings_of(model), LocalOptions(tool=tool))
 
 
 def create_agent_executor(

@@ -1,17 +1,12 @@
-"""Each machine, compiled, for langgraph.json and `agentsm graph`."""
+"""For langgraph.json: each machine that is one graph, compiled, under its name."""
 
-from agent.api import create_agent_executor
-from agent.graphs.context import Context
-from agent.graphs.generate import graph as generate_graph
-from agent.graphs.npc import graph as npc_graph
-from agent.graphs.npc.state import NpcContext
-from agent.runs.characters import read_character
-from agent.runs.runner import start_run
+from contextlib import suppress
 
-generate = generate_graph.build_graph(lambda: start_run(None).context(Context)).compile()
-retry = create_agent_executor()
-npc = npc_graph.build_graph(
-    lambda: start_run(None).context(NpcContext, character=read_character(None))
-).compile()
+from agent.core.local_options import LocalOptions
+from agent.core.settings import Settings
+from agent.machines.registry import load_machine, served_machines
+from agent.runtime.runner import standalone
 
-GRAPHS = {"generate": generate, "retry": retry, "npc": npc}
+for name in served_machines():
+    with suppress(NotImplementedError):
+        globals()[name] = standalone(load_machine(name), Settings(), LocalOptions()).compile()

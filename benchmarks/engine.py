@@ -12,17 +12,18 @@ import typer
 
 from agent.core.budget import Budget
 from agent.core.events import discard
-from agent.core.settings import load_settings
+from agent.core.settings import Settings
 from agent.core.text import size_text
+from agent.models.downloads import LocalModel, obtain
 from agent.models.engine import running_engines, stop_engines, use_engine
 from agent.models.engine_builds import Build, builds_to_try
 from agent.models.engine_client import EngineClient
 from agent.models.engine_speed import Speed, measure_speed
-from agent.models.store import LocalModel, obtain
+from agent.runtime.settings import load_settings
 from benchmarks.startup import AGENTSM, command, report, seconds
 from benchmarks.tasks import OWN_DATA
 
-MOST_ENGINE_BYTES = 3.5e9
+MAX_ENGINE_BYTES = 3.5e9
 PROFILED_JOBS = 2
 _TICK = 0.05  # seconds; CPU time is counted in hundredths
 
@@ -108,7 +109,7 @@ def main(
         Path | None, typer.Option(help="A llama-batched-bench that was built for this CPU.")
     ] = None,
 ) -> None:
-    local, builds = obtain(model, discard), builds_to_try(load_settings().engine)
+    local, builds = obtain(model, discard), builds_to_try(load_settings(Settings()).engine)
     stop_engines()
     print(f"{local.name} on {builds[0].label}", flush=True)
     ours = _speed(local, builds)
@@ -121,7 +122,7 @@ def main(
     name = f"local:{model or local.name}"
     results += [_is_reused(name), _profile_runs(name)]
     peak = _peak_memory(running_engines()[0].pid)
-    results.append(report("engine's peak memory", size_text(peak), peak < MOST_ENGINE_BYTES))
+    results.append(report("engine's peak memory", size_text(peak), peak < MAX_ENGINE_BYTES))
     raise typer.Exit(0 if all(results) else 1)
 
 

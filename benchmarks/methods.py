@@ -1,25 +1,23 @@
 """The ways of answering that are compared. The two baselines run nothing."""
 
 import importlib
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
+from agent.core.context import Context
 from agent.core.errors import BudgetError, ModelError
+from agent.core.machine import Job
 from agent.core.outcome import Outcome
 from agent.core.protocols import Message, Request
 from agent.core.replies import extract_code, without_thinking
-from agent.graphs.context import Context
-from agent.runs.given_checks import GivenChecks, as_list, files_of_tests
-from agent.runs.machines import run_generate, run_retry
-from agent.runs.prompts import Templates
-from agent.runs.runner import Run
+from agent.machines.registry import load_machine
+from agent.runtime.prompts import Templates
+from agent.runtime.runner import Runner
 from benchmarks.results import DOUBTS
 from benchmarks.tasks import Question
 
-_PROMPTS = Templates(base=Path(__file__).with_name("prompts"))
+_PROMPTS = Templates(own=Path(__file__).with_name("prompts"))
 
 
 @dataclass(frozen=True)
@@ -32,11 +30,11 @@ class Answer:
     doubts: tuple[str, ...] = ()
 
 
-def one_shot(run: Run, question: Question) -> Answer:
+def one_shot(run: Runner, question: Question) -> Answer:
     return Answer("success", _propose(run.context(Context), question, None, 0))
 
 
-def opinion_loop(run: Run, question: Question, first: str) -> Answer:
+def opinion_loop(run: Runner, question: Question, first: str) -> Answer:
     """Its first proposal would be the same request as one shot's, so that reply is reused."""
     context, rewritten = run.context(Context), None
     for attempt in range(1, run.settings.max + 1):
@@ -63,15 +61,13 @@ def _ask(context: Context, messages: list[Message], attempt: int, max_tokens: in
     return without_thinking(context.model.complete(request)[0].text)
 
 
-def agentsm(run: Run, question: Question) -> Answer:
-    if question.suite == "problems":
-        return _answer(run_retry(run, question.text))
-    checks = GivenChecks(question.examples, files_of_tests(as_list(question.test)))
-    return _answer(run_generate(run, question.text, checks))
-
-
-def agentsm_without_examples(run: Run, question: Question) -> Answer:
-    return _answer(run_generate(run, question.text, GivenChecks()))
+def job_for(method: str, question: Question) -> Job:
+    """What agentsm is given. The baselines perform none of it."""
+    machine = load_machine("retry" if question.suite == "problems" else "generate")
+    fields = {"input": question.text}
+    if method == "agentsm" and question.suite != "problems":
+        fields |= {"examples": question.examples, "test": question.test}
+    return Job(machine, machine.Input.model_validate(fields))
 
 
 def _answer(outcome: Outcome) -> Answer:
@@ -85,20 +81,18 @@ def _answer(outcome: Outcome) -> Answer:
     )
 
 
-def answer(method: str, run: Run, question: Question, first: str = "") -> Answer:
-    methods: dict[str, Callable[[Run, Question], Answer]] = {
-        "one-shot": one_shot,
-        "opinion-loop": partial(opinion_loop, first=first),
-        "agentsm": agentsm,
-        "no-examples": agentsm_without_examples,
-    }
+def answer(method: str, run: Runner, question: Question, first: str = "") -> Answer:
     try:
-        return methods[method](run, question)
+        if method == "one-shot":
+            return one_shot(run, question)
+        if method == "opinion-loop":
+            return opinion_loop(run, question, first)
+        return _answer(run.perform())
     except BudgetError as error:
         return Answer(error.status, error=str(error))
 
 
-def warm_up(run: Run) -> None:
+def warm_up(run: Runner) -> None:
     """Loads the model and LangGraph, so that the first task is not charged for them."""
     importlib.import_module("langgraph.graph")
     _ask(run.context(Context), [("user", "Say OK.")], 0, max_tokens=1)

@@ -10,14 +10,17 @@ from typing import Annotated
 import typer
 
 from agent.cli import options
+from agent.core.local_options import LocalOptions
+from agent.core.machine import Job
 from agent.core.protocols import Request
-from agent.graphs.context import Context
-from agent.graphs.npc.nodes import classify_task
-from agent.graphs.npc.state import NpcContext
-from agent.graphs.npc.world import World
-from agent.runs.memory import PassingMemory
-from agent.runs.runner import start_run
-from agent.runs.talking import Scene, read_scene, run_npc
+from agent.core.settings import Settings
+from agent.machines.npc.machine import Npc, NpcRequest
+from agent.machines.npc.nodes import classify_task
+from agent.machines.npc.service import NpcService
+from agent.machines.npc.world import World
+from agent.machines.registry import load_machine
+from agent.runtime.runner import Runner
+from agent.store.memory import PassingMemory
 from benchmarks.tasks import OWN_DATA
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -37,24 +40,28 @@ CONVERSATIONS = {
 }
 
 
+@options.shared("model")
 def main(
+    flags: options.Flags,
     data: Annotated[Path, typer.Option(help="A folder with npc-lines.jsonl.")] = OWN_DATA,
     speed: Annotated[bool, typer.Option(help="Also measure what needs the model.")] = True,
-    model: options.Model = None,
 ) -> None:
-    sample = read_scene(world=EXAMPLES / "world.json", lore=EXAMPLES / "lore")
-    scene = sample
+    model, paths = (
+        flags.settings.model,
+        {"world": EXAMPLES / "world.json", "lore": EXAMPLES / "lore"},
+    )
+    sample, local = LocalOptions(**paths), LocalOptions(**paths)
     if (data / "npc-world.json").exists():
         world = json.loads((data / "npc-world.json").read_text("utf-8"))
         aliases = json.loads((OWN_DATA / "npc-aliases.json").read_text("utf-8"))
-        scene = replace(sample, world=World.model_validate({"aliases": aliases} | world))
+        local.once(NpcService).world = World.model_validate({"aliases": aliases} | world)
     lines = _read(data / "npc-lines.jsonl")
     for name in ("npc-lines.jsonl", "3i4k.jsonl"):
         if (data / name).exists():
-            _report_routing(name, _read(data / name), scene, model)
-    _report_actions([each for each in lines if each["task"] == "ACTION"], scene, model)
+            _report_routing(name, _read(data / name), local, model)
+    _report_actions([each for each in lines if each["task"] == "ACTION"], local, model)
     if speed:
-        _report_routing_speed(lines[:: max(1, len(lines) // LLM_LINES)], scene, model)
+        _report_routing_speed(lines[:: max(1, len(lines) // LLM_LINES)], local, model)
         _report_first_token(sample, model)
 
 
@@ -66,9 +73,9 @@ def _share(right: int, count: int) -> str:
     return f"{right} of {count}, {right / count:.1%}"
 
 
-def _route(lines: list[dict], scene: Scene, model: str | None) -> tuple[int, float]:
+def _route(lines: list[dict], local: LocalOptions, model: str | None) -> tuple[int, float]:
     """How many are right, and the median seconds."""
-    context = start_run(model, timeout=3600).context(NpcContext, **vars(scene))
+    context = Npc().context(NpcRequest(text=""), local, Runner(Settings(model=model, timeout=3600)))
     right, times = 0, []
     for line in lines:
         began = time.perf_counter()
@@ -77,14 +84,15 @@ def _route(lines: list[dict], scene: Scene, model: str | None) -> tuple[int, flo
     return right, statistics.median(times)
 
 
-def _report_routing(name: str, lines: list[dict], scene: Scene, model: str | None) -> None:
-    print(f"task right on {name}: {_share(_route(lines, scene, model)[0], len(lines))}")
+def _report_routing(name: str, lines: list[dict], local: LocalOptions, model: str | None) -> None:
+    print(f"task right on {name}: {_share(_route(lines, local, model)[0], len(lines))}")
 
 
-def _report_actions(orders: list[dict], scene: Scene, model: str | None) -> None:
+def _report_actions(orders: list[dict], local: LocalOptions, model: str | None) -> None:
     right = harmful = 0
     for line in orders:
-        answer = run_npc(start_run(model, max=1, log=False), scene, line["text"]).details
+        job = Job(load_machine("npc"), NpcRequest(text=line["text"], max_attempts=1))
+        answer = Runner(Settings(model=model, log=False), local, job=job).perform().details
         done = answer.get("action"), answer.get("target")
         is_right = answer["task"] == "ACTION" and done == (line.get("action"), line.get("target"))
         right += is_right
@@ -92,17 +100,17 @@ def _report_actions(orders: list[dict], scene: Scene, model: str | None) -> None
     print(f"action and target right: {_share(right, len(orders))}; a wrong one taken: {harmful}")
 
 
-def _report_routing_speed(lines: list[dict], scene: Scene, model: str | None) -> None:
-    _, ours = _route(lines, scene, model)
-    right, theirs = _route(lines, replace(scene, router="llm"), model)
+def _report_routing_speed(lines: list[dict], local: LocalOptions, model: str | None) -> None:
+    _, ours = _route(lines, local, model)
+    right, theirs = _route(lines, replace(local, router="llm"), model)
     print(f"routing: {theirs / ours:,.0f}× faster ({ours * 1000:.2f} ms against {theirs:.2f} s)")
     print(f"task right with --router llm: {_share(right, len(lines))}")
 
 
-def _report_first_token(scene: Scene, model: str | None) -> None:
+def _report_first_token(local: LocalOptions, model: str | None) -> None:
     for language, lines in CONVERSATIONS.items():
         memory = PassingMemory()
-        waits = [_first_token(scene, line, memory, model) for line in lines][1:]
+        waits = [_first_token(local, line, memory, model) for line in lines][1:]
         bare = statistics.median(_bare_first_token(model) for _ in range(5))
         print(
             f"{language}, first token from turn 2 on: {statistics.median(waits) / bare:.2f}×"
@@ -110,7 +118,7 @@ def _report_first_token(scene: Scene, model: str | None) -> None:
         )
 
 
-def _first_token(scene: Scene, line: str, memory: PassingMemory, model: str | None) -> float:
+def _first_token(local: LocalOptions, line: str, memory: PassingMemory, model: str | None) -> float:
     times = []
 
     def listen(event: dict) -> None:
@@ -118,9 +126,11 @@ def _first_token(scene: Scene, line: str, memory: PassingMemory, model: str | No
             times.append(time.perf_counter())
 
     began = time.perf_counter()
-    outcome = run_npc(
-        start_run(model, listen, seed=1, log=False), scene, line, memory, streams=True
+    local, job = (
+        replace(local, memory=memory, streams=True),
+        Job(load_machine("npc"), NpcRequest(text=line)),
     )
+    outcome = Runner(Settings(model=model, seed=1, log=False), local, listen, job).perform()
     said = outcome.result or f"({outcome.error})"
     print(f"  {line} → {said} ({times[0] - began:.1f} s, attempt {outcome.attempts})", flush=True)
     return times[0] - began
@@ -128,7 +138,7 @@ def _first_token(scene: Scene, line: str, memory: PassingMemory, model: str | No
 
 def _bare_first_token(model: str | None) -> float:
     """The digits come first and differ each time, so nothing is cached."""
-    run, times = start_run(model), []
+    run, times = Runner(Settings(model=model)), []
 
     def watch(text: str) -> bool:
         times.append(time.perf_counter())
@@ -136,7 +146,7 @@ def _bare_first_token(model: str | None) -> float:
 
     system = f"{str(time.time_ns())[::-1][:4]} is your number. You answer in one short sentence."
     messages = [("system", system), ("user", "Name one thing to see in a harbour town.")]
-    client = run.context(Context).model
+    client = run.model
     client.ensure_ready()
     began = time.perf_counter()
     client.complete(Request(messages, watch=watch))

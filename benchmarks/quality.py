@@ -3,6 +3,7 @@
 import hashlib
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -10,11 +11,12 @@ import typer
 
 import agent
 from agent.cli import options
+from agent.core.context import Context
 from agent.core.errors import AgentError, UsageError
-from agent.core.settings import Settings, load_settings
-from agent.graphs.context import Context
-from agent.runs.prompts import shipped_prompts
-from agent.runs.runner import Run
+from agent.core.settings import Settings
+from agent.runtime.prompts import shipped_prompts
+from agent.runtime.runner import Runner
+from agent.runtime.settings import load_settings, settings_json
 from benchmarks import methods, report, tasks
 from benchmarks.results import Result, append_result, read_results
 from benchmarks.samples import UNSAMPLED, SampleStore, StoredRun
@@ -43,7 +45,9 @@ QUICK_SIZES = {"files": 3, "shell": 4, "functions": 4, "problems": 3}
 QUICK_ATTEMPTS = 1
 
 
+@options.shared("model base_url profile judge_model prompts")
 def main(
+    flags: options.Flags,
     data: Annotated[Path, typer.Option(help="A folder of task files.")] = tasks.OWN_DATA,
     out: Annotated[Path, typer.Option(help="Where results are kept.")] = Path("build/bench"),
     only: Annotated[
@@ -62,21 +66,10 @@ def main(
     rescore: Annotated[
         bool, typer.Option("--rescore", help="Use stored samples only, and ask no model.")
     ] = False,
-    model: options.Model = None,
-    base_url: options.BaseUrl = None,
-    profile: options.Profile = None,
-    judge_model: options.JudgeModel = None,
-    prompts: options.Prompts = None,
 ) -> None:
     """Runs what is not yet in --out, and then writes the table and the chart there."""
     settings = load_settings(
-        model=model,
-        base_url=base_url,
-        profile=profile,
-        judge_model=judge_model,
-        prompts=prompts,
-        max=QUICK_ATTEMPTS if quick else None,
-        log=False,
+        replace(flags.settings, max=QUICK_ATTEMPTS if quick else None, log=False)
     )
     jobs = list(_jobs(tasks.load(data), only or [], limit, quick))
     label = _load_model(settings, rescore)
@@ -95,7 +88,7 @@ def main(
             first = result_of(task, "one-shot", seed) if method == "opinion-loop" else None
             # Only the evaluator's verdict counts for these.
             limit = {"max": 1} if task.suite == "requests" else {}
-            seeded = settings.model_copy(update={"seed": seed} | limit)
+            seeded = replace(settings, seed=seed, **limit)
             done[key] = _measure(task, method, seeded, store, setup, first)
             if done[key].status != UNSAMPLED:
                 append_result(path, done[key])
@@ -126,12 +119,12 @@ def _jobs(
 
 
 def _load_model(settings: Settings, rescore: bool) -> str:
-    run = Run(settings, emit=_say_downloads)
+    run = Runner(settings, emit=_say_downloads)
     if rescore:
-        run.context(Context).model.ensure_ready()
+        run.model.ensure_ready()
     else:
         methods.warm_up(run)
-    return str(run.model_label)
+    return str(run.model.label)
 
 
 def _say_downloads(event: dict[str, object]) -> None:
@@ -141,7 +134,7 @@ def _say_downloads(event: dict[str, object]) -> None:
 
 def _setup(label: str, settings: Settings) -> str:
     """Results are reused only while this is the same."""
-    digest = hashlib.sha256(f"{label} {settings.model_dump_json()}".encode())
+    digest = hashlib.sha256(f"{label} {settings_json(settings)}".encode())
     here = Path(__file__).parent
     folders = [Path(agent.__file__).parent, shipped_prompts(), here / "prompts", settings.prompts]
     files = [path for folder in filter(None, folders) for path in sorted(folder.rglob("*"))]
@@ -159,10 +152,10 @@ def _measure(
     setup: str,
     first: Result | None,
 ) -> Result:
-    run = StoredRun(settings, store)
+    run = StoredRun(settings, store, methods.job_for(method, task.question))
     answer = methods.answer(method, run, task.question, (first and first.answer) or "")
     usage = run.budget.usage
-    sandbox = Run(settings).context(Context).sandbox  # with a clock of its own
+    sandbox = Runner(settings).context(Context).sandbox  # with a clock of its own
     return Result(
         setup=setup,
         suite=task.suite,

@@ -4,18 +4,18 @@ import json
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from agent.core.budget import Budget
+from agent.core.context import C
 from agent.core.errors import BudgetError
+from agent.core.machine import Job
 from agent.core.profiles import Profile
 from agent.core.protocols import Enough, Model, Reply, Request
 from agent.core.settings import Settings
-from agent.graphs.context import Context
 from agent.models.client import replay_key
-from agent.runs.runner import Run
+from agent.runtime.runner import Runner
 
-C = TypeVar("C", bound=Context)
 UNSAMPLED = "unsampled"
 
 
@@ -26,9 +26,9 @@ class SampleStore:
     offline: bool = False  # whether a request that is not stored ends its run
 
 
-class StoredRun(Run):
-    def __init__(self, settings: Settings, store: SampleStore) -> None:
-        super().__init__(settings)
+class StoredRun(Runner):
+    def __init__(self, settings: Settings, store: SampleStore, job: Job | None = None) -> None:
+        super().__init__(settings, job=job)
         self._store = store
         self.is_unsampled = False
         self.recalled_seconds = 0.0  # what the model once took for the samples that were stored

@@ -13,10 +13,10 @@ from agent.checks.tests import TEST_FILE, Tests
 from agent.core.budget import Budget
 from agent.core.checks import Candidate
 from agent.core.events import discard
-from agent.core.protocols import Job
+from agent.core.limits import Limits
+from agent.core.protocols import SandboxJob
 from agent.sandbox.backends import platform_backends
 from agent.sandbox.execute import execute
-from agent.sandbox.limits import Limits
 from agent.sandbox.selection import LocalSandbox, fault_of
 from benchmarks.startup import AGENTSM, command, compare, report
 from tests.scripted import ScriptedServer, fenced
@@ -32,7 +32,7 @@ def _runs(folder: Path) -> bool:
     # An empty environment, so that no installed package's start-up hook pads the baseline.
     venv.create(folder / "bare", symlinks=True)
     bare = command(folder / "bare/bin/python", "-c", "pass")
-    job = Job({"script.py": "pass"})
+    job = SandboxJob({"script.py": "pass"})
     results = [
         compare(f"one run under {name}", partial(execute, job, backend, Limits()), bare, 3, 50)
         for name, backend in platform_backends().items()
@@ -46,6 +46,7 @@ def _tests(folder: Path) -> bool:
     (folder / TEST_FILE).write_text(TEST)
     options = ["-c", os.devnull, "--rootdir", folder, "-p", "no:cacheprovider"]
     plain = command(sys.executable, "-m", "pytest", *options, folder / TEST_FILE)
+    os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"  # our own plugins would pad the baseline
     sandbox = LocalSandbox(Budget(600), discard)
     results = [
         compare(

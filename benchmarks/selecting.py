@@ -14,27 +14,30 @@ from typing import Annotated
 import typer
 
 from agent.cli import options
+from agent.core.machine import Job
 from agent.core.outcome import Outcome
-from agent.graphs.select.page import Page, text_of
-from agent.runs.runner import start_run
-from agent.runs.selecting import run_select
+from agent.core.settings import Settings
+from agent.machines.select.machine import Select, SelectRequest
+from agent.machines.select.page import Page, decoded, text_of
+from agent.runtime.runner import Runner
 from benchmarks import shop
 from benchmarks.tasks import OWN_DATA
 
 ROUNDS = 3
 
 
+@options.shared("model")
 def main(
+    flags: options.Flags,
     data: Annotated[Path, typer.Option(help="A folder with selector-tasks.jsonl.")] = OWN_DATA,
     docs: Annotated[Path, typer.Option(help="Where the pages are.")] = Path("/usr/share/doc"),
     browser: Annotated[
         str | None, typer.Option(help="A Chromium program, to check each selector in.")
     ] = None,
     agent: Annotated[bool, typer.Option("--agent", help="Measure the model instead.")] = False,
-    model: options.Model = None,
 ) -> None:
     if agent:
-        _measure_agent(model)
+        _measure_agent(flags.settings.model)
         return
     tasks = list(map(json.loads, (data / "selector-tasks.jsonl").read_text("utf-8").splitlines()))
     if missing := [task["page"] for task in tasks if not (docs / task["page"]).is_file()]:
@@ -43,8 +46,9 @@ def main(
     _measure_growth()
 
 
-def _select(source: bytes, want: list[str]) -> Outcome:
-    return run_select(start_run(None, log=False), source, want)
+def _select(source: bytes, want: list[str], model: str | None = None, **fields: object) -> Outcome:
+    job = Job(Select(), SelectRequest(input=decoded(source), want=want, **fields))
+    return Runner(Settings(model=model, log=False), job=job).perform()
 
 
 def _texts(source: bytes, selector: str | None) -> list[str]:
@@ -125,7 +129,7 @@ def _measure_agent(model: str | None) -> None:
         source = shop.page(layout, 5)
         for seed in (1, 2):
             want = [shop.title(seed), shop.title(seed + 1)]
-            outcome = run_select(start_run(model, seed=seed, log=False), source, want, agent=True)
+            outcome = _select(source, want, model, seed=seed, agent=True)
             runs += 1
             done += outcome.status == "success"
             right += _texts(source, outcome.result) == _texts(source, reference)

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from agent.core.errors import UsageError
-from agent.core.protocols import Job, Sandbox
-from agent.runs.files import read_text
+from agent.core.protocols import Sandbox, SandboxJob
+from agent.machines.shared.files import read_text
 
 OWN_DATA = Path(__file__).with_name("data")
 # Each suite's file goes by one of these names, and its lines need these keys.
@@ -74,7 +74,9 @@ class Task:
 
 def _behaves(script: str, case: dict[str, Any], sandbox: Sandbox) -> bool:
     files, after = case.get("files", {}) | {"script.py": script}, case.get("files_after", {})
-    run = sandbox.run(Job(files, case.get("args", []), case.get("stdin", ""), watched=[*after]))
+    run = sandbox.run(
+        SandboxJob(files, case.get("args", []), case.get("stdin", ""), watched=[*after])
+    )
     return (
         run.exit_code == case.get("exit_code", 0)
         and (case.get("stdout") is None or run.stdout.rstrip() == case["stdout"].rstrip())
@@ -91,7 +93,9 @@ def _holds(text: str | None, expected: str | bool | None) -> bool:
 def _passes(script: str, asserts: str, sandbox: Sandbox) -> bool:
     token = secrets.token_hex(8)  # exiting early is no pass
     test = f"from script import *\n{asserts}import sys\nsys.stdout.write('{token}')\n"
-    return token in sandbox.run(Job({"script.py": script, "t.py": test}, entry="t.py")).stdout
+    return (
+        token in sandbox.run(SandboxJob({"script.py": script, "t.py": test}, entry="t.py")).stdout
+    )
 
 
 def load(folder: Path) -> dict[str, list[Task]]:

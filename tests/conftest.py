@@ -8,8 +8,8 @@ import pytest
 from hypothesis import settings
 
 from agent.cli.main import run
-from agent.runs.store import close_stores
-from tests.scripted import ScriptedServer
+from agent.store import close_stores
+from tests.scripted import UNKNOWN_PROMPTS, ScriptedServer
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -28,9 +28,11 @@ def isolated(request, monkeypatch, tmp_path, tmp_path_factory):
     monkeypatch.chdir(tmp_path)
     if not request.node.get_closest_marker("smoke"):
         monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-        monkeypatch.setattr("agent.models.store.obtain", _no_embedded_model)
+        monkeypatch.setattr("agent.models.downloads.obtain", _no_embedded_model)
+    UNKNOWN_PROMPTS.clear()
     yield
     close_stores()
+    assert not UNKNOWN_PROMPTS, "add this prompt's role to tests/scripted.py"
 
 
 def _no_embedded_model(*_):

@@ -13,9 +13,16 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 
+from agent.core.machine import Job
+from agent.core.settings import Settings
+from agent.machines.registry import load_machine
+from agent.runtime.runner import Runner
+
 DOUBLE = "import sys\nprint(int(sys.argv[1]) * 2)\n"
 TRIPLE = "import sys\nprint(int(sys.argv[1]) * 3)\n"
 
+# The code under test may swallow an exception, so conftest.py fails a test that adds to this.
+UNKNOWN_PROMPTS = []
 # How each prompt is recognised, and its default reply.
 _ROLES = {
     "evaluator": ("You sort requests", '{"verdict": "clear"}'),
@@ -60,6 +67,13 @@ def agentsm(*arguments, env=None, **options):
     )
 
 
+def perform(name, fields, model=None, local=None, **settings):
+    """Runs a machine of the registry in this process."""
+    machine = load_machine(name)
+    job = Job(machine, machine.Input.model_validate(fields))
+    return Runner(Settings(model_object=model, **settings), local, job=job).perform()
+
+
 class Script:
     """Replies by role, in order. The last one repeats."""
 
@@ -74,7 +88,10 @@ class Script:
             self.replies[role] = list(given) if isinstance(given, list) else [given]
 
     def answer(self, texts):
-        role = next((r for r, (start, _) in _ROLES.items() if texts[0].startswith(start)), "text")
+        role = next((r for r, (start, _) in _ROLES.items() if texts[0].startswith(start)), None)
+        if role is None:
+            UNKNOWN_PROMPTS.append(texts[0])
+            raise LookupError("no reply is scripted for this prompt")
         if texts[-1].endswith(_ROLES["inputs"][0]):  # it begins as the generator's does
             role = "inputs"
         with self._lock:

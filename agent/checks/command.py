@@ -6,7 +6,7 @@ from typing import ClassVar
 from agent.core.checks import SCRIPT, Candidate, Check, Verdict
 from agent.core.errors import UsageError
 from agent.core.evidence import Evidence
-from agent.core.protocols import Execution, Job, Prompts, Sandbox
+from agent.core.protocols import Execution, Prompts, Sandbox, SandboxJob
 from agent.core.text import one_line
 
 CANNOT_RUN = (126, 127)  # as the shell says it
@@ -48,7 +48,7 @@ class Command(Check):
 
     def _execute(self, source: str, sandbox: Sandbox) -> Execution:
         files = {SCRIPT: source, self.name: source, ".check": _SHELL}
-        job = Job(
+        job = SandboxJob(
             files, [self.command], source, ".check", _SECONDS, with_pytest=True, with_programs=True
         )
         return sandbox.run(job)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from agent.core.errors import BudgetError
-from agent.core.protocols import Execution, Job, Sandbox
+from agent.core.protocols import Execution, Sandbox, SandboxJob
 from agent.core.source import parse
 
 
@@ -17,7 +17,7 @@ class _Tracing:
     def ensure_ready(self) -> None:
         self._sandbox.ensure_ready()
 
-    def run(self, job: Job) -> Execution:
+    def run(self, job: SandboxJob) -> Execution:
         copies = [name for name, text in job.files.items() if text == self._source]
         execution = self._sandbox.run(replace(job, traced=copies))
         self.lines |= execution.lines

@@ -13,7 +13,7 @@ from agent.core.evidence import Evidence
 from agent.core.protocols import Execution, Prompts, Sandbox
 from agent.core.text import clip
 
-MOST_DESCRIBED = 8
+MAX_DESCRIBED = 8
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Examples(Check):
             )
 
     def describe(self, prompts: Prompts) -> str:
-        shown = for_a_prompt(self.examples[:MOST_DESCRIBED])
+        shown = for_a_prompt(self.examples[:MAX_DESCRIBED])
         return prompts.render("checks/examples", examples=shown)[0][1]
 
     def run(self, candidate: Candidate, sandbox: Sandbox) -> Verdict:

@@ -5,22 +5,22 @@ from collections.abc import Sequence
 from typing import Any
 
 from agent.core.checks import SCRIPT, Invocation, ScriptRun
-from agent.core.protocols import Execution, Job, Sandbox
+from agent.core.protocols import Execution, Sandbox, SandboxJob
 from agent.core.text import clip, one_line
 
 NO_EFFECTS = ascii((0, []))  # as `behaviour` puts it
-_MOST_RUNS_SHOWN, _MOST_FILES_SHOWN = 10, 20
+_MAX_RUNS_SHOWN, _MAX_FILES_SHOWN = 10, 20
 
 
 def run_invocation(
     sandbox: Sandbox,
     source: str,
     invocation: Invocation,
-    seconds: float = Job.seconds,
+    seconds: float = SandboxJob.seconds,
     repeat: int = 0,
 ) -> Execution:
     expected: Any = invocation.get("files_after", ())
-    job = Job(
+    job = SandboxJob(
         {**invocation["files"], SCRIPT: source},
         invocation["args"],
         invocation["stdin"],
@@ -84,11 +84,11 @@ def for_a_prompt(invocations: Sequence[Invocation]) -> list[dict[str, Any]]:
 
 
 def transcript(runs: Sequence[ScriptRun]) -> list[dict[str, Any]]:
-    return [_told(*run) for run in runs[:_MOST_RUNS_SHOWN]]
+    return [_told(*run) for run in runs[:_MAX_RUNS_SHOWN]]
 
 
 def _told(invocation: Invocation, execution: Execution) -> dict[str, Any]:
-    shown = dict(list(execution.changed_files.items())[:_MOST_FILES_SHOWN])
+    shown = dict(list(execution.changed_files.items())[:_MAX_FILES_SHOWN])
     return {
         "command": command_line(invocation),
         "stdout": clip(execution.stdout, 1000),

@@ -14,7 +14,7 @@ from agent.checks.running import last_line
 from agent.core.checks import SCRIPT, Candidate, Check, Verdict
 from agent.core.errors import UsageError
 from agent.core.evidence import Evidence
-from agent.core.protocols import Job, Prompts, Resource, Sandbox, top_module
+from agent.core.protocols import Prompts, Resource, Sandbox, SandboxJob, top_module
 from agent.core.source import imported_packages, missing_modules, parse
 from agent.core.text import one_line
 
@@ -89,7 +89,7 @@ class Tests(Check):
         files = self._files | dict.fromkeys(sorted(self.names), source) | {"_harness.py": harness}
         ran = 0
         for kind, *paths in self._harness_runs():
-            job = Job(files, [kind, _TOKEN, *paths], entry="_harness.py", with_pytest=True)
+            job = SandboxJob(files, [kind, _TOKEN, *paths], entry="_harness.py", with_pytest=True)
             execution = sandbox.run(job)
             said, _, text = execution.stderr.rpartition(_TOKEN)
             if execution.stopped or not said:

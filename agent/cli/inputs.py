@@ -5,16 +5,12 @@ import os
 import stat
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 import typer
 
 from agent.core.errors import UsageError
-from agent.runs.files import as_text, read_bytes, read_stream
-
-if TYPE_CHECKING:
-    from agent.runs.given_checks import GivenChecks
-    from agent.runs.task_data import TaskData
+from agent.machines.shared.files import as_text, read_bytes, read_stream
 
 T = TypeVar("T")
 
@@ -37,35 +33,28 @@ def read_source(path: Path) -> str:
 
 
 def read_source_bytes(path: Path) -> bytes:
-    if str(path) != "-":
-        return read_bytes(path)
-    return read_stream(sys.stdin.buffer, "stdin") if sys.stdin else b""
+    return read_stream(stdin(), "stdin") if str(path) == "-" else read_bytes(path)
+
+
+def stdin() -> BinaryIO:
+    return sys.stdin.buffer if sys.stdin else io.BytesIO()
 
 
 def read_checks(
     inline: list[str] | None,
     files: list[Path] | None,
     tests: list[Path] | None,
-    commands: list[str] | None,
     script: Path | None,
-) -> "GivenChecks":
-    """From --example, --examples, --test and --check."""
-    from agent.runs.examples import read_example, read_examples_file
-    from agent.runs.given_checks import GivenChecks, files_of_tests, name_of_script
+) -> dict[str, Any]:
+    """The fields of a CheckedRequest, from --example, --examples and --test."""
+    from agent.machines.generate.examples import read_example, read_examples_file
+    from agent.machines.generate.user_checks import read_tests
 
     cases = [read_example(given, "--example", Path()) for given in inline or ()]
     for path in files or ():
         cases += read_examples_file(read_source(path), str(path))
     sources = [read_source(path) if str(path) == "-" else path for path in tests or ()]
-    return GivenChecks(cases, files_of_tests(sources), commands or (), name_of_script(script))
-
-
-def read_data(path: Path) -> "TaskData":
-    from agent.runs.task_data import data_of_file, data_of_pipe
-
-    if str(path) != "-":
-        return data_of_file(path)
-    return data_of_pipe(sys.stdin.buffer if sys.stdin else io.BytesIO(), "stdin")
+    return {"examples": cases, **read_tests(sources)} | ({"name": script.name} if script else {})
 
 
 def only_one(given: list[T] | None, flag: str, fix: str) -> T | None:

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from agent.cli import (
+from agent.cli.commands import (
     batch,
     doctor,
     generate,
@@ -18,14 +18,14 @@ from agent.cli import (
     npc,
     resume,
     retry,
-    run_file,
     runs,
     select,
     serve,
     verify,
     worker,
 )
-from agent.cli.output import print_error
+from agent.cli.commands.run import run as run_file
+from agent.cli.ui.output import print_error
 from agent.core.errors import AgentError, unexpected
 from agent.core.keys import safe_to_show
 from agent.core.outcome import EXIT_CODES
@@ -40,7 +40,7 @@ app = typer.Typer(
 app.command("generate")(generate.generate)
 app.command("retry", cls=retry.SignedTaskCommand)(retry.retry)
 app.command("select")(select.select)
-app.command("run")(run_file.run)
+app.command("run")(run_file)
 app.command("npc")(npc.npc)
 app.command("serve")(serve.serve)
 app.command("verify")(verify.verify)

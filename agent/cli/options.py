@@ -1,64 +1,91 @@
-"""The flags that several commands take."""
+"""Gives a command groups of shared flags, from the fields of Settings, LocalOptions and Flags."""
 
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import wraps
 from pathlib import Path
-from typing import Annotated, Literal
+from types import GenericAlias
+from typing import Annotated, Any
 
 from typer import Option
 
-from agent.core.evidence import Evidence
-from agent.core.profiles import ProfileName
+from agent.core.local_options import LocalOptions
+from agent.core.settings import Settings, option
 
-Model = Annotated[
-    str | None,
-    Option(metavar="NAME", help="openai:NAME, local:NAME, or a model on the --base-url server."),
-]
-BaseUrl = Annotated[str | None, Option(metavar="URL", help="An OpenAI-compatible server.")]
-JudgeModel = Annotated[
-    str | None, Option(metavar="NAME", help="Another model, which can veto any result.")
-]
-Profile = Annotated[
-    ProfileName | None, Option(help="How far to trust the model. Default: by its size.")
-]
-Require = Annotated[Evidence | None, Option(help="The least evidence that counts as accepted.")]
-Max = Annotated[int | None, Option("--max", metavar="N", help="The most attempts. Default: 5.")]
-Timeout = Annotated[
-    float | None,
-    Option(metavar="SECONDS", help="For the whole run. Default: 120; 600 on the embedded model."),
-]
-MaxTokens = Annotated[int | None, Option(metavar="N", help="A token budget for the whole run.")]
-Seed = Annotated[int | None, Option(metavar="N", help="Makes sampling repeatable.")]
-Prompts = Annotated[
-    Path | None, Option(metavar="DIR", help="Templates that replace the shipped ones, by file.")
-]
-Output = Annotated[
-    Path | None,
-    Option("--output", "-o", metavar="FILE", help="Write an accepted result here.", readable=False),
-]
-BestEffort = Annotated[
-    bool, Option("--best-effort", help="On failure, print the best candidate. It still fails.")
-]
-NoSandbox = Annotated[
-    bool, Option("--no-sandbox", help="Run model-written code unconfined, with your rights.")
-]
-NoLog = Annotated[bool, Option("--no-log", help="Record nothing. It cannot then be resumed.")]
-Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
-Events = Annotated[bool, Option("--events", help="Print each event as a line of JSON.")]
-Quiet = Annotated[bool, Option("--quiet", "-q", help="Only errors and warnings on stderr.")]
-Debug = Annotated[bool, Option("--debug", help="Show tracebacks and rejected candidates.")]
+MODEL = "model base_url profile max timeout max_tokens prompts"
+RUN = f"{MODEL} seed no_log"
+CHECKED = "judge_model require no_sandbox"
+SCRIPT = "script_check inputs packages network"
+CHARACTER = "world lore character player"
+MESSAGES = "quiet debug"
+RESULT = f"json events {MESSAGES}"
 
-World = Annotated[
-    Path | None, Option(metavar="FILE", help="JSON with the game's actions, targets and facts.")
-]
-Lore = Annotated[Path | None, Option(metavar="DIR", help="Text or Markdown to draw on.")]
-Character = Annotated[
-    Path | None, Option(metavar="FILE", help="TOML, or a Character Card V2 as JSON or PNG.")
-]
-Player = Annotated[str | None, Option(metavar="NAME", help="What a character's {{user}} becomes.")]
-Router = Annotated[Literal["classifier", "llm"], Option(help="What tells talk from orders.")]
-Characters = Annotated[
-    Path | None, Option(metavar="DIR", help="Characters that a request can name, by file name.")
-]
 
+@dataclass(frozen=True)
+class Flags:
+    settings: Settings
+    local: LocalOptions
+    output: Path | None = option(
+        "FILE", "Write an accepted result here.", short="-o", readable=False
+    )
+    jobs: int | None = option(
+        "N", "Lines at once. Default: 4; 1 on the embedded model.", short="-j", min=1, max=256
+    )
+    best_effort: bool = option(None, "On failure, print the best candidate. It still fails.", False)
+    no_log: bool = option(None, "Record nothing. It cannot then be resumed.", False)
+    json: bool = option(None, "Print one JSON object.", False)
+    events: bool = option(None, "Print each event as a line of JSON.", False)
+    quiet: bool = option(None, "Only errors and warnings on stderr.", False, short="-q")
+    debug: bool = option(None, "Show tracebacks and rejected candidates.", False)
+
+    def threads(self, is_embedded: bool) -> int:
+        """The embedded engine takes requests in turn, and waiting counts towards a run's time."""
+        return self.jobs or (1 if is_embedded else 4)
+
+
+_FIELDS = {each.name: each for kind in (LocalOptions, Settings, Flags) for each in fields(kind)}
+
+
+def _parameter(name: str, help: str | None) -> inspect.Parameter:
+    field, about = _FIELDS[name], _FIELDS[name].metadata
+    names = about.get("flag", f"--{name.replace('_', '-')}"), about.get("short")
+    details = {key: about[key] for key in ("metavar", "min", "max", "readable") if key in about}
+    flag = Option(*filter(None, names), help=help or about["help"], **details)
+    kind: Any = field.type
+    kind, default = (
+        (GenericAlias(list, kind.__args__) | None, None)
+        if field.default == ()
+        else (kind, field.default)
+    )
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    return inspect.Parameter(name, keyword, default=default, annotation=Annotated[kind, flag])
+
+
+def shared(*groups: str, **helps: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """The command gets these flags' values as its first argument. `helps` reword some."""
+    names = [name for name in _FIELDS if name in " ".join(groups).split()]
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @wraps(command)
+        def with_flags(**values: Any) -> None:
+            given = {name: value for name in names if (value := values.pop(name, None)) is not None}
+            given |= {"log": False} if given.get("no_log") else {}
+            settings, local, others = (
+                {each.name: given[each.name] for each in fields(kind) if each.name in given}
+                for kind in (Settings, LocalOptions, Flags)
+            )
+            command(Flags(Settings(**settings), LocalOptions(**local), **others), **values)
+
+        _, *own = inspect.signature(command).parameters.values()
+        added = [_parameter(name, helps.get(name)) for name in names]
+        vars(with_flags)["__signature__"] = inspect.Signature(own + added)
+        return with_flags
+
+    return decorate
+
+
+# These name files, or may be given only once, so each command reads them itself.
 Example = Annotated[
     list[str] | None,
     Option(
@@ -73,38 +100,7 @@ Test = Annotated[
     list[Path] | None,
     Option(metavar="PATH", help="A pytest file or folder, or a file of asserts. Repeatable."),
 ]
-ScriptCheck = Annotated[
-    list[str] | None,
-    Option(
-        metavar="CMD", help="Runs in the sandbox beside script.py, and must exit 0. Repeatable."
-    ),
-]
-Samples = Annotated[
-    list[Path] | None,
-    Option("--input", metavar="PATH", help="Sample data, copied into the sandbox. Repeatable."),
-]
-Packages = Annotated[
-    list[str] | None, Option("--with", metavar="PACKAGE", help="Allow this package. Repeatable.")
-]
-AllowNetwork = Annotated[
-    bool, Option("--allow-network", help="Let the script use the network while it is checked.")
-]
-Check = Annotated[
-    list[str] | None,
-    Option(metavar="CMD", help="Gets the result on stdin, and must exit 0. Repeatable."),
-]
 RunCommand = Annotated[
     list[str] | None,
     Option(metavar="CMD", help="Your command is the tool; the task says what is good."),
-]
-Jobs = Annotated[
-    int | None,
-    Option(
-        "--jobs",
-        "-j",
-        metavar="N",
-        min=1,
-        max=256,
-        help="Lines at once. Default: 4; 1 on the embedded model.",
-    ),
 ]

@@ -30,5 +30,13 @@ def event(kind: EventType, /, **fields: Any) -> Event:
     return {"version": EVENTS_VERSION, "type": kind, **fields}
 
 
+def note(message: str) -> Event:
+    return event("note", message=message)
+
+
+def warning(message: str) -> Event:
+    return event("warning", message=message)
+
+
 def discard(_: Event) -> None:
     """The listener for a run that nobody watches."""

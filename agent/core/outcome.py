@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, astuple, dataclass, field, fields
 from typing import Any
 
+from agent.core.errors import AgentError, unexpected
 from agent.core.evidence import Evidence
 
 EXIT_CODES = {
@@ -63,6 +64,15 @@ class Outcome:
         shared = asdict(self)
         details: dict[str, Any] = shared.pop("details")
         return shared | details
+
+
+def failure_of(error: BaseException, hint: str = "") -> Outcome:
+    """`hint` is for a fault in agentsm itself."""
+    if isinstance(error, KeyboardInterrupt):
+        return Outcome(status="interrupted", error="interrupted")
+    if isinstance(error, AgentError):
+        return Outcome(status=error.status, error=str(error))
+    return Outcome(status="error", error=unexpected(error) + hint)
 
 
 def outcome_from(flat: Mapping[str, Any]) -> Outcome:

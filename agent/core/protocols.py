@@ -7,6 +7,8 @@ from typing import Any, Literal, Protocol, TypedDict
 
 from agent.core.profiles import Profile
 
+MAX_SESSION_NAME = 200
+
 # An opening is the start of the reply. Only the embedded engine is sure to continue one.
 Message = tuple[Literal["system", "user", "assistant", "opening"], str]
 
@@ -69,7 +71,7 @@ class Model(Protocol):
 
 
 @dataclass(frozen=True)
-class SampleFile:
+class InputFile:
     text: str  # bytes that are not UTF-8 are kept as surrogates
     modified: float
 
@@ -84,24 +86,24 @@ class Packages:
 
 
 @dataclass(frozen=True)
-class Equipment:
+class SandboxResources:
     """What the user adds to the sandbox, for every job of a run."""
 
-    samples: Mapping[str, SampleFile] = field(default_factory=dict)
+    input_files: Mapping[str, InputFile] = field(default_factory=dict)
     packages: Packages | None = None
     network: bool = False
     imported: frozenset[str] = frozenset()  # by the user's script, so such a sample is no data
 
     @property
     def modules(self) -> frozenset[str]:
-        siblings = frozenset(top_module(name) for name in self.samples if name.endswith(".py"))
+        siblings = frozenset(top_module(name) for name in self.input_files if name.endswith(".py"))
         return siblings | (self.packages.modules if self.packages else frozenset())
 
     @property
-    def data(self) -> Mapping[str, SampleFile]:
+    def data(self) -> Mapping[str, InputFile]:
         return {
             name: file
-            for name, file in self.samples.items()
+            for name, file in self.input_files.items()
             if not (name.endswith(".py") and top_module(name) in self.imported)
         }
 
@@ -119,7 +121,7 @@ Resource = Literal["network", "screen"]
 
 
 @dataclass(frozen=True)
-class Job:
+class SandboxJob:
     """One run of Python in a fresh folder that holds `files`."""
 
     files: Mapping[str, str]
@@ -156,7 +158,18 @@ class Sandbox(Protocol):
     def ensure_ready(self) -> None:
         """Raises NoSandboxError. Call it before paying a model for code."""
 
-    def run(self, job: Job) -> Execution: ...
+    def run(self, job: SandboxJob) -> Execution: ...
+
+
+class Memory(Protocol):
+    """A character's turns in one conversation."""
+
+    def recent(self, most: int) -> list[Any]: ...
+
+    def add(self, turn: Any) -> None: ...
+
+    def erase(self) -> int:
+        """How many turns there were."""
 
 
 class Prompts(Protocol):

@@ -53,8 +53,8 @@ class Choice:
         return prefix + (self.name or "default")
 
 
-def choose(settings: Settings, instance: "BaseChatModel | None" = None) -> Choice:
-    if instance is not None:
+def choose(settings: Settings) -> Choice:
+    if (instance := settings.model_object) is not None:
         return Choice("instance", _name_of(instance), instance=instance)
     name = settings.model
     if name and name.startswith("local:"):
@@ -62,7 +62,7 @@ def choose(settings: Settings, instance: "BaseChatModel | None" = None) -> Choic
     if settings.base_url:
         if not name:
             raise UsageError("--base-url needs the name of a model on that server; add --model")
-        return Choice("server", name.removeprefix("openai:"), str(settings.base_url))
+        return Choice("server", name.removeprefix("openai:"), settings.base_url)
     if not name and not os.environ.get("OPENAI_API_KEY"):
         return Choice("embedded", None)
     name = name or f"openai:{DEFAULT_OPENAI_MODEL}"

@@ -136,7 +136,7 @@ def replay_key(role: str, sample: int | None, asked: Request) -> str:
 
 
 def _default_label() -> str:
-    from agent.models.store import stored_default
+    from agent.models.downloads import stored_default
 
     entry = stored_default()
     return f"local:{entry.name if entry else 'default'}"

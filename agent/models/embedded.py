@@ -13,11 +13,11 @@ from agent.core.errors import ModelError
 from agent.core.events import Emit
 from agent.core.protocols import Enough, Reply, Request
 from agent.core.text import without_control_tokens
+from agent.models.downloads import obtain
 from agent.models.engine import use_engine
 from agent.models.engine_builds import builds_to_try
 from agent.models.engine_client import EngineClient
 from agent.models.prompt_cache import forget_loaded_prompt, load_prompt
-from agent.models.store import obtain
 
 _RETRIES = 3
 _NEVER_A_STRAGGLER = 60  # tokens

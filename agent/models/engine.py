@@ -17,10 +17,10 @@ from filelock import FileLock, Timeout
 
 from agent.core.budget import Budget
 from agent.core.errors import ModelError
-from agent.core.events import Emit, event
-from agent.core.settings import cache_folder
+from agent.core.events import Emit, warning
+from agent.core.paths import cache_folder
+from agent.models.downloads import LocalModel
 from agent.models.engine_builds import Build
-from agent.models.store import LocalModel
 
 IDLE_SECONDS = 600
 # How long a thread spins at a barrier before it sleeps. OpenMP's default wastes the time that a
@@ -62,7 +62,7 @@ def use_engine(
                 engine = held.enter_context(_use_build(model, build, budget))
                 break
             except _LoadError as error:
-                emit(event("warning", message=f"{error}. Trying another engine"))
+                emit(warning(f"{error}. Trying another engine"))
         else:
             engine = held.enter_context(_use_build(model, last, budget))
         yield engine

@@ -6,7 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from agent.core.errors import UsageError
-from agent.core.settings import cache_folder, config_file
+from agent.core.paths import cache_folder, config_file
 
 
 @dataclass(frozen=True)

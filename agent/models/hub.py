@@ -9,7 +9,7 @@ from typing import Any
 import httpx2
 import huggingface_hub as hub
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError
-from tqdm import tqdm
+from huggingface_hub.utils.tqdm import tqdm
 
 from agent.core.errors import ModelError, UsageError
 from agent.core.events import Emit, event
@@ -42,10 +42,10 @@ def size(repo: str, file: str) -> int:
 
 
 def fetch(repo: str, file: str, emit: Emit) -> Path:
-    class Progress(tqdm):  # type: ignore[type-arg]
+    class Progress(tqdm):
         def __init__(self, **options: Any) -> None:
             options["disable"] = True
-            super().__init__(**options)
+            super().__init__(**options)  # type: ignore[no-untyped-call]
 
         def update(self, n: float | None = 1) -> None:
             self.n += int(n or 0)

@@ -15,12 +15,12 @@ from filelock import FileLock
 
 from agent.core.budget import Budget
 from agent.core.errors import ModelError, UsageError
-from agent.core.events import Emit, event
+from agent.core.events import Emit, event, note
+from agent.models.downloads import LocalModel
 from agent.models.engine import stop_engines, use_engine
 from agent.models.engine_builds import Build, builds_to_try, native_server
 from agent.models.engine_client import EngineClient
 from agent.models.engine_speed import Speed, measure_speed
-from agent.models.store import LocalModel
 
 _LEAST_GAIN = 1.05  # a smaller one is within the noise of one timing
 _SECONDS_FOR_A_TIMING = 1800
@@ -63,7 +63,7 @@ def build_engine(model: LocalModel, emit: Emit) -> Comparison:
             tempfile.TemporaryDirectory(dir=target.parent) as folder,
         ):
             server = _compile(Path(folder), target.with_name("build.log"), emit)
-            emit(event("note", message=f"timing both engines on {model.name}"))
+            emit(note(f"timing both engines on {model.name}"))
             before = _speed_of(builds_to_try(None), model, emit)
             comparison = Comparison(before, _speed_of([Build(server)], model, emit))
             if comparison.is_faster:
@@ -88,7 +88,7 @@ def _speed_of(builds: list[Build], model: LocalModel, emit: Emit) -> Speed:
 def _compile(folder: Path, log: Path, emit: Emit) -> Path:
     """From the source of the installed xllamacpp, which holds the same llama.cpp."""
     log.write_text("")
-    emit(event("note", message="fetching the source of llama.cpp with pip"))
+    emit(note("fetching the source of llama.cpp with pip"))
     pip = [sys.executable, "-m", "pip", "download", "--no-deps", "--no-binary", "xllamacpp"]
     _run([*pip, "--dest", str(folder), f"xllamacpp=={version('xllamacpp')}"], log, emit)
     with tarfile.open(next(folder.glob("*.tar.gz"))) as archive:

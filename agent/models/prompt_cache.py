@@ -9,7 +9,7 @@ from agent.core.errors import ModelError
 from agent.models.engine import prompt_folder
 from agent.models.engine_client import EngineClient
 
-MOST_BYTES = 1 << 30
+MAX_BYTES = 1 << 30
 _SAMPLE_SLOTS = 4  # the engine has one more, for conversations
 
 
@@ -60,7 +60,7 @@ def _read_and_save(client: EngineClient, prompt: str, path: Path) -> None:
 
 
 def _drop_least_used(folder: Path) -> None:
-    room = MOST_BYTES
+    room = MAX_BYTES
     for path in sorted(folder.iterdir(), key=lambda each: each.stat().st_mtime, reverse=True):
         room -= path.stat().st_size
         if room < 0:

@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import IO
 
 from agent.core.errors import NoSandboxError
-from agent.core.protocols import Equipment, Execution, Job, Resource, Stream
+from agent.core.limits import Limits
+from agent.core.protocols import Execution, Resource, SandboxJob, SandboxResources, Stream
 from agent.core.text import decode, encode, one_line
 from agent.sandbox import interpreter
 from agent.sandbox import scratch as scratch_folder
 from agent.sandbox.backends import Access, Backend
-from agent.sandbox.limits import Limits
 from agent.sandbox.watchdog import watch
 
 _LAUNCHER = Path(__file__).with_name("launcher.py")
@@ -26,10 +26,10 @@ _RESOURCES: tuple[Resource, ...] = ("network", "screen")
 
 
 def execute(
-    job: Job, backend: Backend, limits: Limits, extra: Equipment | None = None
+    job: SandboxJob, backend: Backend, limits: Limits, extra: SandboxResources | None = None
 ) -> Execution:
-    extra = extra or Equipment()
-    given = {name: file.text for name, file in extra.samples.items()} | dict(job.files)
+    extra = extra or SandboxResources()
+    given = {name: file.text for name, file in extra.input_files.items()} | dict(job.files)
     packages = extra.packages.folder if extra.packages else None
     with ExitStack() as cleanup:
         root = Path(tempfile.mkdtemp(prefix="agentsm-")).resolve()
@@ -37,7 +37,7 @@ def execute(
         scratch, notes = root / "work", root / "notes"
         notes.touch()
         scratch_folder.fill(scratch, given)
-        for name, file in extra.samples.items():
+        for name, file in extra.input_files.items():
             os.utime(scratch / name, (file.modified, file.modified))
         access = Access(notes, _readable(job, packages), extra.network)
         confinement = backend(root, scratch, cleanup, access)
@@ -111,13 +111,13 @@ def execute(
         )
 
 
-def _readable(job: Job, packages: Path | None) -> tuple[Path, ...]:
+def _readable(job: SandboxJob, packages: Path | None) -> tuple[Path, ...]:
     paths = [*map(Path, interpreter.PROGRAM_PATHS)] if job.with_programs else []
     paths += interpreter.pytest_paths() if job.with_pytest else ()
     return (*paths, packages) if packages else tuple(paths)
 
 
-def _variables(job: Job, root: Path, scratch: Path) -> dict[str, str]:
+def _variables(job: SandboxJob, root: Path, scratch: Path) -> dict[str, str]:
     folders = [str(root / "bin"), *interpreter.PROGRAM_FOLDERS * job.with_programs]
     return {
         "HOME": str(scratch),

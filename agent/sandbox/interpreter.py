@@ -8,7 +8,7 @@ import sysconfig
 from functools import cache
 from pathlib import Path
 
-from agent.core.protocols import Job
+from agent.core.protocols import SandboxJob
 
 _SYSTEM_PATHS = (
     "/lib",
@@ -53,7 +53,7 @@ def pytest_paths() -> tuple[Path, ...]:
     return (*paths, *(each for p in paths for each in p.parent.glob(f"{p.name}-*.dist-info")))
 
 
-def make_environment(root: Path, job: Job, packages: Path | None, observing: object) -> Path:
+def make_environment(root: Path, job: SandboxJob, packages: Path | None, observing: object) -> Path:
     """Makes `root` a virtual environment with only those packages, and returns its interpreter.
 
     Unlike `python -S`, this keeps `exit()` and holds for child processes too. `observing` holds

@@ -12,8 +12,8 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from agent.core.limits import Limits
 from agent.core.text import decode, encode
-from agent.sandbox.limits import Limits
 
 
 def fill(scratch: Path, files: Mapping[str, str]) -> None:

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from agent.core.budget import Budget
 from agent.core.errors import NoSandboxError
-from agent.core.events import Emit, event
-from agent.core.protocols import Equipment, Execution, Job
+from agent.core.events import Emit, warning
+from agent.core.limits import Limits
+from agent.core.protocols import Execution, SandboxJob, SandboxResources
 from agent.core.text import one_line
-from agent.sandbox.limits import Limits
 
 # Reaches for a file that is made for the purpose, so a back end that confines nothing is caught.
 _TRIAL = """\
@@ -32,7 +32,7 @@ def fault_of(name: str) -> str | None:
         return "not for this system"
     try:
         with tempfile.NamedTemporaryFile(prefix="agentsm-") as outside:
-            job = Job({"script.py": _TRIAL}, [outside.name])
+            job = SandboxJob({"script.py": _TRIAL}, [outside.name])
             trial = execute(job, platform_backends()[name], Limits())
     except Exception as error:  # each library has its own way to say "not on this kernel"
         return one_line(str(error), 120)
@@ -67,16 +67,16 @@ class LocalSandbox:
         self._preferred = backend
         self._unconfined = unconfined
         self._name: str | None = None
-        self.equipment = Equipment()
+        self.resources = SandboxResources()
 
     def ensure_ready(self) -> None:
         if self._name is None and self._unconfined:
             self._name = "none"
-            self._emit(event("warning", message="model-written code runs with no sandbox"))
+            self._emit(warning("model-written code runs with no sandbox"))
         elif self._name is None:
             self._name = working_backend(self._preferred)
 
-    def run(self, job: Job) -> Execution:
+    def run(self, job: SandboxJob) -> Execution:
         from agent.sandbox.backends import platform_backends, unconfined
         from agent.sandbox.execute import execute
 
@@ -85,7 +85,7 @@ class LocalSandbox:
         seconds = min(job.seconds, self._budget.seconds_left())
         limits = replace(Limits(), seconds=seconds)
         try:
-            execution = execute(job, backend, limits, self.equipment)
+            execution = execute(job, backend, limits, self.resources)
         except OSError as error:
             raise NoSandboxError(
                 f"cannot prepare the sandbox: {error.strerror}; "

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import psutil
 
+from agent.core.limits import MIB, Limits
 from agent.sandbox.file_calls import answer
-from agent.sandbox.limits import MIB, Limits
 from agent.sandbox.scratch import is_overfull
 
 _POLL_SECONDS = 0.05

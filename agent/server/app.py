@@ -3,27 +3,33 @@
 from importlib.metadata import version
 from typing import Any
 
-from fastapi import Depends, FastAPI, Request, Response
+from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
 
 from agent.core.errors import AgentError, UsageError
+from agent.core.local_options import LocalOptions
+from agent.core.machine import MachineInput
 from agent.core.settings import Settings
-from agent.runs.cast import Cast
-from agent.runs.documents import first_problem
+from agent.core.validation import first_problem
+from agent.machines.npc.service import NpcService
+from agent.machines.registry import load_machine, served_machines
+from agent.server.game_routes import add_game_routes
 from agent.server.guard import Access, Guard, refused
-from agent.server.routes import MOST_BYTES, answer, build_routes
-from agent.server.work import Workers
+from agent.server.pool import RunPool
+from agent.server.routes import add_machine_route, respond
 
 
-def build_app(settings: Settings, cast: Cast, access: Access, most_requests: int) -> FastAPI:
+def build_app(
+    settings: Settings, local: LocalOptions, access: Access, most_requests: int
+) -> FastAPI:
     app = FastAPI(
         title="agentsm",
         version=version("agentsm"),
         redoc_url=None,
-        max_body_size=MOST_BYTES,
+        max_body_size=MachineInput.max_bytes,
         exception_handlers={
             AgentError: _on_agent_error,
             RequestValidationError: _on_bad_request,
@@ -32,7 +38,10 @@ def build_app(settings: Settings, cast: Cast, access: Access, most_requests: int
     )
     # Only for the docs page's button. Guard checks the token, before any body is read.
     documented = [Depends(HTTPBearer(auto_error=False))] if access.token else []
-    routes = build_routes(cast, Workers(settings, most_requests))
+    routes, pool = APIRouter(prefix="/api/v1"), RunPool(settings, local, most_requests)
+    add_game_routes(routes, pool, local.once(NpcService))
+    for name in served_machines():
+        add_machine_route(routes, pool, load_machine(name))
     app.include_router(routes, dependencies=documented)
 
     @app.get("/health")
@@ -52,7 +61,7 @@ def build_app(settings: Settings, cast: Cast, access: Access, most_requests: int
 
 
 async def _on_agent_error(_: Request, error: AgentError) -> Response:
-    return answer(error.status, {"status": error.status, "error": str(error)})
+    return respond(error.status, {"status": error.status, "error": str(error)})
 
 
 async def _on_bad_request(request: Request, error: Any) -> Response:

@@ -9,22 +9,22 @@ from contextlib import suppress
 import uvicorn
 
 from agent.core.errors import AgentError, UsageError
-from agent.core.events import Emit, event
+from agent.core.events import Emit, note
+from agent.core.local_options import LocalOptions
 from agent.core.settings import Settings
-from agent.runs.cast import Cast
-from agent.runs.runner import Run
-from agent.runs.talking import warm_up
+from agent.machines.npc.machine import warm_up
+from agent.runtime.runner import Runner
 from agent.server.app import build_app
 from agent.server.guard import Access
 
 # The embedded engine answers one request at a time, so a longer queue would only time out.
-MOST_REQUESTS, MOST_ON_THE_ENGINE = 128, 8
+MAX_REQUESTS, MAX_ON_THE_ENGINE = 128, 8
 _KEEP_ALIVE_SECONDS = 120
 
 
 def serve(
     settings: Settings,
-    cast: Cast,
+    local: LocalOptions,
     access: Access,
     port: int,
     most_requests: int | None,
@@ -32,14 +32,14 @@ def serve(
     on_ready: Callable[[str], None],
 ) -> None:
     with _listening(access.host, port) as listener:
-        run = Run(settings, emit=emit)
+        run = Runner(settings, emit=emit)
+        most = most_requests or (MAX_ON_THE_ENGINE if run.is_embedded else MAX_REQUESTS)
+        app = build_app(run.settings, local, access, most)
         if run.is_embedded:
-            emit(event("note", message="warming the model"))
-        warm_up(run, cast.scene, ["ko", "en"])
+            emit(note("warming the model"))
+        warm_up(local, run, ["ko", "en"])
         if run.is_embedded:
-            threading.Thread(target=_keep_loaded, args=(settings,), daemon=True).start()
-        most = most_requests or (MOST_ON_THE_ENGINE if run.is_embedded else MOST_REQUESTS)
-        app = build_app(settings, cast, access, most)
+            threading.Thread(target=_keep_loaded, args=(run.settings,), daemon=True).start()
         host = f"[{access.host}]" if ":" in access.host else access.host
         on_ready(f"http://{host}:{listener.getsockname()[1]}")
         config = uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=3)
@@ -64,4 +64,4 @@ def _keep_loaded(settings: Settings) -> None:
     while True:
         time.sleep(_KEEP_ALIVE_SECONDS)
         with suppress(AgentError):  # the next request reports it
-            Run(settings).keep_model_loaded()
+            Runner(settings).model.keep_loaded()

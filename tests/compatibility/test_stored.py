@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from agent.core.paths import store_file
 from agent.core.protocols import Request
-from agent.core.settings import store_file
 from agent.models.client import replay_key
 from tests.scripted import DOUBLE, call
 

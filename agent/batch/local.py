@@ -1,0 +1,70 @@
+"""Performs a batch's lines in this process's threads."""
+
+import hashlib
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from importlib.metadata import version
+
+from agent.batch.lines import Line, job_of
+from agent.batch.ordering import Deliver
+from agent.core.local_options import LocalOptions
+from agent.core.machine import Job
+from agent.core.outcome import failure_of
+from agent.core.settings import Settings
+from agent.models.choice import choose
+from agent.runtime.runner import Runner
+from agent.runtime.settings import settings_json
+
+
+class Threads:
+    def __init__(self, count: int, new_runner: Callable[[Job], Runner]) -> None:
+        self._pool, self._new_runner = ThreadPoolExecutor(count), new_runner
+        self._running: dict[int, Runner] = {}
+        self._last_turn: dict[str, Future[None]] = {}
+        self._is_closed = threading.Event()
+
+    def submit(self, line: Line, deliver: Deliver) -> None:
+        before = self._last_turn.get(line.session or "")
+        future = self._pool.submit(self._perform, line, deliver, before)
+        if line.session:
+            self._last_turn[line.session] = future
+
+    def close(self) -> None:
+        """Stops what is running. Those runs stay in the history, as interrupted."""
+        self._is_closed.set()
+        for runner in self._running.copy().values():
+            runner.budget.cancel()
+        self._pool.shutdown(cancel_futures=True)
+
+    def _perform(self, line: Line, deliver: Deliver, before: Future[None] | None) -> None:
+        if before:
+            wait([before])
+        try:
+            job = job_of(line.fields, f"line {line.number}")
+            runner = self._running[line.number] = self._new_runner(job)
+            if self._is_closed.is_set():
+                runner.budget.cancel()
+            outcome = runner.perform()
+        except Exception as error:  # one line's fault ends only that line
+            outcome = failure_of(error)
+        self._running.pop(line.number, None)
+        deliver(outcome.to_dict())
+
+
+def setup_digest(settings: Settings, local: LocalOptions) -> str:
+    """Of all that results depend on, besides their lines. Its form is as released."""
+    choice = choose(settings)
+    told = version("agentsm"), settings_json(settings), choice.label, choice.url
+    check = local.check[0] if len(local.check) == 1 else local.check or None
+    flags = [local.run, check, local.player, local.no_sandbox]
+    digest = hashlib.sha256(ascii((told, flags)).encode())
+    for given in (settings.prompts, local.world, local.lore, local.character, local.characters):
+        digest.update(b"\0")
+        root = given and given.expanduser()
+        for path in [root, *sorted(root.rglob("*"))] if root else ():
+            if path.is_file():
+                with path.open("rb") as file:
+                    content = hashlib.file_digest(file, "sha256").digest()
+                digest.update(ascii(path.name).encode() + content)
+    return digest.hexdigest()

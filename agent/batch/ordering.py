@@ -1,0 +1,57 @@
+"""Keeps many lines going at once, and hands their results on in input order."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
+from typing import Any, Protocol
+
+from agent.batch.lines import Line
+from agent.batch.results import Results
+
+Result = dict[str, Any]
+Deliver = Callable[[Result], None]
+
+MAX_AHEAD = 500  # lines, which bounds the memory
+
+
+class Performer(Protocol):
+    def submit(self, line: Line, deliver: Deliver) -> None:
+        """Calls `deliver` with the line's outcome, later and from any thread."""
+
+
+def results_in_order(
+    lines: Iterable[Line],
+    performer: Performer,
+    kept: Results | None,
+    on_done: Callable[[Result, bool], None],
+) -> Iterator[Result]:
+    """`on_done` hears of each result as soon as it exists, and of whether it was reused."""
+
+    def start(line: Line) -> Future[Result]:
+        future: Future[Result] = Future()
+
+        def deliver(outcome: Result, is_reused: bool = False) -> None:
+            try:
+                result = line.result(outcome)
+                if kept and not is_reused:
+                    kept.keep(result)
+                on_done(result, is_reused)
+                future.set_result(result)
+            except Exception as error:
+                future.set_exception(error)
+
+        if line.key is None:
+            deliver(line.failure())
+        elif kept and (earlier := kept.reused(line.key)):
+            deliver(earlier, is_reused=True)
+        else:
+            performer.submit(line, deliver)
+        return future
+
+    ahead: deque[Future[Result]] = deque()
+    for line in lines:
+        ahead.append(start(line))
+        while ahead and (len(ahead) > MAX_AHEAD or ahead[0].done()):
+            yield ahead.popleft().result()
+    for future in ahead:
+        yield future.result()

@@ -1,0 +1,79 @@
+"""`agentsm generate`."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from agent.cli import inputs, options
+from agent.cli.run_command import Command, say_cost
+from agent.cli.ui.display import Display
+from agent.cli.ui.questions import ask_which
+from agent.core.errors import UsageError
+from agent.core.outcome import Outcome
+
+_EXAMPLE = "Create a Python CLI that converts temperatures between Celsius and Fahrenheit."
+
+
+@options.shared("output best_effort", options.SCRIPT, options.RUN, options.CHECKED, options.RESULT)
+def generate(
+    flags: options.Flags,
+    requirements: Annotated[
+        str | None, typer.Argument(help="What the script must do. - reads it from stdin.")
+    ] = None,
+    example: options.Example = None,
+    examples: options.Examples = None,
+    test: options.Test = None,
+    start_from: Annotated[
+        list[Path] | None,
+        typer.Option("--from", metavar="FILE.py", help="A script to repair or change."),
+    ] = None,
+    keep_behaviour: Annotated[
+        bool,
+        typer.Option(
+            "--keep-behaviour", help="With --from, fail a change that no example asks for."
+        ),
+    ] = False,
+    ask: Annotated[
+        bool, typer.Option("--ask", help="Where candidates disagree, ask which output is right.")
+    ] = False,
+    save_examples: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Add your examples and answers to this file.", readable=False
+        ),
+    ] = None,
+) -> None:
+    """Write a Python script, and run it before accepting it."""
+    command, saved = Command(flags), None
+
+    def summarise(display: Display, outcome: Outcome) -> None:
+        say_cost(display, outcome)
+        if saved and saved.count:
+            display.say(f"examples in {save_examples}: {saved.count}")
+        elif saved:
+            display.warn("no examples were saved: they come from --example, or answers to --ask")
+
+    with command.running(summarise, "--example 'ARGS => OUTPUT' or --test FILE.py"):
+        from agent.cli.examples_file import ExamplesFile
+        from agent.machines.generate.machine import GenerateRequest
+
+        if ask and not inputs.on_terminal():
+            raise UsageError("--ask needs a terminal on stdin; drop it, or pass --example")
+        old = inputs.only_one(start_from, "--from", "pass the other modules with --input")
+        inputs.one_reader_of_stdin(requirements, old, *(examples or ()), *(test or ()))
+        checks = inputs.read_checks(example, examples, test, flags.output or old)
+        text = inputs.main_text(requirements, "What should the script do?", _EXAMPLE)
+        if save_examples:
+            if flags.output and flags.output.resolve() == save_examples.resolve():
+                raise UsageError("-o and --save-examples name the same file; change one")
+            saved = ExamplesFile(save_examples, command.display)
+            saved.add(checks["examples"])
+            command.listen = saved.listen
+        if ask:
+            command.local = replace(command.local, ask=partial(ask_which, command.display))
+        start = inputs.read_source(old) if old else None
+        request = GenerateRequest(input=text, start=start, keep_behaviour=keep_behaviour, **checks)
+        command.perform("generate", request)

@@ -1,0 +1,60 @@
+"""`agentsm npc`."""
+
+from dataclasses import replace
+from typing import Annotated
+
+import typer
+
+from agent.cli import inputs, options
+from agent.cli.run_command import Command, cost_of
+from agent.cli.ui.display import Display
+from agent.core.errors import UsageError
+from agent.core.outcome import Outcome
+
+
+@options.shared("router output", options.CHARACTER, options.RUN, options.RESULT)
+def npc(
+    flags: options.Flags,
+    text: Annotated[
+        str | None,
+        typer.Argument(help="What the player says. Without it, a terminal gets a chat."),
+    ] = None,
+    session: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Remember the conversation under this name.")
+    ] = None,
+    forget: Annotated[
+        bool, typer.Option("--forget", help="Erase what the character remembers of --session.")
+    ] = False,
+) -> None:
+    """Talk to a game character that tells talk from orders, in Korean or English."""
+    is_chat = text is None and inputs.on_terminal()
+    if forget:
+        if session is None:
+            raise UsageError("--forget needs to know which session; add --session NAME")
+        from agent.cli.ui.chat import memory_of
+
+        Display(quiet=flags.quiet).say(f"turns erased: {memory_of(flags, session).erase()}")
+        if text is None:
+            return
+    if is_chat and not (flags.json or flags.events or flags.output):
+        from agent.cli.ui.chat import Chat
+
+        Chat(flags, session).run()
+        return
+    with (command := Command(flags)).running(_summarise):
+        from agent.machines.npc.machine import NpcRequest
+
+        line = inputs.main_text(text, "What does the player say?", "Open the door.")
+        command.local = replace(command.local, streams=flags.events)
+        command.perform("npc", NpcRequest.model_construct(text=line, session=session))
+        # The summary of an order that is not carried out would read as if it were.
+        if reply := command.outcome.details.get("reply"):
+            command.outcome = replace(command.outcome, result=reply)
+
+
+def _summarise(display: Display, outcome: Outcome) -> None:
+    answer = outcome.details
+    if answer["task"] == "ACTION":
+        display.say(f"action: {answer['action'] or 'none'} · target: {answer['target'] or 'none'}")
+    elif outcome.model:
+        display.say(cost_of(outcome), "dim")

@@ -1,0 +1,66 @@
+"""`agentsm resume`."""
+
+import sys
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from typing import Annotated
+
+import typer
+
+from agent.cli import inputs, options
+from agent.cli.run_command import Command, say_cost
+from agent.core.errors import UsageError
+from agent.core.text import one_line, printable
+
+
+@options.shared(
+    "output model base_url max timeout max_tokens best_effort no_sandbox",
+    options.RESULT,
+    max="A new, higher limit on its attempts.",
+)
+def resume(
+    flags: options.Flags,
+    run_id: Annotated[
+        str | None, typer.Argument(metavar="[ID]", help="Default: the newest unfinished run.")
+    ] = None,
+    yes: Annotated[
+        bool, typer.Option("--yes", "-y", help="Repeat an interrupted command or function.")
+    ] = False,
+) -> None:
+    """Go on with a run that was stopped, without paying again for what it had done."""
+    command = Command(flags)
+    with command.running(say_cost, "a check, and start a new run"), ExitStack() as stack:
+        from agent.machines.registry import load_machine
+        from agent.runtime.resuming import run_to_resume, stored_request, with_consent
+        from agent.runtime.settings import settings_to_resume
+        from agent.store.record import Record
+
+        given = flags.settings
+        record = Record(run_to_resume(run_id, given.max is not None))
+        stack.callback(record.release)
+        record.claim()
+        if not (previous := record.previous):
+            raise UsageError(f"run {record.run_id} has been pruned; start it again")
+        machine = load_machine(previous.machine)
+        if previous.status == "success":
+            command.display.say(f"run {record.run_id} was already accepted")
+            command.outcome, command.is_script = previous.outcome, machine.writes_a_script
+            return
+        request = stored_request(previous, given.max)
+        local = replace(command.local, ask_consent=partial(_ask_consent, yes))
+        command.local = local = machine.restore(previous.request, with_consent(previous, local))
+        defaults = machine.defaults(given, local)
+        command.settings = settings_to_resume(previous.settings, given, defaults)
+        command.display.say(f"resuming {machine.name} run {record.run_id}")
+        command.perform(machine.name, request, record)
+
+
+def _ask_consent(given: bool, what: str) -> None:
+    if given:
+        return
+    if inputs.on_terminal():
+        print(f"{printable(what)}.\nGo on? [y/N] ", end="", file=sys.stderr, flush=True)
+        if sys.stdin.readline().strip().lower() in ("y", "yes"):
+            return
+    raise UsageError(f"{one_line(what, 1000)}; add --yes to go on")

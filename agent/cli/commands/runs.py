@@ -1,0 +1,82 @@
+"""`agentsm runs`."""
+
+import time
+from datetime import datetime
+from typing import Annotated
+
+import typer
+
+from agent.cli.ui.output import print_json, print_result
+from agent.core.errors import UsageError
+from agent.core.text import printable
+
+app = typer.Typer(help="List, show and prune the recorded runs.", no_args_is_help=True)
+
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+@app.command("list")
+def list_runs(
+    limit: Annotated[int, typer.Option("--limit", "-n", metavar="N", min=0, help="0: all.")] = 20,
+    json: Json = False,
+) -> None:
+    """The newest runs first."""
+    from agent.store.history import recent_runs
+
+    runs = recent_runs(limit or None)
+    if json:
+        print_json(runs)
+        return
+    rows = [
+        f"{run['run_id']}  {datetime.fromisoformat(run['started']).astimezone():%Y-%m-%d %H:%M}  "
+        f"{run['machine']:<8}  {run['status']:<15}  {_start_of(run['input'])}"
+        for run in runs
+    ]
+    print_result("\n".join(rows))
+
+
+@app.command("show")
+def show(
+    run_id: Annotated[
+        str | None, typer.Argument(metavar="[ID]", help="Its start is enough. Default: the newest.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """A run's attempts, why each failed, and what changed between them."""
+    from agent.cli.ui.run_report import report_of
+    from agent.store.history import full_id, whole_run
+
+    run = whole_run(full_id(run_id))
+    if json:
+        print_json(run)
+    else:
+        print_result(printable("\n".join(report_of(run))))
+
+
+@app.command("prune")
+def prune(
+    older_than: Annotated[
+        float | None,
+        typer.Option(metavar="DAYS", min=0, help="Default: 30, unless --keep is given."),
+    ] = None,
+    keep: Annotated[int | None, typer.Option(metavar="N", min=0, help="Keep the newest N.")] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Delete every run.")] = False,
+    json: Json = False,
+) -> None:
+    """Delete old runs and their checkpoints. Running ones, and characters' memory, stay."""
+    from agent.store import history
+
+    if everything and (older_than is not None or keep is not None):
+        raise UsageError("--all leaves nothing to choose; drop it, or the other flag")
+    if older_than is None:
+        older_than = 0 if everything or keep is not None else 30
+    count = history.prune(time.time() - older_than * 86_400, keep or 0)
+    if json:
+        print_json({"deleted": count})
+    else:
+        print_result(f"runs deleted: {count}")
+
+
+def _start_of(text: str) -> str:
+    line = printable(" ".join(text.split()))
+    return line if len(line) <= 36 else f"{line[:35]}…"

@@ -1,0 +1,49 @@
+"""`agentsm worker`."""
+
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from typing import Annotated
+
+import typer
+
+from agent.cli import options
+from agent.cli.ui.display import Display
+from agent.core.events import Event
+from agent.core.outcome import Outcome
+
+
+@options.shared("jobs characters judge_model", options.CHARACTER, options.MODEL, options.MESSAGES)
+def worker(
+    flags: options.Flags,
+    stalled_after: Annotated[
+        float,
+        typer.Option(
+            metavar="SECONDS", min=1, help="Take over from a worker silent for this long."
+        ),
+    ] = 30,
+) -> None:
+    """Run the lines of `agentsm batch --queue`, on this machine's model."""
+    from agent.batch.queue import queue_url
+    from agent.machines.npc.service import NpcService
+    from agent.runtime.runner import Runner
+    from agent.runtime.settings import load_settings
+
+    settings, url = replace(load_settings(flags.settings), log=True), queue_url()
+    flags.local.once(NpcService)  # so that a wrong file is reported now
+    with closing(Display(quiet=flags.quiet)) as display:
+        first = Runner(settings, emit=display)
+        first.model.ensure_ready()  # or a missing key would fail every job
+
+    from agent.batch.worker import work
+
+    def listen(happened: Event) -> None:
+        if happened["type"] == "warning":
+            display(happened)
+
+    def on_done(outcome: Outcome) -> None:
+        display.say(f"{outcome.run_id or 'a job'}: {outcome.error or outcome.status}")
+
+    count = flags.threads(first.is_embedded)
+    display.say(f"waiting for jobs, {count} at a time")
+    work(url, partial(Runner, settings, flags.local, listen), count, stalled_after, on_done)

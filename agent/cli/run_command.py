@@ -1,0 +1,168 @@
+"""Takes a machine's run from the command line to stdout, stderr and an exit code."""
+
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+
+from agent.cli import inputs
+from agent.cli.options import Flags
+from agent.cli.ui import output
+from agent.cli.ui.display import Display
+from agent.core.errors import UsageError
+from agent.core.events import Emit, Event, discard, event
+from agent.core.evidence import meets
+from agent.core.keys import safe_to_show
+from agent.core.outcome import UNFINISHED, Outcome, failure_of, outcome_from
+
+if TYPE_CHECKING:
+    from agent.core.machine import MachineInput
+    from agent.store.record import Record
+
+_UNCONFIRMED = {
+    "agreement": "independent candidates agreed",
+    "judged": "a model approved it",
+    "reviewed": "a model read it, and it never ran cleanly",
+}
+
+
+class Command:
+    """Inside `running`, a command reads its input and calls `perform`."""
+
+    def __init__(self, flags: Flags) -> None:
+        self.flags, self.settings = flags, flags.settings
+        self.display = Display(quiet=flags.quiet, debug=flags.debug)
+        self.local = replace(flags.local, ask_key=self._ask_key, around_user_code=self._lending)
+        self.listen: Emit = discard
+        self.outcome = Outcome(status="error")
+        self.is_script = self._can_be_resumed = False
+
+    def perform(self, name: str, request: "MachineInput", record: "Record | None" = None) -> None:
+        from agent.core.machine import Job
+        from agent.machines.registry import load_machine
+        from agent.runtime.runner import Runner
+
+        settings, job = self.settings, Job(load_machine(name), request)
+        if not record:  # a resumed run has its own
+            settings = settings.over(job.machine.defaults(settings, self.local))
+        self.is_script = job.machine.writes_a_script
+        runner = Runner(settings, self.local, self._on_event, job, record)
+        try:
+            self.outcome = runner.perform()
+        finally:
+            self._can_be_resumed = runner.can_be_resumed
+
+    @contextmanager
+    def running(
+        self,
+        summarise: Callable[[Display, Outcome], None],
+        how_to_check: str = "",
+        attempt_name: str = "attempt",
+    ) -> Iterator[None]:
+        """However the block ends, its outcome is printed, and the command exits."""
+        flags = self.flags
+        # Absolute, since a resumed run may move to the folder that it began in.
+        destination = None if flags.output in (None, Path("-")) else flags.output
+        target = destination and destination.absolute()
+        try:
+            from agent.runtime.settings import load_settings
+
+            if flags.json and flags.events:
+                raise UsageError("--json and --events both use stdout; pass one of them")
+            if destination:
+                output.check_destination(destination)
+            load_settings(self.settings)  # before any question is asked
+            yield
+        except typer.Exit:
+            raise
+        except (Exception, KeyboardInterrupt) as error:
+            if flags.debug:
+                self.display.say(safe_to_show(traceback.format_exc()), always=True)
+            if not self.outcome.run_id:  # or the run has said how it ended
+                self.outcome = failure_of(error, "; --debug shows where")
+        finally:
+            self.display.close()
+        is_saved = self._deliver(target)
+        if self.outcome.attempts:
+            summarise(self.display, self.outcome)
+        if is_saved:
+            self.display.say(f"wrote {destination}")
+        self._say_how_it_ended(how_to_check, attempt_name)
+        raise typer.Exit(self.outcome.exit_code)
+
+    def _deliver(self, destination: Path | None) -> bool:
+        outcome, flags, is_saved = self.outcome, self.flags, False
+        if flags.best_effort and outcome.result is None:
+            outcome = replace(outcome, result=outcome.candidate)
+        if destination and outcome.status == "success":
+            try:
+                output.write_result(destination, outcome.result or "", executable=self.is_script)
+                is_saved = True
+            except OSError as error:
+                cause = f"cannot write {flags.output}: {error.strerror}; the result is on stdout"
+                outcome = replace(outcome, status=UsageError.status, error=cause)
+        if flags.events or flags.json:
+            told = outcome.to_dict()
+            output.print_json(event("final", **told) if flags.events else told)
+        elif outcome.result is not None and not is_saved:
+            output.print_result(outcome.result)
+        self.outcome = outcome
+        return is_saved
+
+    def _say_how_it_ended(self, how_to_check: str, attempt_name: str) -> None:
+        outcome, made = self.outcome, self.outcome.attempts
+        resume, error = f"agentsm resume {outcome.run_id}", outcome.error
+        if outcome.status == "max_attempts":
+            error = f"not verified in {made} {attempt_name}{'s' * (made != 1)}: {error}"
+            hint = f"why: agentsm runs show {outcome.run_id}\nmore: {resume} --max {made + 5}"
+        else:  # only where some work is there to save
+            has_work = outcome.status in UNFINISHED and (made or outcome.usage.model_calls)
+            hint = f"to go on: {resume}" if has_work else ""
+        if hint and self._can_be_resumed and outcome.run_id:
+            self.display.say(hint, "dim")
+        if outcome.status != "success":
+            output.print_error(str(error))
+        elif outcome.evidence and not meets(outcome.evidence, "examples"):
+            basis = _UNCONFIRMED[outcome.evidence]
+            self.display.warn(f"unconfirmed: {basis}. To check it, add {how_to_check}")
+
+    def _on_event(self, happened: Event) -> None:
+        if happened["type"] == "final":
+            self.outcome = outcome_from(happened)  # printed once it is delivered, which may fail
+        elif self.flags.events:
+            output.print_json(happened)
+        self.display(happened)
+        self.listen(happened)
+
+    def _ask_key(self, variable: str) -> str:
+        self.display.close()
+        return inputs.ask_key(variable)
+
+    @contextmanager
+    def _lending(self) -> Iterator[None]:
+        self.display.close()  # the live line would write over a function's prompt
+        try:
+            with output.stdout_to_stderr():
+                yield
+        except SystemExit as ending:  # its code could be 0, though no end state was reached
+            raise UsageError(
+                "a function of the machine exited; return an end state instead"
+            ) from ending
+
+
+def cost_of(outcome: Outcome) -> str:
+    return f"{outcome.usage.total_tokens:,} tokens · {outcome.usage.seconds:.0f} s"
+
+
+def say_cost(display: Display, outcome: Outcome) -> None:
+    verdict = "not accepted" if outcome.exit_code else "accepted"
+    display.say(
+        f"{verdict}{f' (evidence: {outcome.evidence})' if outcome.evidence else ''}"
+        f" · attempt {outcome.attempts} of {outcome.max_attempts}"
+        f" · {cost_of(outcome)}",
+        "red" if outcome.exit_code else "green",
+    )

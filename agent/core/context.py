@@ -1,0 +1,68 @@
+"""What the runner hands to a graph. It is never checkpointed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeVar
+
+from agent.core.budget import Budget
+from agent.core.checks import Check
+from agent.core.events import Emit
+from agent.core.evidence import Evidence
+from agent.core.memo import RememberingSandbox
+from agent.core.protocols import Model, Prompts, Request, Sandbox, SandboxResources
+from agent.core.replies import without_thinking
+
+
+@dataclass(frozen=True, kw_only=True)
+class Context:
+    model: Model
+    sandbox: Sandbox
+    prompts: Prompts
+    budget: Budget
+    emit: Emit
+    require: Evidence | None = None  # None leaves it to the model's profile
+    judge_model: Model | None = None  # None: the model judges its own work
+    asks: bool = False  # whether somebody is there to answer an interrupt
+    takes_opening: bool = False  # whether the model goes on from a reply's given start
+    resources: SandboxResources = field(default_factory=SandboxResources)
+    # The user's commands and test folders. They are not in the state, so no input can name one.
+    checks: Sequence[Check] = ()
+
+    @cached_property
+    def runs(self) -> Sandbox:
+        return RememberingSandbox(self.sandbox)
+
+    @property
+    def trusts_judge(self) -> bool:
+        return self.judge_model is not None or self.model.profile.trusts_opinion
+
+    @property
+    def wants_agreement(self) -> bool:
+        if self.require is None:
+            return not self.model.profile.trusts_opinion
+        return self.require == "agreement"
+
+    @property
+    def samples(self) -> int:
+        compared = 3 if self.asks else 2 if self.require == "agreement" else 1
+        return max(self.model.profile.samples, compared)
+
+    def ask(self, prompt: str, attempt: int = 0, /, **values: Any) -> str:
+        """The model's reply to a template, or "" if it was cut off. Later attempts vary."""
+        temperature = self.model.profile.temperature if attempt > 1 else 0.0
+        request = Request(self.prompts.render(prompt, **values), 1, temperature, attempt=attempt)
+        reply = self.model.complete(request)[0]
+        return "" if reply.truncated else without_thinking(reply.text)
+
+    def ensure_judge_ready(self) -> None:
+        """Call it first, so that minutes of work don't end in a missing key."""
+        if self.judge_model:
+            self.judge_model.ensure_ready()
+
+    def lead(self, is_last_attempt: bool) -> int:
+        """When no more samples will come, a narrower lead has to do."""
+        return max(1, self.model.profile.lead - is_last_attempt)
+
+
+C = TypeVar("C", bound=Context)

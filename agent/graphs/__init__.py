@@ -1,1 +1,0 @@
-"""One folder per machine, and the steps that machines share."""

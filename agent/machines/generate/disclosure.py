@@ -1,0 +1,81 @@
+"""Says what stands behind an accepted script, and what does not, in events and in `--json`."""
+
+import difflib
+from typing import Any, Literal
+
+from agent.checks.coverage import lines_note, uncovered_lines
+from agent.checks.running import transcript
+from agent.checks.unchanged import told
+from agent.core.checks import Candidate, run_checks
+from agent.core.context import Context
+from agent.core.events import event
+from agent.core.protocols import Sandbox
+from agent.core.text import clip
+from agent.machines.generate.checks import given_checks, old_behaviour
+from agent.machines.generate.comparison import Dispute
+from agent.machines.generate.echoes import ECHO_WARNING, looks_like_an_echo
+from agent.machines.generate.ranking import Ranking
+from agent.machines.generate.state import GenerateState
+from agent.machines.generate.trials import try_out
+
+_MAX_SHOWN = 3
+
+
+def disclose(ranking: Ranking, state: GenerateState, context: Context) -> dict[str, Any]:
+    source, comparison = ranking.trial.source, ranking.comparison
+
+    def say(kind: Literal["note", "warning"], message: str) -> None:
+        context.emit(event(kind, message=message))
+
+    def check(sandbox: Sandbox) -> None:
+        run_checks(given_checks(state, context), Candidate(source), sandbox, to_the_end=True)
+        try_out(sandbox, source, state["invocations"])
+
+    for run in transcript(ranking.trial.runs):
+        context.emit(event("run", attempt=state["attempts"], **run))
+    details: dict[str, Any] = {
+        "mended": _mends(ranking, state),
+        "uncovered_lines": uncovered_lines(source, context.runs, check),
+        "disputes": [*comparison.disputes] if comparison else [],
+        "crashes": [*comparison.crashes] if comparison else [],
+    }
+    if old := old_behaviour(state, context):
+        before, after = old.old.splitlines(), source.splitlines()
+        diff = difflib.unified_diff(before, after, "yours", "changed", lineterm="")
+        details |= {"diff": "\n".join(diff), "differences": old.differences(source, context.runs)}
+        say("note", details["diff"])
+        for difference in details["differences"][:_MAX_SHOWN]:
+            say("warning", f"no example asks for this change: {told(difference)}")
+    if details["mended"]:
+        say("note", f"mended: {'; '.join(details['mended'])}")
+    if details["uncovered_lines"]:
+        say("note", lines_note(details["uncovered_lines"]))
+    for dispute in details["disputes"][:1]:
+        say(
+            "warning",
+            f"scripts that pass your checks disagree: {_told(dispute)}. "
+            "The result follows the first; add a check for that input",
+        )
+    if crashes := " or ".join(details["crashes"][:_MAX_SHOWN]):
+        say(
+            "warning",
+            f"the script crashes on your data with {crashes}. "
+            "If that can occur, add an example of it",
+        )
+    if looks_like_an_echo(source, state["examples"], state["test"], state["requirements"]):
+        say("warning", ECHO_WARNING)
+    return details
+
+
+def _mends(ranking: Ranking, state: GenerateState) -> list[str]:
+    source = ranking.trial.source
+    written = ranking.comparison.written if ranking.comparison else source
+    scripts = [*state["programs"], *state["survivors"]]
+    mended = next(each.get("mended", []) for each in scripts if each["source"] == written)
+    return [*mended, *["changed int to float, for numbers with decimals"] * (written != source)]
+
+
+def _told(dispute: Dispute) -> str:
+    shown = " or ".join(repr(clip(text, 60)) for text in dispute["outputs"])
+    how = f"gave {shown}" if len(dispute["outputs"]) > 1 else "left different files"
+    return f"{dispute['input']} {how}"

@@ -1,0 +1,73 @@
+"""The generate machine: its request, and what a run of it is given."""
+
+import re
+from typing import TYPE_CHECKING
+
+from pydantic import Field
+
+from agent.core.context import Context
+from agent.core.errors import UsageError
+from agent.core.events import warning
+from agent.core.evidence import Evidence
+from agent.core.local_options import LocalOptions
+from agent.core.machine import Machine, Run, RunSpec, main_text
+from agent.core.outcome import Outcome
+from agent.machines.generate.input_files import is_utf16
+from agent.machines.generate.user_checks import CheckedRequest, prepare_checks
+from agent.machines.shared.arguments import check_text
+
+if TYPE_CHECKING:
+    from agent.core.graph import MachineGraph
+
+
+class GenerateRequest(CheckedRequest):
+    input: str = main_text("requirements", "What the script must do.")
+    start: str | None = Field(default=None, description="A script to repair or change.")
+    keep_behaviour: bool = False
+    require: Evidence | None = None
+
+
+class Generate(Machine[GenerateRequest]):
+    """Writes a Python script, and runs it in the sandbox before accepting it."""
+
+    name = "generate"
+    Input = GenerateRequest
+    writes_a_script = True
+
+    def graph(self) -> "MachineGraph":
+        from agent.machines.generate.graph import build_graph
+
+        return build_graph()
+
+    def run(self, request: GenerateRequest, local: LocalOptions, run: Run) -> Outcome:
+        check_text(request.input, "requirements")
+        if (start := request.start) is not None:
+            check_text(start, "script in --from")
+            start = start.rstrip() + "\n"
+        elif request.keep_behaviour:
+            raise UsageError("--keep-behaviour needs a script to compare with; add --from")
+        given = prepare_checks(request, start or "", local, run)
+        context = run.context(Context, checks=given.others)
+        _refuse_utf16(context, request.input)
+        if context.require == "computed":
+            raise UsageError("only arithmetic is `computed`; for a script, use --require examples")
+        if context.require == "examples" and not (given.examples or given.others):
+            raise UsageError("--require examples needs a check; add --example, --test or --check")
+        inputs = {
+            "requirements": request.input.strip(),
+            "examples": given.examples,
+            "test": given.test,
+            "start": start,
+            "keep_behaviour": request.keep_behaviour,
+        }
+        spec = RunSpec(request.input, "checkpoints", given.stored)
+        return run.execute(spec, self.graph, inputs, context)
+
+
+def _refuse_utf16(context: Context, requirements: str) -> None:
+    names = [name for name, file in context.resources.input_files.items() if is_utf16(file)]
+    if names and not re.search(r"(?i)utf-?16", requirements):
+        message = f"{names[0]} is UTF-16; save it as UTF-8, or say UTF-16 in the request"
+        if "/" not in names[0]:
+            raise UsageError(message)
+        context.emit(warning(message))  # a job on a folder may never read it

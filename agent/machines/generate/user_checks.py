@@ -1,0 +1,107 @@
+"""The checks that the user gives for a script, as plain data, and the Checks made from them."""
+
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pydantic import Field, field_validator
+
+from agent.checks.command import Command
+from agent.checks.tests import TEST_FILE, Tests
+from agent.core.checks import SCRIPT, Check, Example, check_file_names
+from agent.core.errors import UsageError
+from agent.core.local_options import LocalOptions
+from agent.core.machine import MachineInput, Run
+from agent.machines.generate.examples import MAX_EXAMPLES, read_example
+from agent.machines.generate.input_files import read_input_files
+from agent.machines.generate.resources import sandbox_resources
+from agent.machines.shared.arguments import check_commands
+from agent.machines.shared.files import read_text
+
+
+class CheckedRequest(MachineInput):
+    examples: list[str | dict[str, Any]] = Field(default=[])
+    test: str | None = Field(
+        default=None, description="The source of a test file. It runs in the sandbox."
+    )
+    tests: list[dict[str, str]] = Field(
+        default=[], description="Further tests, each as files by name."
+    )
+    name: str = Field(
+        default=SCRIPT, description="The file name that the tests know the script by."
+    )
+
+    @field_validator("tests")
+    @classmethod
+    def _stay_in_the_folder(cls, tests: list[dict[str, str]]) -> list[dict[str, str]]:
+        for files in tests:
+            check_file_names(list(files))
+        return tests
+
+
+class UserChecks(NamedTuple):
+    examples: list[Example]
+    others: list[Check]
+    test: str | None  # the tests' source, as the model is to read it
+    stored: dict[str, Any]
+
+
+def prepare_checks(
+    request: CheckedRequest, script: str, local: LocalOptions, run: Run
+) -> UserChecks:
+    """It also equips the sandbox. `script` is the user's own, if there is one."""
+    if (count := len(request.examples)) > MAX_EXAMPLES:
+        raise UsageError(f"{count:,} examples are too many; keep {MAX_EXAMPLES:,} at most")
+    check_commands(None, local.script_check)
+    examples = [read_example(each, f"example {n}") for n, each in enumerate(request.examples, 1)]
+    run.equip(resources := sandbox_resources(local, script, run.emit))
+    name = request.name if _can_be_imported(request.name) else SCRIPT
+    given = request.tests if request.test is None else [{TEST_FILE: request.test}, *request.tests]
+    tests = [Tests(files, resources.modules, name) for files in given]
+    stored = {
+        "examples": examples,
+        "script_check": [*local.script_check],
+        "inputs": [str(each.absolute()) for each in local.inputs],
+        "packages": [*local.packages],
+        "network": local.network,
+    }
+    checks: list[Check] = [*tests, *(Command(each, name) for each in local.script_check)]
+    source = "\n".join(map(_for_the_model, tests)) if tests else None
+    return UserChecks(examples, checks, source, stored)
+
+
+def _can_be_imported(name: str) -> bool:
+    found = re.fullmatch(r"(?!test_|conftest\.)(\w[\w.-]*)\.py", name)
+    return bool(found and found[1] not in sys.stdlib_module_names)
+
+
+def _for_the_model(tests: Tests) -> str:
+    """The prompts and the probes know the script as `script`."""
+    module = re.escape(tests.module or "script")
+    pattern = rf"(?m)(^\s*(?:from|import) ){module}\b|\b{module}(?=\.\w+\()"
+    return re.sub(pattern, lambda found: f"{found[1] or ''}script", tests.source)
+
+
+def read_tests(given: Sequence[str | Path]) -> dict[str, Any]:
+    """The request's `test` or `tests`. Each that is given is source text, a file or a folder."""
+    tests = [{TEST_FILE: each} if isinstance(each, str) else _files_of(each) for each in given]
+    is_plain = [list(files) for files in tests] == [[TEST_FILE]]
+    return {"test": tests[0][TEST_FILE]} if is_plain else {"tests": tests}
+
+
+def _files_of(path: Path) -> dict[str, str]:
+    if path.is_dir():
+        files = {
+            name: read_text(path / name.partition("/")[2]) if name.endswith(".py") else file.text
+            for name, file in read_input_files([path], "--test").items()
+            if "__pycache__" not in name
+        }
+    else:
+        is_usable = re.fullmatch(r"test_\w+\.py|\w+_test\.py", path.name)
+        files = {path.name if is_usable else TEST_FILE: read_text(path)}
+    # pytest also reads the one beside a file or a folder.
+    if (conftest := path.resolve().parent / "conftest.py").is_file():
+        files["conftest.py"] = read_text(conftest)
+    return files

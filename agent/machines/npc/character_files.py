@@ -1,0 +1,176 @@
+"""Reads characters: agentsm's own TOML, or Character Card V2 as JSON or PNG."""
+
+import base64
+import io
+import re
+from collections.abc import Iterator
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
+
+from agent.core.errors import UsageError
+from agent.core.validation import validated
+from agent.machines.npc.character import BookEntry, Character, Voice
+from agent.machines.npc.language import Language
+from agent.machines.shared.documents import parse_json, parse_toml
+from agent.machines.shared.files import as_text, files_in, read_bytes
+
+SUFFIXES = (".toml", ".json", ".png")
+_MAX_EXAMPLES = 4
+
+_Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
+
+
+class _Example(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    player: str
+    reply: str
+
+
+class _OwnVoice(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    name: _Name | None = None
+    persona: str
+    greeting: str = ""
+    examples: list[_Example] = []
+
+    def voice(self, name: str) -> Voice:
+        examples = tuple((each.player, each.reply) for each in self.examples)
+        return Voice(self.name or name, self.persona.strip(), self.greeting, examples)
+
+
+class _OwnFormat(_OwnVoice):
+    name: _Name
+    en: _OwnVoice | None = None
+    ko: _OwnVoice | None = None
+
+
+class _CardPart(BaseModel):
+    """Other keys, `creator_notes` among them, are never read."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_means_absent(cls, given: Any) -> Any:
+        return (
+            {k: v for k, v in given.items() if v is not None} if isinstance(given, dict) else given
+        )
+
+
+class _Entry(_CardPart):
+    content: str = ""
+    keys: list[str] = []
+    secondary_keys: list[str] = []
+    selective: bool = False
+    enabled: bool = True
+    constant: bool = False
+    case_sensitive: bool = False
+    insertion_order: float = 0
+
+
+class _Book(_CardPart):
+    entries: list[_Entry] = []
+
+
+class _Card(_CardPart):
+    name: _Name
+    description: str = ""
+    personality: str = ""
+    scenario: str = ""
+    first_mes: str = ""
+    mes_example: str = ""
+    system_prompt: str = ""
+    post_history_instructions: str = ""
+    character_book: _Book = Field(default_factory=_Book)
+
+
+def read_character(path: Path | None, player: str | None = None) -> Character:
+    """With no path, the one that ships."""
+    if path is None:
+        shipped = (files("agent.machines.npc") / "data/character.toml").read_text("utf-8")
+        return _from_toml(shipped, "default", "the default character", player)
+    suffix, data = path.suffix.lower(), read_bytes(path)
+    if suffix not in SUFFIXES:
+        raise UsageError(f"{path} is no character; use a .toml, .json or .png file")
+    text = as_text(_card_in_png(data, path) if suffix == ".png" else data, str(path))
+    if suffix == ".toml":
+        return _from_toml(text, path.stem, str(path), player)
+    card = parse_json(text, str(path))
+    fields = card.get("data", card) if isinstance(card, dict) else card
+    return _from_card(validated(_Card, fields, str(path)), path.stem, player)
+
+
+def read_characters(folder: Path, player: str | None) -> dict[str, Character]:
+    """By file name, without its suffix."""
+    paths: dict[str, Path] = {}
+    for path in files_in(folder, SUFFIXES):
+        if (other := paths.setdefault(path.stem, path)) != path:
+            raise UsageError(f"{other} and {path} would have the same name; rename or move one")
+    return {name: read_character(path, player) for name, path in paths.items()}
+
+
+def _from_toml(text: str, stem: str, place: str, player: str | None) -> Character:
+    own = validated(_OwnFormat, parse_toml(text, place), place)
+    given: dict[Language, _OwnVoice | None] = {"en": own.en, "ko": own.ko}
+    translations = {language: each.voice(own.name) for language, each in given.items() if each}
+    return Character(f"{stem}/{own.name}", own.voice(own.name), translations, player=player)
+
+
+def _from_card(card: _Card, stem: str, player: str | None) -> Character:
+    def own_part(instructions: str) -> str:
+        """Ours are always there, so there is nothing for {{original}} to put back."""
+        return instructions.replace("{{original}}", "").strip()
+
+    parts = (own_part(card.system_prompt), card.description, card.personality, card.scenario)
+    voice = Voice(
+        card.name,
+        "\n".join(filter(None, map(str.strip, parts))),
+        card.first_mes,
+        tuple(_exchanges(card))[:_MAX_EXAMPLES],
+        own_part(card.post_history_instructions),
+    )
+    book = tuple(
+        BookEntry(
+            entry.content,
+            _keys(entry.keys),
+            _keys(entry.secondary_keys if entry.selective else []),
+            entry.constant,
+            entry.case_sensitive,
+        )
+        for entry in sorted(card.character_book.entries, key=lambda each: each.insertion_order)
+        if entry.enabled and entry.content.strip()
+    )
+    return Character(f"{stem}/{card.name}", voice, book=book, player=player)
+
+
+def _keys(keys: list[str]) -> tuple[str, ...]:
+    return tuple(filter(None, map(str.strip, keys)))
+
+
+def _exchanges(card: _Card) -> Iterator[tuple[str, str]]:
+    character = r"\{\{char\}\}|<bot>|" + re.escape(card.name)
+    label = r"(?im)^\s*(?:(\{\{user\}\}|<user>|you)|" + character + "):"
+    for conversation in re.split("(?i)<start>", card.mes_example):
+        _, *parts = re.split(label, conversation)
+        asked = None
+        for is_player, text in zip(parts[::2], parts[1::2], strict=True):
+            if asked and not is_player:
+                yield asked, text.strip()
+            asked = text.strip() if is_player else None
+
+
+def _card_in_png(data: bytes, path: Path) -> bytes:
+    from PIL import Image, PngImagePlugin
+
+    try:
+        with Image.open(io.BytesIO(data), formats=["PNG"]) as image:
+            assert isinstance(image, PngImagePlugin.PngImageFile)
+            return base64.b64decode(image.text["chara"])
+    except KeyError:
+        cause = "has no `chara` text, which image editors and chat apps remove"
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+        cause = "is damaged, or no PNG"
+    raise UsageError(f"{path} {cause}; export the card again")

@@ -1,0 +1,68 @@
+"""Asks the model for one reply, and shows it as it comes for as long as it passes the checks."""
+
+import re
+from collections.abc import Sequence
+
+from agent.core.errors import TooLongError
+from agent.core.events import event
+from agent.core.protocols import Request
+from agent.machines.npc import speech
+from agent.machines.npc.language import Language
+from agent.machines.npc.prompting import dialogue_prompt, persona_of
+from agent.machines.npc.state import NpcContext, Turn
+
+
+def propose(
+    context: NpcContext, language: Language, turns: Sequence[Turn], attempt: int, error: str | None
+) -> tuple[str, str | None]:
+    """The reply, and its fault. If the prompt is too long, old turns go and the persona stays."""
+    while True:
+        try:
+            return _propose(context, language, turns, attempt, error)
+        except TooLongError:
+            if len(turns) == 1:
+                raise
+            turns = turns[len(turns) // 2 :]
+
+
+def _propose(
+    context: NpcContext, language: Language, turns: Sequence[Turn], attempt: int, error: str | None
+) -> tuple[str, str | None]:
+    profile, names = context.model.profile, context.character.names
+    messages = dialogue_prompt(context, language, turns)
+    persona, known = persona_of(context, language), " ".join(text for _, text in messages)
+    shown = ""
+
+    def show(text: str) -> None:
+        nonlocal shown
+        if not text.startswith(shown):
+            shown = ""
+            context.emit(event("retract"))
+        if text != shown:
+            context.emit(event("token", text=text[len(shown) :]))
+            shown = text
+
+    def watch(so_far: str) -> bool:
+        # The last word may be unfinished, so it is neither checked nor shown yet.
+        text = speech.spoken(re.sub(r"\s*\S*\Z", "", so_far[-20_000:]), names)
+        if speech.slip_in(text, persona, known):
+            return True
+        show(text)
+        return speech.is_full(text)
+
+    request = Request(
+        dialogue_prompt(context, language, turns, error) if error and profile.repairs else messages,
+        temperature=profile.temperature if attempt > 1 or profile.trusts_opinion else 0.3,
+        attempt=len(turns) * 1000 + attempt,
+        max_tokens=300 if language == "ko" else 100,
+        grammar=speech.GRAMMARS[language],
+        watch=watch if context.streams else None,
+    )
+    reply = context.model.complete(request)[0]
+    text = speech.spoken(reply.text, names)
+    fault = speech.fault_in(text, language, persona, known)
+    if reply.truncated and not speech.is_full(text):
+        fault = "it was cut off"
+    if context.streams:
+        show("" if fault else text)
+    return text, fault

@@ -1,0 +1,36 @@
+"""classify_task, then generate_dialogue for talk or generate_action for an order."""
+
+from typing import Literal
+
+from langgraph.graph import END, START
+
+from agent.core.graph import MachineGraph
+from agent.machines.npc.nodes import classify_task, generate_action, generate_dialogue
+from agent.machines.npc.state import NpcInput, NpcOutput, NpcState, Task
+
+
+def after_classification(state: NpcState) -> Task:
+    return state["task"]
+
+
+def after_dialogue(state: NpcState) -> Literal["try again", "passed or last attempt"]:
+    return "try again" if state["status"] == "pending" else "passed or last attempt"
+
+
+def build_graph() -> MachineGraph:
+    graph = MachineGraph(NpcState, input_schema=NpcInput, output_schema=NpcOutput)
+    graph.add_agents(classify_task, generate_dialogue, generate_action)
+
+    graph.add_edge(START, "classify_task")
+    graph.add_conditional_edges(
+        "classify_task",
+        after_classification,
+        {"DIALOGUE": "generate_dialogue", "ACTION": "generate_action"},
+    )
+    graph.add_conditional_edges(
+        "generate_dialogue",
+        after_dialogue,
+        {"try again": "generate_dialogue", "passed or last attempt": END},
+    )
+    graph.add_edge("generate_action", END)
+    return graph

@@ -1,0 +1,62 @@
+"""Lays a conversation out so that each prompt only adds to the last, which is cached."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from agent.core.protocols import Message
+from agent.machines.npc.language import Language
+from agent.machines.npc.lore import called_up
+from agent.machines.npc.state import NpcContext, Turn
+
+
+def lore_for(text: str, history: Sequence[Turn], context: NpcContext) -> list[str]:
+    recent = " ".join([*(f"{turn['text']} {turn['content']}" for turn in history[-1:]), text])
+    most = context.model.profile.passages
+    book = called_up(context.character.book, text) or called_up(context.character.book, recent)
+    return book[: 2 * most] + (context.lore.about(text, most) if context.lore else [])
+
+
+def dialogue_prompt(
+    context: NpcContext, language: Language, turns: Sequence[Turn], objection: str | None = None
+) -> list[Message]:
+    """The last turn is the one to answer. A fact or a passage is told once, until it changes."""
+    character = context.character
+    voice = character.voice(language)
+
+    def filled(text: str) -> str:
+        return character.filled(text, language)
+
+    told_facts: dict[str, str] = {}
+    told_lore: set[str] = set()
+    orders: list[dict[str, Any]] = []
+    exchanges = []
+    for turn in turns:
+        if turn["task"] == "ACTION":
+            orders.append({"summary": turn["content"], "done": turn["reply"] is None})
+            continue
+        exchanges.append(
+            {
+                "facts": {k: v for k, v in turn["facts"].items() if told_facts.get(k) != v},
+                "gone": [name for name in told_facts if name not in turn["facts"]],
+                "lore": [filled(each) for each in turn["lore"] if each not in told_lore],
+                "orders": orders,
+                "text": turn["text"],
+                "reply": turn["content"],
+            }
+        )
+        told_facts, told_lore, orders = turn["facts"], told_lore | {*turn["lore"]}, []
+    return context.prompts.render(
+        f"npc/generate_dialogue.{language}",
+        name=voice.name,
+        persona=persona_of(context, language),
+        examples=[tuple(map(filled, each)) for each in voice.examples],
+        exchanges=exchanges,
+        reminder=filled(voice.reminder),
+        objection=objection,
+    )
+
+
+def persona_of(context: NpcContext, language: Language) -> str:
+    character = context.character
+    always = [entry.content for entry in character.book if entry.constant]
+    return character.filled("\n".join([character.voice(language).persona, *always]), language)

@@ -1,0 +1,47 @@
+"""The characters, world and lore of one process, which many players may talk to at once."""
+
+import threading
+from pathlib import Path
+from weakref import WeakValueDictionary
+
+from agent.core.errors import UsageError
+from agent.core.local_options import LocalOptions
+from agent.core.text import one_line
+from agent.core.validation import validated
+from agent.machines.npc.character import Character
+from agent.machines.npc.character_files import read_character, read_characters
+from agent.machines.npc.lore import Lore
+from agent.machines.npc.world import World
+from agent.machines.shared.documents import parse_json
+from agent.machines.shared.files import MAX_MIB, files_in, read_text
+
+
+class NpcService:
+    """Get it with `local.once(NpcService)`."""
+
+    def __init__(self, local: LocalOptions) -> None:
+        declared = parse_json(read_text(local.world), str(local.world)) if local.world else {}
+        self._default = read_character(local.character, local.player)
+        self._named = read_characters(local.characters, local.player) if local.characters else {}
+        self.world = validated(World, declared, str(local.world))
+        self.lore = _read_lore(local.lore) if local.lore else None
+        self._lock = threading.Lock()
+        self._speaking: WeakValueDictionary[tuple[str, str], threading.Lock] = WeakValueDictionary()
+
+    def character(self, name: str | None = None) -> Character:
+        if name is not None and name not in self._named:
+            known = one_line(", ".join(self._named)) or "none was loaded with --characters"
+            raise UsageError(f"no character is called {one_line(name, 60)!r}; use one of: {known}")
+        return self._default if name is None else self._named[name]
+
+    def turn_lock(self, session: str, character: Character) -> threading.Lock:
+        """Turns of one session with one character wait for each other, so each hears the last."""
+        with self._lock:
+            return self._speaking.setdefault((session, character.id), threading.Lock())
+
+
+def _read_lore(folder: Path) -> Lore:
+    paths = [folder] if folder.is_file() else files_in(folder, (".txt", ".md", ".markdown"))
+    if sum(path.stat().st_size for path in paths) > MAX_MIB << 20:
+        raise UsageError(f"{folder} holds over {MAX_MIB} MiB of lore; pass a part of it")
+    return Lore(map(read_text, paths))

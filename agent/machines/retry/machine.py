@@ -1,0 +1,109 @@
+"""The retry machine: its request, and what a run of it is given."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pydantic import Field
+
+from agent.core.errors import UsageError
+from agent.core.evidence import Evidence
+from agent.core.local_options import LocalOptions
+from agent.core.machine import Machine, MachineInput, Run, RunSpec, main_text
+from agent.core.outcome import Outcome
+from agent.machines.retry.arithmetic import expression_in
+from agent.machines.retry.data import data_of, data_of_text, stored_data
+from agent.machines.retry.state import RetryContext
+from agent.machines.retry.unreliable import check_fail_rate
+from agent.machines.shared.arguments import check_commands, check_text
+
+if TYPE_CHECKING:
+    from agent.core.graph import MachineGraph
+
+_SHOWN_BYTES = 2400
+
+
+class RetryRequest(MachineInput):
+    max_bytes = 16 << 20
+
+    input: str = main_text("task", "The task.")
+    data: str | None = Field(default=None, description="Data for the task.")
+    judge: bool = False
+    fail_rate: float = Field(default=0.0, description="The share of attempts that fail, as a demo.")
+    require: Evidence | None = None
+
+
+class Retry(Machine[RetryRequest]):
+    """Executes, verifies and corrects."""
+
+    name = "retry"
+    Input = RetryRequest
+
+    def graph(self) -> "MachineGraph":
+        from agent.machines.retry.graph import build_graph
+
+        return build_graph()
+
+    def context(self, request: RetryRequest, local: LocalOptions, run: Run) -> RetryContext:
+        check_fail_rate(request.fail_rate)
+        check_commands(local.run, local.check)
+        if local.tool and local.run is not None:
+            raise UsageError("`tool` and `run` both name the tool; pass one of them")
+        source, function = data_of(request.data if local.data is None else local.data), local.tool
+        tool: Any = (lambda task, _: function(task)) if function else None
+        checks = []
+        if local.run or local.check:
+            from agent.machines.retry.commands import AnswerCommand, run_as_tool
+
+            if local.run:
+                tool = partial(run_as_tool, local.run, source or data_of_text(""), run.budget)
+            checks = [AnswerCommand(each, run.budget) for each in local.check]
+        text = all_data = None
+        if source and tool:
+            with source.open() as file:  # only the judge reads this, and the data may be anything
+                text = file.read(_SHOWN_BYTES).decode(errors="replace").replace("\0", "")
+        elif source:
+            text, all_data = source.for_programs()
+        return run.context(
+            RetryContext,
+            tool=tool,
+            is_command=bool(local.run),
+            checks=checks,
+            source=source,
+            data=text,
+            all_data=all_data,
+            judge=request.judge,
+            fail_rate=request.fail_rate,
+            seed=run.settings.seed,
+        )
+
+    def run(self, request: RetryRequest, local: LocalOptions, run: Run) -> Outcome:
+        context = self.context(request, local, run)
+        check_text(request.input, "task")
+        is_arithmetic = context.data is None and bool(expression_in(request.input))
+        if not is_arithmetic:
+            if context.require == "computed":
+                raise UsageError("--require computed needs plain arithmetic; require less")
+            if context.require == "examples" and not context.checks:
+                raise UsageError("--require examples needs a check; add --check")
+            if context.require == "agreement" and context.tool and not context.checks:
+                raise UsageError(
+                    "a command's runs are not independent; add --check, or require less"
+                )
+        stored = {
+            **(context.source.to_store() if context.source else {}),
+            "run": local.run,
+            "check": list(local.check) or None,
+            "folder": str(Path.cwd()) if local.run or local.check else None,
+            "tool": local.tool is not None,
+        }
+        is_free = is_arithmetic and not (context.tool or context.checks or context.judge)
+        again = {"execute_task": f"{local.run!r} was stopped, and would run again"}
+        keeps: Any = "nothing" if is_free else "checkpoints"
+        spec = RunSpec(request.input, keeps, stored, again if local.run else {}, bulk=("data",))
+        return run.execute(spec, self.graph, {"task": request.input}, context)
+
+    def restore(self, stored: Mapping[str, Any], local: LocalOptions) -> LocalOptions:
+        return replace(local, data=stored_data(stored))

@@ -1,0 +1,97 @@
+"""The three agents of the retry machine."""
+
+from agent.core.errors import UsageError
+from agent.core.events import event, note
+from agent.core.evidence import Evidence, meets
+from agent.core.machine import Update
+from agent.core.settings import DEFAULT_ATTEMPTS
+from agent.core.text import one_line
+from agent.machines.retry.arithmetic import UncomputableError
+from agent.machines.retry.solving import choose_method, solve
+from agent.machines.retry.state import RetryContext, RetryState
+from agent.machines.retry.unreliable import ToolError, unreliable_tool
+from agent.machines.retry.verification import verify
+
+
+def _enter(context: RetryContext, source: str, node: str, attempt: int) -> None:
+    context.emit(event("transition", source=source, event=None, state=node, attempt=attempt))
+
+
+def execute_task(state: RetryState, context: RetryContext) -> Update:
+    if not state.get("task", "").strip():
+        raise UsageError("no task given; pass some text")
+    retrying = state.get("status") == "pending"
+    attempt = state["attempts"] + 1 if retrying else 1
+    error = state["error"] if retrying else None
+    _enter(context, "handle_error" if retrying else "start", "execute_task", attempt)
+    method = (state["method"] if retrying else None) or choose_method(state["task"], context)
+    if method != "arithmetic":
+        context.ensure_judge_ready()
+    update: Update = {
+        "max_attempts": state.get("max_attempts", DEFAULT_ATTEMPTS),
+        "attempts": attempt,
+        "method": method,
+        "status": "pending",
+        "answers": [],
+        "unconfirmed": state["unconfirmed"] if retrying else [],
+        "hopeless": False,
+        "result": None,
+        "error": None,
+    }
+    seed = None if context.seed is None else f"{context.seed}/{attempt}"
+    tool = unreliable_tool(solve, context.fail_rate, seed)
+    try:
+        answers = tool(method, state["task"], error, attempt, update["unconfirmed"], context)
+    except (ToolError, UncomputableError) as failure:
+        return update | {"error": str(failure), "hopeless": isinstance(failure, UncomputableError)}
+    return update | {"answers": answers, "result": None if context.all_data else answers[0]["text"]}
+
+
+def verify_result(state: RetryState, context: RetryContext) -> Update:
+    _enter(context, "execute_task", "verify_result", state["attempts"])
+    if not state["answers"]:
+        return {"status": "failed"}
+    finding = verify(state, context)
+    text = finding.answer["text"]
+    for other in state["answers"]:
+        if other["text"] != text and context.all_data is None:
+            error = f"it gave {one_line(other['text'], 60)!r}, and was not the one chosen"
+            result = other["program"] or other["text"]
+            context.emit(event("candidate", attempt=state["attempts"], result=result, error=error))
+    if finding.evidence:
+        _require(finding.evidence, context)
+        update: Update = {"status": "success", "result": text, "evidence": finding.evidence}
+        if mended := finding.answer.get("mended"):
+            context.emit(note(f"mended the program: {'; '.join(mended)}"))
+            update["details"] = {"mended": mended}
+        return update
+    # The command worked, so another run would do its work twice.
+    is_done = context.is_command and not finding.failed_a_check
+    shown = None if context.all_data else text  # it may be the answer for a part of the data
+    return {
+        "status": "failed",
+        "result": shown,
+        "candidate": shown,
+        "error": f"{finding.error}{'; the command exited 0, so it is not run again' * is_done}",
+        "unconfirmed": finding.unconfirmed,
+        "hopeless": is_done,
+    }
+
+
+def _require(evidence: Evidence, context: RetryContext) -> None:
+    if context.require and not meets(evidence, context.require):
+        raise UsageError(
+            f"--require {context.require} is out of reach for this task, which got {evidence}; "
+            "add --check, or require less"
+        )
+
+
+def handle_error(state: RetryState, context: RetryContext) -> Update:
+    attempt = state["attempts"]
+    _enter(context, "verify_result", "handle_error", attempt)
+    context.emit(
+        event("attempt_failed", attempt=attempt, error=state["error"], result=state["result"])
+    )
+    if state["hopeless"]:
+        return {"status": "failed"}
+    return {"status": "max_attempts" if attempt >= state["max_attempts"] else "pending"}

@@ -1,0 +1,114 @@
+"""Weighs an attempt's answers. A failed check overrules any approval by a model."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+
+from agent.checks.agreement import Agreement, comparable
+from agent.checks.judge import Judge
+from agent.core.checks import Candidate, run_checks
+from agent.core.evidence import Evidence
+from agent.core.text import one_line
+from agent.machines.retry import arithmetic
+from agent.machines.retry.solving import data_sample, on_all_the_data
+from agent.machines.retry.state import Answer, RetryContext, RetryState
+from agent.machines.retry.unreliable import ToolError
+
+
+@dataclass
+class Finding:
+    """`answer` is accepted if there is `evidence`; otherwise `error` says why not."""
+
+    answer: Answer
+    evidence: Evidence | None = None
+    error: str | None = None
+    unconfirmed: list[Answer] = field(default_factory=list)
+    failed_a_check: bool = False  # one of the user's
+
+
+def verify(state: RetryState, context: RetryContext) -> Finding:
+    finding = _without_opinion(state, context)
+    if finding.error:
+        return finding
+    answer = finding.answer
+    vetoes = finding.evidence == "agreement" and context.trusts_judge
+    vetoes |= finding.evidence == "examples" and context.judge_model is not None
+    if finding.evidence is None or context.judge or vetoes:
+        values = {"task": state["task"], "data": data_sample(context)}
+        judge = Judge(context, context.judge_model, "retry/verify_result", values)
+        if faults := judge.run(Candidate(answer["text"], answer["program"]), context.runs).faults:
+            return Finding(answer, error=faults[0])
+    return Finding(answer, finding.evidence or "judged")
+
+
+def _without_opinion(state: RetryState, context: RetryContext) -> Finding:
+    """What code can establish. A finding with neither evidence nor error is left to the judge."""
+    answers = _commonest_first(state["answers"])
+    finding = Finding(answers[0])
+    if state["method"] == "arithmetic":
+        finding.evidence = "computed"
+    elif state["method"] == "tool":
+        finding = _against_arithmetic(state["task"], answers[0])
+    if context.checks:
+        checked = _first_to_pass(answers, finding.evidence or "examples", context)
+        return finding if finding.error and not checked.error else checked
+    if finding.error:
+        return finding
+    if state["method"] == "tool" and not answers[0]["text"].strip():
+        if context.is_command:  # its exit code is the check, and there is nothing to judge
+            return Finding(answers[0], "examples")
+        return Finding(answers[0], error="the tool returned nothing; if that is fine, use `check`")
+    if state["method"] == "program" or context.require == "agreement":
+        return finding if finding.evidence else _by_agreement(state, context)
+    return finding
+
+
+def _first_to_pass(
+    answers: list[Answer], evidence: Evidence | None, context: RetryContext
+) -> Finding:
+    failures: dict[str, Finding] = {}
+    for given in answers:
+        try:
+            answer = on_all_the_data(given, context)
+        except ToolError as error:
+            failures[str(error)] = Finding(given, error=f"on all the data, {error}")
+            continue
+        if (text := answer["text"]) not in failures:
+            if not (faults := run_checks(context.checks, Candidate(text), context.runs).faults):
+                return Finding(answer, evidence)
+            why = f"{one_line(text, 80)!r} {faults[0]}"
+            failures[text] = Finding(answer, error=why, failed_a_check=True)
+    return next(iter(failures.values()))
+
+
+def _by_agreement(state: RetryState, context: RetryContext) -> Finding:
+    pool = _commonest_first(state["unconfirmed"] + state["answers"])
+    votes = [comparable(answer["text"]) for answer in pool]
+    lead = context.lead(state["attempts"] >= state["max_attempts"])
+    agreement = Agreement(votes, lead, lambda candidate: comparable(candidate.text))
+    faults = [agreement.run(Candidate(each["text"]), context.runs).faults for each in pool]
+    if agreeing := [each for each, fault in zip(pool, faults, strict=True) if not fault]:
+        return _first_to_pass(agreeing, agreement.evidence, context)
+    if not context.wants_agreement:
+        return _first_to_pass(pool[:1], None, context)
+    return Finding(pool[0], error=faults[0][0], unconfirmed=pool)
+
+
+def _commonest_first(answers: list[Answer]) -> list[Answer]:
+    votes = Counter(comparable(answer["text"]) for answer in answers)
+    return sorted(answers, key=lambda each: (-votes[comparable(each["text"])], len(each["text"])))
+
+
+def _against_arithmetic(task: str, answer: Answer) -> Finding:
+    """A tool's answer to arithmetic needs no judge."""
+    asked, text = arithmetic.expression_in(task), answer["text"].strip()
+    if not asked or not re.fullmatch(r"-?[0-9]+([./][0-9]+)?", text):
+        return Finding(answer)
+    try:
+        exact = arithmetic.compute(asked)
+        if arithmetic.compute(arithmetic.expression_in(text) or []) == exact:
+            return Finding(answer, "computed")
+    except arithmetic.UncomputableError as error:
+        return Finding(answer, error=str(error))
+    wanted = arithmetic.to_text(exact)
+    return Finding(answer, error=f"{one_line(text, 80)} is not {one_line(wanted, 80)}")

@@ -1,0 +1,131 @@
+"""A text can be in many places, and in nested elements. This picks the elements that are meant."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from agent.machines.select.kinds import CELLS, HEADINGS, are_one_kind, pattern_of
+from agent.machines.select.locating import Located, Place
+from agent.machines.select.marks import marks_of, names_of
+from agent.machines.select.page import Node, Page, ids, lineage, position, tag_of
+from agent.machines.select.patterns import css
+
+_MAX_STARTS = 20
+_MAX_PLACES = 300
+_ALIKE = 0.7
+_FORMATTING = {"span", "code", "b", "i", "em", "strong", "tt", "font", "small", "u", "mark", "p"}
+_OWNERS = {"a", "li", "dt", "dd", "option", "button", "label", *HEADINGS}
+
+
+@dataclass
+class _Option:
+    node: Node
+    is_whole: bool
+
+    @cached_property
+    def line(self) -> list[Node]:
+        return lineage(self.node)
+
+    @cached_property
+    def look(self) -> list[tuple[str, frozenset[str]]]:
+        return [(tag_of(each), frozenset(_features(each))) for each in self.line[:6]]
+
+    def fit(self, other: "_Option") -> tuple[bool, bool, float, int]:
+        """Greater is better. Among equals, a near neighbour wins."""
+        likeness = _likeness(self, other)
+        return likeness >= _ALIKE, other.is_whole, likeness, len(ids(self.line) & ids(other.line))
+
+
+def _features(node: Node) -> list[str]:
+    return [*marks_of(node), *([str(position(node))] if tag_of(node) in CELLS else [])]
+
+
+def _likeness(one: _Option, other: _Option) -> float:
+    """From 0 to 1. Each level up counts for less."""
+    score = most = 0.0
+    for level, (mine, theirs) in enumerate(zip(one.look, other.look, strict=False)):
+        either = mine[1] | theirs[1]
+        overlap = len(mine[1] & theirs[1]) / len(either) if either else 1
+        score += 0.6**level * (mine[0] == theirs[0]) * (2 + overlap) / 3
+        most += 0.6**level
+    return round(score / most, 2)
+
+
+def _options(located: Located, most: int) -> list[list[_Option]]:
+    def wrap(places: list[Place], is_whole: bool) -> list[list[_Option]]:
+        return [[_Option(node, is_whole) for node in place] for place in places]
+
+    return wrap(located.whole[:most], True) + wrap(located.part[: most // 4], False)
+
+
+def examples_by_kind(page: Page, wanted: Sequence[Located]) -> list[list[Node]]:
+    """One element for each text, grouped by kind. There is usually one kind."""
+    rarest, *others = sorted(wanted, key=lambda each: len(each.places))
+    choices = [[o for place in _options(each, _MAX_PLACES) for o in place] for each in others]
+    readings = []
+    for place in _options(rarest, _MAX_STARTS):
+        levels = [[first, *(max(each, key=first.fit) for each in choices)] for first in place]
+        best = max(map(_rank, levels))
+        alike = [each for each in levels if _rank(each)[:2] == best[:2]]
+        node = place[0].node
+        rank = *best[:2], not page.in_margin(node), not _is_mention(place), round(best[2], 1)
+        readings.append((rank, alike))
+    top = max(rank for rank, _ in readings)
+    nested = [[[o.node for o in level] for level in alike] for r, alike in readings if r == top]
+    examples = max((_best_level(page, levels) for levels in nested[:5]), key=lambda x: x[1])[0]
+
+    kinds: list[list[Node]] = []
+    for node in examples:
+        kind = next((k for k in kinds if all(are_one_kind(node, each) for each in k)), None)
+        kinds.append([node]) if kind is None else kind.append(node)
+    return kinds
+
+
+def _is_mention(place: list[_Option]) -> bool:
+    """A link to a part of a page, or a word in a paragraph or a listing, repeats the real thing."""
+    return "p" in map(tag_of, place[-1].line[1:2]) or any(
+        tag_of(each) == "pre" or "#" in (each.attributes.get("href") or "")
+        for each in place[0].line
+    )
+
+
+def _rank(options: list[_Option]) -> tuple[bool, int, float]:
+    likeness = min(_likeness(options[0], each) for each in options)
+    return likeness >= _ALIKE, sum(each.is_whole for each in options), likeness
+
+
+def _best_level(page: Page, levels: list[list[Node]]) -> tuple[list[Node], int]:
+    """The innermost elements, unless they are formatting that only some of the kind have."""
+    chosen, count = levels[0], len(page.match(css(pattern_of(levels[0]))))
+    for outer in levels[1:]:
+        inner, tag = chosen[0], tag_of(outer[0])
+        is_formatting = tag_of(inner) in _FORMATTING
+        is_owner = tag in _OWNERS or bool(names_of(outer[0]))
+        if tag not in CELLS and not (is_formatting and is_owner):
+            continue
+        matches = page.match(css(pattern_of(outer)))
+        holders = _holders(page.match(css(pattern_of(chosen))), ids(matches))
+        says_more = sum(
+            m.text().split() != holders[m.mem_id] for m in matches if m.mem_id in holders
+        )
+        with_text = sum(bool(each.text().strip()) for each in matches)
+        is_split = len(holders) < count
+        adds_nothing = is_formatting and not says_more and len(matches) == count
+        # `<li><b>Term</b>: more words</li>` in most items means that the term is the kind.
+        is_partial = with_text > count and 2 * says_more < len(holders)
+        if is_split or is_partial or (adds_nothing and not names_of(inner)):
+            chosen, count = outer, len(matches)
+    return chosen, count
+
+
+def _holders(inner: list[Node], outer: set[int]) -> dict[int, list[str]]:
+    """The words of the inner matches, by the outer match that holds them."""
+    words: dict[int, list[str]] = {}
+    for node in inner:
+        holder: Node | None = node
+        while holder is not None and holder.mem_id not in outer:
+            holder = holder.parent
+        words.setdefault((node if holder is None else holder).mem_id, []).extend(
+            node.text().split()
+        )
+    return words

@@ -1,0 +1,67 @@
+"""What one search knows: the page, the user's texts, and the selector so far."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from agent.core.errors import UsageError
+from agent.core.text import one_line
+from agent.machines.select.examples import examples_by_kind
+from agent.machines.select.exclusion import narrowed, strangers
+from agent.machines.select.kinds import pattern_of
+from agent.machines.select.locating import locate, squeezed
+from agent.machines.select.page import Node, Page, lineage
+from agent.machines.select.patterns import css, shortened
+
+MAX_TEXTS = 100
+MAX_CHARACTERS = 10_000
+
+
+class Search:
+    def __init__(self, source: bytes | str, want: Sequence[str], exclude: Sequence[str]) -> None:
+        _check_texts(want, exclude)
+        self.page = Page(source)
+        located = locate(self.page, [*want, *exclude])
+        self.wanted, self.excluded = located[: len(want)], located[len(want) :]
+        self.selector: str | None = None
+        self.validated: str | None = None
+
+    @cached_property
+    def kinds(self) -> list[list[Node]]:
+        return examples_by_kind(self.page, self.wanted)
+
+    @cached_property
+    def unwanted(self) -> dict[int, str]:
+        """Each element that shows an excluded text, with that text."""
+        return {
+            node.mem_id: each.text
+            for each in self.excluded
+            for place in each.places
+            for node in [*lineage(place[0]), *place[0].css("*")]
+        }
+
+    @cached_property
+    def derived(self) -> str:
+        """The selector that code proposes. It is not validated."""
+        selectors = []
+        for examples in self.kinds:
+            pattern = pattern_of(examples)
+            look_alikes = strangers(self.page, pattern, examples)
+            pattern = narrowed(self.page, pattern, examples, look_alikes, with_their_like=False)
+            pattern = narrowed(self.page, pattern, examples, {*self.unwanted}, with_their_like=True)
+            selectors.append(css(shortened(self.page, pattern)))
+        return ", ".join(dict.fromkeys(selectors))
+
+
+def _check_texts(want: Sequence[str], exclude: Sequence[str]) -> None:
+    if not want:
+        raise UsageError("no example given; add --want with the text of an element")
+    texts = [*want, *exclude]
+    if len(texts) > MAX_TEXTS or max(map(len, texts)) > MAX_CHARACTERS:
+        raise UsageError(
+            f"the limit is {MAX_TEXTS} texts of {MAX_CHARACTERS:,} characters; pass less"
+        )
+    if not all(map(squeezed, texts)):
+        raise UsageError("a --want or --not is empty; give it the text of an element")
+    for text in want:
+        if squeezed(text) in map(squeezed, exclude):
+            raise UsageError(f"{one_line(text, 100)!r} is both wanted and excluded; drop one")

@@ -1,0 +1,1 @@
+"""What several machines use: reading files, and sampling and fixing programs."""

@@ -1,0 +1,56 @@
+"""Reads the files that users name."""
+
+import io
+from pathlib import Path
+from typing import BinaryIO
+
+from agent.core.errors import UsageError
+
+MAX_MIB = 64
+
+
+def read_text(path: Path) -> str:
+    return as_text(read_bytes(path), str(path))
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return read_stream(file, str(path))
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}; check the path") from None
+
+
+def files_in(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
+    """At any depth, but not hidden ones, such as the `._` files that macOS adds."""
+    if not folder.is_dir():
+        raise UsageError(f"{folder} is no folder; check the path")
+    paths = [
+        path
+        for path in sorted(folder.rglob("*"))
+        if path.suffix.lower() in suffixes
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+        and path.is_file()
+    ]
+    if not paths:
+        raise UsageError(f"{folder} holds no {' or '.join(suffixes)} file; check the path")
+    return paths
+
+
+def read_stream(stream: BinaryIO, name: str) -> bytes:
+    data = stream.read((MAX_MIB << 20) + 1)
+    if len(data) > MAX_MIB << 20:
+        raise UsageError(f"{name} is larger than {MAX_MIB} MiB; pass a part of it")
+    return data
+
+
+def as_text(data: bytes, name: str, newline: str | None = None) -> str:
+    """`newline` is as for `open`."""
+    # UTF-16 text would otherwise pass for UTF-8 with NULs in it, and quietly match nothing.
+    if b"\0" in data:
+        raise UsageError(f"{name} is UTF-16 or binary; save it as UTF-8 text")
+    try:
+        return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", newline=newline).read()
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise UsageError(f"{name} line {line} is not UTF-8; save the file as UTF-8") from None

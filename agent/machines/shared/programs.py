@@ -1,0 +1,66 @@
+"""Samples Python programs, and finds the faults that show without running them."""
+
+from collections.abc import Callable
+from typing import Any, NotRequired, TypedDict
+
+from agent.core.context import Context
+from agent.core.protocols import Reply, Request, SandboxResources
+from agent.core.replies import extract_code
+from agent.core.source import missing_modules, parse
+from agent.core.structured_output import before_the_request
+from agent.machines.shared.autofix import Fixes, autofix
+
+CUT_OFF = "the reply was cut off before its end"
+NOT_INSTALLED = "is not in the standard library"
+
+
+class Program(TypedDict):
+    source: str
+    fault: str | None
+    mended: NotRequired[list[str]]  # what code changed in the reply
+
+
+def sample_programs(
+    context: Context,
+    prompt: str,
+    values: dict[str, Any],
+    *,
+    batch: int,
+    max_tokens: int,
+    enough: Callable[[list[Program]], bool],
+    runnable: bool = True,
+    fixes: Fixes | None = None,
+) -> list[Program]:
+    """`batch` counts a run's requests from 1. It varies the seed, and may vary the prompt."""
+
+    def read(replies: list[Reply]) -> list[Program]:
+        return [_program(reply, runnable, context.resources, fixes) for reply in replies]
+
+    messages = context.prompts.render(prompt, **values, batch=batch)
+    request = Request(
+        messages,
+        samples=context.samples,
+        temperature=context.model.profile.temperature,
+        attempt=batch,
+        max_tokens=max_tokens,
+        stop="\n```",
+        constant=before_the_request(messages),
+    )
+    return read(context.model.complete(request, lambda replies: enough(read(replies))))
+
+
+def _program(
+    reply: Reply, runnable: bool, resources: SandboxResources, fixes: Fixes | None
+) -> Program:
+    if reply.truncated:
+        return Program(source="", fault=CUT_OFF)
+    source = extract_code(reply.text)
+    if source is None:
+        return Program(source="", fault="the reply held no Python code")
+    try:
+        source, mended = autofix(source, runnable=runnable, more=fixes)
+    except SyntaxError as error:
+        return Program(source=source, fault=f"syntax error on line {error.lineno}: {error.msg}")
+    if missing := missing_modules(parse(source), resources.modules):
+        return Program(source=source, fault=f"{missing[0].partition('.')[0]} {NOT_INSTALLED}")
+    return Program(source=source, fault=None, mended=mended)

@@ -1,0 +1,89 @@
+"""The states of a machine, and the one place where its functions are called."""
+
+from collections.abc import Callable, Iterable, Mapping
+from contextvars import ContextVar
+from dataclasses import dataclass
+
+from agent.core.errors import UsageError
+from agent.machines.workflow.transition import Arguments, Transition
+
+FIRST_STATE = "INIT"
+
+# The states that the running transition has asked for.
+_asked: ContextVar[list[str]] = ContextVar("asked")
+
+
+def set_next_state(state: str) -> None:
+    """Moves the agent whose transition is running in this thread, once that transition returns.
+
+    Anywhere else it does nothing, so a transition can also be called as a plain function.
+    """
+    _asked.get([]).append(state)
+
+
+@dataclass(frozen=True)
+class Move:
+    text: str
+    state: str
+    worked: bool = False  # whether the function ran and returned
+
+
+def by_name(state: str, functions: Iterable[Callable[..., object]]) -> dict[str, Transition]:
+    if callable(functions) or isinstance(functions, str):
+        raise UsageError(f"the transitions of {state} must be a set of functions; write {{f}}")
+    transitions: dict[str, Transition] = {}
+    for transition in map(Transition, functions):
+        if transitions.setdefault(transition.name, transition).function != transition.function:
+            raise UsageError(f"duplicate function name {transition.name} in {state}; rename one")
+    return transitions
+
+
+class Gate:
+    """A state with no functions is an end state. `failures` are the ends that are no success."""
+
+    def __init__(self, states: Mapping[str, Mapping[str, Transition]]) -> None:
+        if FIRST_STATE not in states:
+            raise UsageError(f"the machine has no {FIRST_STATE} state; add one, to start in")
+        if all(states.values()):
+            raise UsageError("the machine has no end state; add one with add_end_state")
+        self.states = {name: dict(sorted(allowed.items())) for name, allowed in states.items()}
+        self.failures: frozenset[str] = frozenset()
+
+    def is_end(self, state: str) -> bool:
+        return not self.states[state]
+
+    def call(self, state: str, name: str, arguments: Arguments) -> Move:
+        """A call that is forbidden, malformed or raises leaves the state as it was."""
+        transition = self.states[state].get(name)
+        if transition is None:
+            allowed = ", ".join(self.states[state]) or "none"
+            return Move(
+                f"Illegal function call '{name}' in current state. Allowed in {state}: {allowed}.",
+                state,
+            )
+        try:
+            bound = transition.bind(arguments)
+        except TypeError as error:
+            return Move(f"Wrong arguments for {name}: {error}", state)
+        asked = [state]
+        token = _asked.set(asked)
+        try:
+            returned = transition.function(*bound.args, **bound.kwargs)
+        except Exception as error:
+            # The text of a KeyError is only the key.
+            plain = str(error) and not isinstance(error, KeyError)
+            return Move(str(error) if plain else repr(error), state)
+        finally:
+            _asked.reset(token)
+
+        next_state: object = None
+        if isinstance(returned, tuple) and len(returned) == 2:
+            returned, next_state = returned
+        next_state = asked[-1] if next_state is None else next_state
+        known = next((each for each in self.states if each == next_state), None)
+        if known is None:
+            raise UsageError(
+                f"{name} moved to the state {next_state!r}, which doesn't exist; "
+                f"use one of {', '.join(self.states)}"
+            )
+        return Move("" if returned is None else str(returned), known, worked=True)

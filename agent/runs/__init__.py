@@ -1,1 +1,0 @@
-"""Wires a graph to a model and a sandbox, and runs it."""

@@ -1,0 +1,1 @@
+"""Runs a machine: its settings, prompts, budget, record and resuming."""

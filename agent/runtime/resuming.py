@@ -1,0 +1,69 @@
+"""Turns a recorded run back into a request and its local options, for `agentsm resume`."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from agent.core.errors import UsageError
+from agent.core.keys import with_keys
+from agent.core.local_options import LocalOptions
+from agent.core.machine import MachineInput
+from agent.core.outcome import UNFINISHED
+from agent.core.validation import validated
+from agent.machines.registry import load_machine
+from agent.machines.shared.arguments import as_list
+from agent.store import get_store
+from agent.store.history import full_id, recent_runs
+from agent.store.record import PreviousRun
+
+# What a stored request may note of the local options that its run began with.
+_NOTED = ("run", "check", "script_check", "file", "data_file", "inputs", "packages", "network")
+
+
+def run_to_resume(start: str | None, with_more_attempts: bool) -> str:
+    if start:
+        return full_id(start)
+    statuses = (*UNFINISHED, "max_attempts") if with_more_attempts else UNFINISHED
+    for run in recent_runs(1000, statuses):
+        if load_machine(run["machine"]).resumable:
+            return str(run["run_id"])
+    raise UsageError("no run is unfinished; name one from `agentsm runs list`, or add --max")
+
+
+def stored_request(previous: PreviousRun, max_attempts: int | None) -> MachineInput:
+    machine, outcome = load_machine(previous.machine), previous.outcome
+    name, made = f"run {outcome.run_id}", outcome.attempts
+    if previous.status == "max_attempts" and (max_attempts or 0) <= made:
+        raise UsageError(f"{name} used all its attempts; give it more, as with --max {made + 5}")
+    if previous.status in ("rejected", "failed"):
+        raise UsageError(f"{name} cannot succeed as it is ({outcome.error}); start a new one")
+    if not machine.resumable or previous.request.get("tool"):
+        raise UsageError(f"{name} cannot be resumed from the command line; start it again")
+    keys = {each.alias or key for key, each in machine.Input.model_fields.items()}
+    fields = {key: value for key, value in previous.request.items() if key in keys}
+    request: MachineInput = validated(machine.Input, fields, name)
+    request.max_attempts = max_attempts or outcome.max_attempts or None
+    return request
+
+
+def with_consent(previous: PreviousRun, local: LocalOptions) -> LocalOptions:
+    """What a row notes is the user's own choice only if nobody else can write to the store."""
+    stored = previous.request
+    noted = ", ".join(f"{name} = {stored[name]!r}" for name in _NOTED if stored.get(name))
+    if noted and get_store().is_shared:
+        local.ask_consent(f"the shared database says that this run has {noted}")
+    if folder := stored.get("folder"):
+        try:
+            os.chdir(folder)
+        except OSError as error:
+            raise UsageError(f"the run was in {folder}: {error.strerror}; restore it") from None
+    return replace(
+        local,
+        run=stored.get("run") and with_keys(stored["run"]),
+        check=[*map(with_keys, as_list(stored.get("check")))],
+        script_check=[*map(with_keys, stored.get("script_check", ()))],
+        file=stored.get("file"),
+        inputs=[*map(Path, stored.get("inputs", ()))],
+        packages=stored.get("packages", ()),
+        network=stored.get("network", False),
+    )

@@ -1,0 +1,87 @@
+"""Runs machines in threads for the async routes: only so many at once, and none for nobody."""
+
+import asyncio
+import logging
+import threading
+from collections.abc import AsyncIterator, Callable
+from dataclasses import replace
+
+from fastapi import HTTPException, Request
+
+from agent.core.errors import AgentError
+from agent.core.events import Emit, Event, event
+from agent.core.local_options import LocalOptions
+from agent.core.machine import Job
+from agent.core.outcome import Outcome, failure_of, outcome_from
+from agent.core.settings import Settings
+from agent.core.text import printable
+from agent.runtime.runner import Runner
+
+_log = logging.getLogger("uvicorn.error")
+
+
+class BackgroundRun:
+    """One request's run. Its events end in a final one, whatever happens."""
+
+    def __init__(self, new_runner: Callable[[Emit], Runner]) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._events: asyncio.Queue[Event] = asyncio.Queue()
+        self._runner = new_runner(self._listen)
+        self.cancel = self._runner.budget.cancel
+
+    def perform(self, on_done: Callable[[], None]) -> None:
+        try:
+            outcome = self._runner.perform()
+        except AgentError as error:
+            outcome = failure_of(error)
+        except Exception:
+            _log.exception("a request failed")
+            outcome = Outcome(
+                status="error", error="a fault in agentsm; the server's log shows where"
+            )
+        finally:
+            on_done()  # before the answer, which the client may follow at once
+        self._send(event("final", **outcome.to_dict()))
+
+    async def events(self) -> AsyncIterator[Event]:
+        while (happened := await self._events.get())["type"] != "final":
+            yield happened
+        yield happened
+
+    def _listen(self, happened: Event) -> None:
+        if happened["type"] == "warning":
+            _log.warning(printable(happened["message"]))
+        elif happened["type"] in ("token", "retract"):
+            self._send(happened)
+
+    def _send(self, happened: Event) -> None:
+        if not self._loop.is_closed():
+            self._loop.call_soon_threadsafe(self._events.put_nowait, happened)
+
+
+class RunPool:
+    def __init__(self, settings: Settings, local: LocalOptions, most: int) -> None:
+        self._settings, self._local, self._free = settings, local, threading.BoundedSemaphore(most)
+
+    def start(self, job: Job, *, streams: bool = False) -> BackgroundRun:
+        local = replace(self._local, streams=streams)
+        run = BackgroundRun(lambda emit: Runner(self._settings, local, emit, job))
+        if not self._free.acquire(blocking=False):
+            busy = "the server is busy; try again, or raise its --max-requests"
+            raise HTTPException(429, busy, {"Retry-After": "1"})
+        threading.Thread(target=run.perform, args=(self._free.release,), daemon=True).start()
+        return run
+
+    async def outcome_of(self, job: Job, connection: Request) -> Outcome:
+        async def cancel_when_gone() -> None:
+            while (await connection.receive())["type"] != "http.disconnect":
+                pass
+            run.cancel()
+
+        run = self.start(job)
+        leaving = asyncio.create_task(cancel_when_gone())
+        try:
+            return outcome_from([each async for each in run.events()][-1])
+        finally:
+            leaving.cancel()
+            run.cancel()

@@ -1,0 +1,113 @@
+"""What both databases share: one connection for all threads, and the format check."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from typing import TYPE_CHECKING, Any
+
+import peewee
+
+from agent.core.errors import StoreError
+from agent.store.tables import MIGRATIONS, TABLES, StoreFormat, current_format
+
+if TYPE_CHECKING:
+    from langgraph.checkpoint.base import BaseCheckpointSaver
+
+
+class Store(ABC):
+    place: str  # for messages, so without a password
+    is_shared: bool  # whether other people may write to it
+    _failures: tuple[type[Exception], ...]
+
+    def __init__(self, database: peewee.Database) -> None:
+        self._database = database
+        self._turn = threading.RLock()
+        self._saver: BaseCheckpointSaver[Any] | None = None
+
+    @contextmanager
+    def transaction(self) -> Iterator[peewee.Database]:
+        """Pass the database to each query: the tables are bound to none."""
+        with self._connected(), self._atomic():
+            yield self._database
+
+    @contextmanager
+    def checkpoints(self) -> Iterator["BaseCheckpointSaver[Any]"]:
+        with self._connected():
+            self._saver = self._saver or self._new_saver()
+            yield self._saver
+
+    def close(self) -> None:
+        with self._turn, suppress(*self._failures):
+            self._saver = None
+            self._database.close()
+
+    @abstractmethod
+    def try_lock(self, run_id: str) -> bool:
+        """The lock dies with this process."""
+
+    @abstractmethod
+    def unlock(self, run_id: str) -> None: ...
+
+    def wipe_deleted(self) -> None:  # noqa: B027
+        """Leaves no copy of deleted rows in the files, where that can be done."""
+
+    @contextmanager
+    def _connected(self) -> Iterator[None]:
+        with self._turn:
+            try:
+                if not self._database.is_closed() and not self._is_alive():
+                    self.close()
+                if self._database.is_closed():
+                    self._open()
+                yield
+            except self._failures as error:
+                raise self._explained(error) from error
+
+    def _open(self) -> None:
+        try:
+            self._connect()
+            if self._format() != current_format():
+                self._migrate()
+        except BaseException:
+            self.close()
+            raise
+
+    def _format(self) -> int:
+        version = StoreFormat.select(StoreFormat.version).scalar(self._database)
+        if version not in range(1, current_format() + 1):
+            raise StoreError(
+                f"{self.place} has format {version}, and this agentsm reads up to "
+                f"{current_format()}; upgrade agentsm"
+            )
+        return int(version)
+
+    def _migrate(self) -> None:
+        with self._atomic():
+            # The write waits for any other process that is migrating.
+            StoreFormat.update(version=StoreFormat.version).execute(self._database)
+            for migration in MIGRATIONS[self._format() - 1 :]:
+                migration(self._database)
+            StoreFormat.update(version=current_format()).execute(self._database)
+
+    @abstractmethod
+    def _connect(self) -> None:
+        """Creates the store first, if there is none."""
+
+    @abstractmethod
+    def _is_alive(self) -> bool: ...
+
+    @abstractmethod
+    def _atomic(self) -> AbstractContextManager[Any]: ...
+
+    @abstractmethod
+    def _new_saver(self) -> "BaseCheckpointSaver[Any]": ...
+
+    @abstractmethod
+    def _explained(self, error: Exception) -> StoreError: ...
+
+
+def create_tables(database: peewee.Database) -> None:
+    for table in TABLES:
+        peewee.SchemaManager(table, database).create_all()
+    StoreFormat.insert(version=current_format()).execute(database)

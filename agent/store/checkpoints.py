@@ -1,0 +1,83 @@
+"""A run's LangGraph checkpoints, and the way back into its graph."""
+
+import secrets
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from typing import Any
+
+from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
+from langgraph.types import Command
+
+from agent.core.errors import StoreError, UsageError
+from agent.core.keys import without_keys
+from agent.core.machine import RunSpec
+from agent.store import get_store
+from agent.store.record import Record
+
+
+class RunSaver(BaseCheckpointSaver[Any]):
+    """Hands on to the store's checkpointer, but stores no key, and never fails a run by writing."""
+
+    def __init__(self, record: Record) -> None:
+        super().__init__()
+        self._record = record
+
+    def get_tuple(self, config: Any) -> CheckpointTuple | None:
+        # A new run can do without; a resumed one would start again unasked.
+        leniency = nullcontext() if self._record.previous else self._record.tolerated()
+        with leniency, get_store().checkpoints() as saver:
+            return saver.get_tuple(config)
+        return None
+
+    def put(self, config: Any, checkpoint: Any, metadata: Any, new_versions: Any) -> Any:
+        clean = checkpoint | {"channel_values": without_keys(checkpoint["channel_values"])}
+        return self._write(lambda saver: saver.put(config, clean, metadata, new_versions)) or config
+
+    def put_writes(
+        self, config: Any, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
+    ) -> None:
+        clean = [(channel, without_keys(value)) for channel, value in writes]
+        self._write(lambda saver: saver.put_writes(config, clean, task_id, task_path))
+
+    def get_next_version(self, current: Any, channel: None) -> str:
+        # The form that both databases' checkpointers use. The tail keeps a repeated step apart.
+        return f"{int(str(current or 0).partition('.')[0]) + 1:032}.{secrets.randbelow(10**16):016}"
+
+    def _write(self, write: Callable[[BaseCheckpointSaver[Any]], Any]) -> Any:
+        if self._record.is_open:
+            with self._record.tolerated(), get_store().checkpoints() as saver:
+                try:
+                    return write(saver)
+                except (TypeError, UnicodeError) as error:
+                    raise StoreError(f"its state cannot be stored ({error})") from error
+        return None
+
+
+def reenter(
+    graph: Any,
+    thread: Any,
+    spec: RunSpec,
+    most: int | None,
+    ask_consent: Callable[[str], None],
+    first_input: Any,
+) -> tuple[dict[str, Any], Any]:
+    """The stored state, and the input that makes the graph go on for `most` attempts."""
+    snapshot = graph.get_state(thread)
+    state: dict[str, Any] = snapshot.values
+    # With no attempt on record, nothing tells how far it got.
+    for node in snapshot.next if "attempts" in state else spec.side_effects:
+        if node in spec.side_effects:
+            ask_consent(spec.side_effects[node])
+    if "attempts" not in state:
+        with get_store().checkpoints() as saver:
+            saver.delete_thread(thread["configurable"]["thread_id"])
+        return {}, first_input
+    if most is None or most == state["max_attempts"]:
+        return state, None
+    if most <= state["attempts"]:
+        raise UsageError(f"the run has made {state['attempts']} attempts; pass a higher --max")
+    if state["status"] != "max_attempts":
+        return state | {"max_attempts": most}, Command(update={"max_attempts": most})
+    more = {"max_attempts": most, "status": "pending"}
+    graph.update_state(thread, more)  # as the node that ran last, which is the one that gave up
+    return state | more, None

@@ -1,0 +1,93 @@
+"""Reads and prunes the recorded runs."""
+
+import json
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import peewee
+
+from agent.core.errors import UsageError
+from agent.core.text import one_line
+from agent.store import get_store
+from agent.store.tables import StoredEvent, StoredReply, StoredResult, StoredRun
+
+_BRIEF = [getattr(StoredRun, n) for n in ("id", "machine", "started", "status", "title", "outcome")]
+
+
+def recent_runs(most: int | None, statuses: Sequence[str] = ()) -> list[dict[str, Any]]:
+    """The newest first."""
+    query = StoredRun.select(*_BRIEF).order_by(StoredRun.started.desc()).limit(most)
+    if statuses:
+        query = query.where(StoredRun.status.in_([*statuses, "running"]))
+    with get_store().transaction() as database:
+        rows = list(query.execute(database))
+    runs = map(_brief, rows)
+    return [run for run in runs if not statuses or run["status"] in statuses]
+
+
+def full_id(start: str | None) -> str:
+    """Any start of an id that is enough to tell it from the others. None is the newest run."""
+    query = StoredRun.select(StoredRun.id).order_by(StoredRun.started.desc()).limit(1 + bool(start))
+    with get_store().transaction() as database:
+        ids = [
+            row.id for row in query.where(StoredRun.id.startswith(start or "")).execute(database)
+        ]
+    if len(ids) > 1:
+        raise UsageError(f"several runs' ids start with {start!r}; give more of it")
+    if not ids:
+        cause = f"no run has the id {one_line(start, 40)!r}" if start else "no run is recorded"
+        raise UsageError(f"{cause}; see `agentsm runs list`")
+    return str(ids[0])
+
+
+def whole_run(run_id: str) -> dict[str, Any]:
+    events = StoredEvent.select().where(StoredEvent.run == run_id).order_by(StoredEvent.id)
+    with get_store().transaction() as database:
+        row = StoredRun.select().where(StoredRun.id == run_id).get(database)
+        happened = [json.loads(each.event) for each in events.execute(database)]
+    stored = {"request": json.loads(row.request), "settings": json.loads(row.settings)}
+    return _brief(row) | stored | {"events": happened}
+
+
+def _brief(row: StoredRun) -> dict[str, Any]:
+    status = row.status
+    if status == "running" and get_store().try_lock(row.id):
+        get_store().unlock(row.id)
+        status = "interrupted"  # its process is gone
+    started = datetime.fromtimestamp(row.started, UTC).isoformat(timespec="seconds")
+    about = {"machine": row.machine, "started": started, "input": json.loads(row.title)}
+    outcome: dict[str, Any] = json.loads(row.outcome)
+    return outcome | about | {"run_id": row.id, "status": status}
+
+
+def prune(before: float, keep: int = 0) -> int:
+    """Deletes the runs that started before a time, but for the newest few and any still running."""
+    store = get_store()
+    newest_first = StoredRun.select(StoredRun.id, StoredRun.started, StoredRun.status).order_by(
+        StoredRun.started.desc()
+    )
+    with store.transaction() as database:
+        old = [row for row in newest_first.offset(keep).execute(database) if row.started < before]
+    count = 0
+    for rows in peewee.chunked(old, 100):
+        ids = [row.id for row in rows if store.try_lock(row.id)]
+        try:
+            for row in rows:
+                if row.id in ids and row.status != "success":
+                    with store.checkpoints() as saver:
+                        saver.delete_thread(row.id)
+            with store.transaction() as database:
+                count += delete_runs(database, ids)
+        finally:
+            for run_id in ids:
+                store.unlock(run_id)
+    store.wipe_deleted()
+    return count
+
+
+def delete_runs(database: peewee.Database, ids: Any) -> int:
+    """`ids` is a list or a query."""
+    for table in (StoredEvent, StoredReply, StoredResult):
+        table.delete().where(table.run.in_(ids)).execute(database)
+    return int(StoredRun.delete().where(StoredRun.id.in_(ids)).execute(database))

@@ -1,0 +1,174 @@
+"""Writes one run into the store. If that fails, the run goes on, with one warning."""
+
+import json
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from agent.core.errors import StoreError, UsageError
+from agent.core.events import Emit, Event, discard, warning
+from agent.core.keys import without_keys
+from agent.core.machine import RunSpec
+from agent.core.outcome import Outcome, Usage, outcome_from
+from agent.core.protocols import Reply
+from agent.core.text import clip
+from agent.store import get_store
+from agent.store.tables import StoredEvent, StoredReply, StoredRun
+
+_NOT_KEPT = ("progress", "token", "retract", "usage", "final")
+_KEPT_OF_DATA = 10_000  # characters, once a run is accepted
+
+
+@dataclass(frozen=True)
+class PreviousRun:
+    """What an earlier process recorded of a run."""
+
+    machine: str
+    status: str
+    request: dict[str, Any]
+    settings: dict[str, Any]
+    outcome: Outcome
+
+
+def _json(value: object) -> str:
+    return json.dumps(without_keys(value))
+
+
+class Record:
+    def __init__(self, run_id: str) -> None:
+        self.run_id = run_id
+        self.previous: PreviousRun | None = None
+        self.emit: Emit = discard
+        self.spec = RunSpec("")
+        self.is_open = self._is_locked = False
+        self._events: list[Event] = []
+        self._so_far = Outcome(status="running", run_id=run_id).to_dict()
+        self._replies: dict[str, list[str]] = {}
+        self._lock = threading.Lock()
+        self._is_mine = StoredRun.id == run_id
+
+    def claim(self) -> None:
+        """Locks the run, and reads what is stored of it. Raises if it cannot."""
+        store = get_store()
+        if not store.try_lock(self.run_id):
+            raise UsageError(f"run {self.run_id} is still running; wait for it, or stop it")
+        self._is_locked = True
+        replies = StoredReply.select().where(StoredReply.run == self.run_id)
+        with store.transaction() as database:
+            row = StoredRun.select().where(self._is_mine).first(database)
+            for each in replies.order_by(StoredReply.id).execute(database):
+                self._replies.setdefault(each.request, []).append(each.replies)
+        if row:
+            self._so_far = json.loads(row.outcome)
+            stored = json.loads(row.request), json.loads(row.settings)
+            self.previous = PreviousRun(
+                row.machine, row.status, *stored, outcome_from(self._so_far)
+            )
+
+    def release(self) -> None:
+        if self._is_locked:
+            self._is_locked = False
+            get_store().unlock(self.run_id)
+
+    @property
+    def keeps(self) -> str:
+        return self.spec.keeps if self.is_open else "nothing"
+
+    @contextmanager
+    def tolerated(self) -> Iterator[None]:
+        try:
+            yield
+        except StoreError as error:
+            was_open, self.is_open = self.is_open, False
+            if was_open:
+                self.emit(warning(f"this run is not recorded: {error}"))
+
+    def begin(self, machine: str, spec: RunSpec, settings: dict[str, Any]) -> None:
+        self.spec, self.is_open = spec, True
+        with self.tolerated():
+            self._is_locked = self._is_locked or get_store().try_lock(self.run_id)
+            query: Any = StoredRun.update(status="running").where(self._is_mine)
+            if not self.previous:
+                query = StoredRun.insert(
+                    id=self.run_id,
+                    machine=machine,
+                    started=time.time(),
+                    status="running",
+                    session=spec.session,
+                    character=spec.character,
+                    title=json.dumps(clip(without_keys(spec.title), 1000)),
+                    settings=_json(settings),
+                    outcome=_json(self._so_far),
+                    request=_json(spec.request),
+                )
+            with get_store().transaction() as database:
+                query.execute(database)
+
+    def note(self, happened: Event) -> None:
+        if happened["type"] == "model" and happened["role"] == "model":
+            self._so_far["model"] = happened["model"]
+        if happened["type"] == "usage":
+            spent = Usage(**{name: happened[name] for name in asdict(Usage())})
+            before = self.previous.outcome.usage if self.previous else Usage()
+            self._so_far["usage"] = asdict(before + spent)
+        if happened["type"] not in _NOT_KEPT and self.spec.keeps_words:
+            self._events.append(happened)
+
+    def save_progress(self, attempts: int, max_attempts: int) -> None:
+        self._so_far |= {"attempts": attempts, "max_attempts": max_attempts}
+        if self.keeps != "nothing":
+            self._save(outcome=_json(self._so_far))
+
+    def finish(self, outcome: Outcome) -> None:
+        if self.previous and outcome.status == UsageError.status:
+            self._save(status=self.previous.status)  # a refused resume changes nothing
+            return
+        told = outcome.to_dict()
+        if not self.spec.keeps_words:
+            told |= dict.fromkeys({"result", "candidate", *outcome.details} - {"task"})
+        changes = {"status": outcome.status, "outcome": _json(told)}
+        if outcome.status == "success":
+            request = without_keys(self.spec.request)
+            bulk = {
+                name: clip(request[name], _KEPT_OF_DATA) for name in self.spec.bulk if request[name]
+            }
+            changes["request"] = json.dumps(request | bulk)
+        self._save(**changes)
+        if outcome.status == "success" and self.keeps != "nothing":
+            self.forget_replies()
+        if outcome.status == "success" and self.keeps == "checkpoints":
+            with self.tolerated(), get_store().checkpoints() as saver:
+                saver.delete_thread(self.run_id)
+
+    def _save(self, **changes: str) -> None:
+        events, self._events = self._events, []
+        if not self.is_open:
+            return
+        with self.tolerated(), get_store().transaction() as database:
+            # Its session may have been erased meanwhile.
+            if StoredRun.update(**changes).where(self._is_mine).execute(database) and events:
+                rows = [{"run": self.run_id, "event": _json(each)} for each in events]
+                StoredEvent.insert_many(rows).execute(database)
+
+    def recall(self, request: str) -> list[Reply] | None:
+        with self._lock:
+            stored = self._replies.get(request)
+            return [Reply(**each) for each in json.loads(stored.pop(0))] if stored else None
+
+    def remember(self, request: str, replies: list[Reply]) -> None:
+        if self.keeps != "nothing":
+            row = {
+                "run": self.run_id,
+                "request": request,
+                "replies": _json([*map(asdict, replies)]),
+            }
+            with self.tolerated(), get_store().transaction() as database:
+                StoredReply.insert(row).execute(database)
+
+    def forget_replies(self) -> None:
+        if self.is_open:
+            with self.tolerated(), get_store().transaction() as database:
+                StoredReply.delete().where(StoredReply.run == self.run_id).execute(database)

@@ -1,0 +1,88 @@
+import json
+import re
+import subprocess
+import sys
+import threading
+from collections import Counter
+from contextlib import ExitStack
+
+import pytest
+
+from agent.batch.lines import Line
+from agent.batch.queue import open_queue
+from agent.store import get_store
+from tests.batch.test_batch import ask, results, write
+from tests.scripted import agentsm
+
+
+@pytest.fixture
+def start_worker(postgres, server):
+    def start(model):
+        command = [
+            sys.executable,
+            "-m",
+            "agent",
+            "worker",
+            "-q",
+            "--stalled-after=3",
+            "--model",
+            model,
+        ]
+        worker = stack.enter_context(subprocess.Popen(command))
+        stack.callback(worker.kill)
+        return worker
+
+    with ExitStack() as stack:
+        yield start
+
+
+def count(table):
+    with get_store().transaction() as database:
+        return database.execute_sql(f"SELECT count(*) FROM {table}").fetchone()[0]
+
+
+def test_with_3_workers_and_one_killed_each_of_300_jobs_has_one_result(server, start_worker):
+    killed = []
+
+    def answer(body):
+        prompt = str(body["messages"])
+        if body["model"] == "doomed" and "You check" in prompt and len(server.bodies) > 20:
+            killed.append(re.search(r"<(\d+)>", prompt)[1])
+            workers[0].kill()
+            workers[0].wait()
+        return re.search(r"<(\d+)>", prompt)[1] if "Do the task" in prompt else None
+
+    server.intercept = answer
+    workers = [start_worker(model) for model in ("doomed", "second", "third")]
+    write(*(ask(f"Say <{n}>.", id=n) for n in range(300)))
+    done = agentsm("batch", "in.jsonl", "--queue", "-o", "out")
+    assert done.returncode == 0, done.stderr
+    assert [(r["id"], r["result"]) for r in results()] == [(n, str(n)) for n in range(300)]
+    assert count("agentsm_runs") == len({r["run_id"] for r in results()}) == 300
+    assert count("agentsm_results") == 0
+
+    # The job that was killed at its verdict went on from there.
+    prompts = [str(body["messages"]) for body in server.bodies]
+    solved = Counter(re.search(r"<(\d+)>", each)[1] for each in prompts if "Do the task" in each)
+    assert solved[killed[0]] == 1 and results()[int(killed[0])]["model"] != "doomed"
+
+
+def test_a_worker_refuses_a_job_that_names_a_command_and_runs_a_repeated_job_once(
+    server, start_worker, tmp_path
+):
+    outcomes, both = {}, threading.Semaphore(0)
+    lines = [
+        Line(1, key="a", fields=ask("Name a city.")),
+        Line(1, key="a", fields=ask("Name a city.")),
+        Line(2, key="b", fields=ask("2+2", run="touch ran")),
+    ]
+    with open_queue("batch", pytest.fail) as queue:
+        for line in lines:
+            queue.submit(line, lambda o, n=line.number: (outcomes.update({n: o}), both.release()))
+        worker = start_worker("own")
+        assert both.acquire(timeout=120) and both.acquire(timeout=120)
+    worker.terminate()
+    assert worker.wait(60) == 0
+    assert (outcomes[1]["result"], outcomes[1]["model"]) == ("Paris", "own")
+    assert "'run' is unknown" in json.dumps(outcomes[2]) and not (tmp_path / "ran").exists()
+    assert len(server.prompts["text"]) == 1

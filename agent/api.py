@@ -9,10 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack
 
 from agent.core.events import Emit
-from agent.core.evidence import Evidence
 from agent.core.local_options import LocalOptions
 from agent.core.machine import Job
-from agent.core.outcome import Outcome
+from agent.core.outcome import Evidence, Outcome
 from agent.core.profiles import ProfileName
 from agent.core.settings import Settings
 from agent.core.validation import validated

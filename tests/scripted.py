@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 import threading
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -42,6 +43,7 @@ _ROLES = {
     "dialogue": ("Speak as", "I am well. And you?"),
     "korean": ("역할:", "괜찮아. 너는?"),
     "text": ("Do the task", "Paris"),
+    "baseline": (("Say OK", "Say whether the solution", "A solution to", "Write a"), "OK"),
 }
 
 
@@ -65,6 +67,18 @@ def agentsm(*arguments, env=None, **options):
         env=os.environ | (env or {}),
         **options,
     )
+
+
+@contextmanager
+def serving():
+    """The URL of an `agentsm serve` on a free loopback port."""
+    command = [sys.executable, "-m", "agent", "serve", "--port", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            line = next(line for line in process.stderr if line.startswith("listening on"))
+            yield line.split()[2].rstrip(";")
+        finally:
+            process.kill()
 
 
 def perform(name, fields, model=None, local=None, **settings):

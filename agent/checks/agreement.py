@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from agent.core.checks import Candidate, Check, Verdict
-from agent.core.evidence import Evidence
+from agent.core.outcome import Evidence
 from agent.core.protocols import Sandbox
 
 _DECIMAL = re.compile(r"(?<![\w.])\d+\.\d+(?![\w.])")

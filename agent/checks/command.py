@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from agent.core.checks import SCRIPT, Candidate, Check, Verdict
 from agent.core.errors import UsageError
-from agent.core.evidence import Evidence
+from agent.core.outcome import Evidence
 from agent.core.protocols import Execution, Prompts, Sandbox, SandboxJob
 from agent.core.text import one_line
 

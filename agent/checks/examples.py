@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 from agent.checks.running import command_line, crash, failure, for_a_prompt, run_invocation
 from agent.core.checks import SCRIPT, Candidate, Check, Example, Verdict
 from agent.core.errors import UsageError
-from agent.core.evidence import Evidence
+from agent.core.outcome import Evidence
 from agent.core.protocols import Execution, Prompts, Sandbox
 from agent.core.text import clip
 

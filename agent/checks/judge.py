@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal
 from agent.checks.running import transcript
 from agent.core.checks import Candidate, Check, Verdict
 from agent.core.errors import UnreadableReplyError
-from agent.core.evidence import Evidence
+from agent.core.outcome import Evidence
 from agent.core.protocols import Model, Sandbox
 from agent.core.structured_output import Asker, Form, ask_form
 from agent.core.text import one_line

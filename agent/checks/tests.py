@@ -13,7 +13,7 @@ from agent.checks.harness import EXITED
 from agent.checks.running import last_line
 from agent.core.checks import SCRIPT, Candidate, Check, Verdict
 from agent.core.errors import UsageError
-from agent.core.evidence import Evidence
+from agent.core.outcome import Evidence
 from agent.core.protocols import Prompts, Resource, Sandbox, SandboxJob, top_module
 from agent.core.source import imported_packages, missing_modules, parse
 from agent.core.text import one_line

@@ -8,7 +8,7 @@ from agent.checks.examples import worth_showing_from
 from agent.checks.running import behaviour, crash, run_invocation
 from agent.core.checks import Candidate, Check, Invocation, Verdict
 from agent.core.errors import UsageError
-from agent.core.evidence import Evidence
+from agent.core.outcome import Evidence
 from agent.core.protocols import Execution, Prompts, Sandbox
 from agent.core.text import clip
 

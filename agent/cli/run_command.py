@@ -15,9 +15,8 @@ from agent.cli.ui import output
 from agent.cli.ui.display import Display
 from agent.core.errors import UsageError
 from agent.core.events import Emit, Event, discard, event
-from agent.core.evidence import meets
 from agent.core.keys import safe_to_show
-from agent.core.outcome import UNFINISHED, Outcome, failure_of, outcome_from
+from agent.core.outcome import UNFINISHED, Outcome, failure_of, meets, outcome_from
 
 if TYPE_CHECKING:
     from agent.core.machine import MachineInput

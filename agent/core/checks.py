@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import NotRequired, Protocol, TypedDict
 
-from agent.core.evidence import Evidence
+from agent.core.outcome import Evidence
 from agent.core.protocols import Execution, Prompts, Resource, Sandbox
 
 SCRIPT = "script.py"

@@ -1,5 +1,6 @@
 """What the runner hands to a graph. It is never checkpointed."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -8,10 +9,39 @@ from typing import Any, TypeVar
 from agent.core.budget import Budget
 from agent.core.checks import Check
 from agent.core.events import Emit
-from agent.core.evidence import Evidence
-from agent.core.memo import RememberingSandbox
-from agent.core.protocols import Model, Prompts, Request, Sandbox, SandboxResources
+from agent.core.outcome import Evidence
+from agent.core.protocols import (
+    Execution,
+    Model,
+    Prompts,
+    Request,
+    Sandbox,
+    SandboxJob,
+    SandboxResources,
+)
 from agent.core.replies import without_thinking
+
+_MAX_CHARACTERS = 64 << 20
+
+
+class RememberingSandbox:
+    def __init__(self, sandbox: Sandbox) -> None:
+        self._sandbox = sandbox
+        self._executions: dict[bytes, Execution] = {}
+        self._room = _MAX_CHARACTERS
+
+    def ensure_ready(self) -> None:
+        self._sandbox.ensure_ready()
+
+    def run(self, job: SandboxJob) -> Execution:
+        key = hashlib.sha256(ascii(job).encode()).digest()
+        if key in self._executions:
+            return self._executions[key]
+        execution = self._sandbox.run(job)
+        if (size := len(repr(execution))) <= self._room:
+            self._room -= size
+            self._executions[key] = execution
+        return execution
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -25,7 +25,7 @@ Build = Callable[[], "MachineGraph"]
 class MachineInput(BaseModel):
     """A request. It may come from a stranger, so it names no command, path, model URL or key."""
 
-    model_config = ConfigDict(extra="forbid", defer_build=True)
+    model_config = ConfigDict(extra="forbid")
     max_bytes: ClassVar[int] = 1 << 20  # of an HTTP body
 
     max_attempts: int | None = Field(default=None, ge=1, le=MAX_ATTEMPTS)

@@ -1,11 +1,10 @@
-"""How a run ended."""
+"""How a run ended, and what stands behind an accepted result."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, astuple, dataclass, field, fields
-from typing import Any
+from typing import Any, Literal, get_args
 
 from agent.core.errors import AgentError, unexpected
-from agent.core.evidence import Evidence
 
 EXIT_CODES = {
     "success": 0,
@@ -22,6 +21,13 @@ EXIT_CODES = {
 
 # Endings that say nothing of the work itself, so that it is worth going on with.
 UNFINISHED = ("interrupted", "model_error", "budget_exceeded", "no_sandbox", "error")
+# Strongest first.
+Evidence = Literal["computed", "examples", "agreement", "judged", "reviewed"]
+
+
+def meets(evidence: Evidence, required: Evidence) -> bool:
+    levels = get_args(Evidence)
+    return levels.index(evidence) <= levels.index(required)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from agent.core.evidence import Evidence
+from agent.core.outcome import Evidence
 from agent.core.profiles import ProfileName
 
 DEFAULT_ATTEMPTS = 5

@@ -82,6 +82,8 @@ class ChatClient:
         if self.journal and (recalled := self.journal.recall(digest)):
             return recalled
         replies = exchange.send(request, self._seed_for(request, index), enough)
+        if all(reply.truncated for reply in replies):
+            self._budget.tokens_left()  # if the budget cut them short, say that
         if self.journal:
             self.journal.remember(digest, replies)
         return replies

@@ -38,13 +38,9 @@ class EmbeddedExchange:
         for failures in range(_RETRIES + 1):
             try:
                 with self._client() as client:
-                    replies = self._sample(client, request, seed, enough)
+                    return self._sample(client, request, seed, enough)
             except (httpx2.TransportError, ConnectionError):
                 self._budget.sleep(0.5 * 2**failures)
-                continue
-            if all(reply.truncated for reply in replies):
-                self._budget.tokens_left()  # if the budget cut them short, say that
-            return replies
         raise ModelError("the embedded engine keeps stopping; free some memory, and try again")
 
     def touch(self) -> None:

@@ -1,4 +1,4 @@
-"""Times an engine on the three kinds of work that a run gives it."""
+"""Times an engine on the two kinds of work that a run gives it."""
 
 import time
 from dataclasses import dataclass
@@ -14,7 +14,6 @@ class Speed:
     """In tokens a second."""
 
     prompt: float
-    one_sample: float
     four_samples: float
 
     @property
@@ -27,11 +26,7 @@ def measure_speed(client: EngineClient) -> Speed:
     began = time.perf_counter()
     read = client.post("completion", prompt=_PROMPT, n_predict=1, id_slot=0, cache_prompt=False)
     prompt = read["tokens_evaluated"] / (time.perf_counter() - began)
-    return Speed(prompt, _sampling_speed(client, 1), _sampling_speed(client, 4))
-
-
-def _sampling_speed(client: EngineClient, samples: int) -> float:
     began = time.perf_counter()
-    options = {"n_predict": _REPLY_TOKENS, "n_cmpl": samples, "ignore_eos": True, "seed": 1}
+    options = {"n_predict": _REPLY_TOKENS, "n_cmpl": 4, "ignore_eos": True, "seed": 1}
     client.post("completion", prompt=_PROMPT, id_slot=0, **options)
-    return samples * _REPLY_TOKENS / (time.perf_counter() - began)
+    return Speed(prompt, 4 * _REPLY_TOKENS / (time.perf_counter() - began))

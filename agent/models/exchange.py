@@ -44,8 +44,7 @@ class HostedExchange:
         while True:
             body = self._body(request, seed)
             try:
-                replies = self._replies(request, body)
-                break
+                return self._replies(request, body)
             except AgentError:
                 raise
             except Exception as error:
@@ -58,9 +57,6 @@ class HostedExchange:
                     raise failures.explain(error, self._connection) from None
                 failed += 1
                 self._budget.sleep(wait)
-        if all(reply.truncated for reply in replies):
-            self._budget.tokens_left()  # if the budget cut them short, say that
-        return replies
 
     def touch(self) -> None:
         """A hosted model needs no keeping loaded."""

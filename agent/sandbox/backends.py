@@ -1,4 +1,4 @@
-"""The ways to confine a process. Each one must pass tests/test_sandbox_contract.py."""
+"""The ways to confine a process. Each one must pass tests/sandbox/test_contract.py."""
 
 import os
 import shutil

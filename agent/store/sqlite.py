@@ -1,6 +1,5 @@
 """The store as one file that only its user can read."""
 
-import fcntl
 import os
 import sqlite3
 import tempfile
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import peewee
+from filelock import FileLock, Timeout
 
 from agent.core.errors import StoreError
 from agent.core.text import one_line
@@ -28,7 +28,7 @@ class SqliteStore(Store):
     def __init__(self, path: Path) -> None:
         self.place = str(path)
         self._path = path
-        self._locks: dict[str, int] = {}
+        self._locks: dict[str, FileLock] = {}
         self._savers_connection: sqlite3.Connection | None = None
         super().__init__(
             peewee.SqliteDatabase(
@@ -47,33 +47,23 @@ class SqliteStore(Store):
             super().close()
 
     def try_lock(self, run_id: str) -> bool:
-        path = self._lock_file(run_id)
-        with self._connected():
+        path = self._path.with_name("locks") / run_id
+        with self._connected(), suppress(Timeout):
             path.parent.mkdir(mode=0o700, exist_ok=True)
-            descriptor = os.open(path, os.O_CREAT | os.O_RDWR, 0o600)
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                os.close(descriptor)
-                return False
-            if not os.fstat(descriptor).st_nlink:  # its last holder has just removed it
-                os.close(descriptor)
-                return self.try_lock(run_id)
-            self._locks[run_id] = descriptor
+            (lock := FileLock(path, mode=0o600, thread_local=False)).acquire(blocking=False)
+            self._locks[run_id] = lock
             return True
+        return False
 
     def unlock(self, run_id: str) -> None:
         with self._turn:
             with suppress(OSError):
-                self._lock_file(run_id).unlink()
-            os.close(self._locks.pop(run_id))
+                Path(self._locks[run_id].lock_file).unlink()
+            self._locks.pop(run_id).release()
 
     def wipe_deleted(self) -> None:
         with self._connected():
             self._database.execute_sql("PRAGMA wal_checkpoint(TRUNCATE)")
-
-    def _lock_file(self, run_id: str) -> Path:
-        return self._path.with_name("locks") / run_id
 
     def _connect(self) -> None:
         if not self._path.exists():

@@ -33,7 +33,7 @@ def bench(server, tmp_path):
 
 
 def test_every_method_is_scored_on_cases_that_it_never_saw(bench, server, tmp_path):
-    server.set(text=["OK", *fenced(SQUARE), "False", "Times two.", *fenced(DOUBLE), "True"])
+    server.set(baseline=["OK", *fenced(SQUARE), "False", "Times two.", *fenced(DOUBLE), "True"])
     server.set(generator=fenced(SQUARE, DOUBLE))
     results = bench("shell")
     assert [(r.method, r.accepted, r.right) for r in results] == [

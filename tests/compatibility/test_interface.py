@@ -5,8 +5,6 @@ At a release, delete interface.json and run this test, which then records it ane
 
 import inspect
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import httpx2
@@ -15,7 +13,7 @@ import typer
 
 import agent
 from agent.cli.main import app
-from tests.scripted import DOUBLE, call
+from tests.scripted import DOUBLE, call, serving
 
 RECORD = Path(__file__).with_name("interface.json")
 COMMANDS = {
@@ -56,14 +54,8 @@ def signatures(name, value):
 
 
 def routes():
-    command = [sys.executable, "-m", "agent", "serve", "--port", "0"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            line = next(line for line in process.stderr if line.startswith("listening on"))
-            url = line.split()[2].rstrip(";")
-            api = httpx2.get(f"{url}/openapi.json", trust_env=False, timeout=120).json()
-        finally:
-            process.kill()
+    with serving() as url:
+        api = httpx2.get(f"{url}/openapi.json", trust_env=False, timeout=120).json()
     for path, methods in api["paths"].items():
         for method, about in methods.items():
             yield f"{method} {path}"

@@ -39,7 +39,7 @@ def test_a_new_build_is_kept_only_if_it_is_faster(speed, kept, monkeypatch):
     program(native_server(), "old")
 
     def speed_of(builds, *_):
-        return Speed(*[10 if builds[0].server == native_server() else speed] * 3)
+        return Speed(*[10 if builds[0].server == native_server() else speed] * 2)
 
     monkeypatch.setattr(native_build, "_compile", lambda folder, *_: program(folder / "s", "new"))
     monkeypatch.setattr(native_build, "_speed_of", speed_of)

@@ -10,8 +10,7 @@ from agent.core.text import one_line
 from agent.machines.generate.checks import all_checks
 from agent.machines.generate.comparison import compare
 from agent.machines.generate.hard_coding import hard_coding
-from agent.machines.generate.ranking import Ranking, closest
-from agent.machines.generate.reach import mostly_refused
+from agent.machines.generate.ranking import Ranking, closest, mostly_refused
 from agent.machines.generate.state import GenerateState, Survivor
 from agent.machines.generate.trials import Trial, try_out
 

@@ -13,7 +13,7 @@ from agent.core.context import Context
 from agent.core.protocols import InputFile
 from agent.core.structured_output import Form, ask_form
 from agent.core.text import one_line
-from agent.machines.generate.previews import given_names
+from agent.machines.generate.prompting import given_names
 from agent.machines.generate.stated_inputs import STDIN, propose_inputs
 
 _MAX_RUNS = 5

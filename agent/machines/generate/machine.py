@@ -8,10 +8,9 @@ from pydantic import Field
 from agent.core.context import Context
 from agent.core.errors import UsageError
 from agent.core.events import warning
-from agent.core.evidence import Evidence
 from agent.core.local_options import LocalOptions
 from agent.core.machine import Machine, Run, RunSpec, main_text
-from agent.core.outcome import Outcome
+from agent.core.outcome import Evidence, Outcome
 from agent.machines.generate.input_files import is_utf16
 from agent.machines.generate.user_checks import CheckedRequest, prepare_checks
 from agent.machines.shared.arguments import check_text

@@ -19,8 +19,7 @@ from agent.machines.generate.disclosure import disclose
 from agent.machines.generate.drafts import draft_for
 from agent.machines.generate.interface import derive_interface
 from agent.machines.generate.prompting import generator_values, request_values
-from agent.machines.generate.ranking import Ranking
-from agent.machines.generate.reach import out_of_reach
+from agent.machines.generate.ranking import Ranking, out_of_reach
 from agent.machines.generate.state import GenerateState, has_checks
 from agent.machines.generate.verification import digest_of, rank_candidates, with_opinion
 from agent.machines.shared.programs import NOT_INSTALLED, Program, sample_programs

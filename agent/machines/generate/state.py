@@ -3,7 +3,7 @@
 from typing import Any, Literal, NotRequired, TypedDict
 
 from agent.core.checks import Example, Invocation
-from agent.core.evidence import Evidence
+from agent.core.outcome import Evidence
 from agent.machines.shared.programs import Program
 
 

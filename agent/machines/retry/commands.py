@@ -14,7 +14,7 @@ from agent.checks.command import CANNOT_RUN, ending
 from agent.core.budget import Budget
 from agent.core.checks import Candidate, Check, Verdict
 from agent.core.errors import UsageError
-from agent.core.evidence import Evidence
+from agent.core.outcome import Evidence
 from agent.core.protocols import Execution, Sandbox
 from agent.core.text import as_output, decode, one_line
 from agent.machines.retry.data import TaskData, data_of_text

@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING, Any
 from pydantic import Field
 
 from agent.core.errors import UsageError
-from agent.core.evidence import Evidence
 from agent.core.local_options import LocalOptions
 from agent.core.machine import Machine, MachineInput, Run, RunSpec, main_text
-from agent.core.outcome import Outcome
+from agent.core.outcome import Evidence, Outcome
 from agent.machines.retry.arithmetic import expression_in
 from agent.machines.retry.data import data_of, data_of_text, stored_data
 from agent.machines.retry.state import RetryContext

@@ -2,8 +2,8 @@
 
 from agent.core.errors import UsageError
 from agent.core.events import event, note
-from agent.core.evidence import Evidence, meets
 from agent.core.machine import Update
+from agent.core.outcome import Evidence, meets
 from agent.core.settings import DEFAULT_ATTEMPTS
 from agent.core.text import one_line
 from agent.machines.retry.arithmetic import UncomputableError

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NotRequired, TypedDict
 
 from agent.core.context import Context
-from agent.core.evidence import Evidence
+from agent.core.outcome import Evidence
 from agent.core.protocols import Stream
 from agent.machines.retry.data import TaskData
 

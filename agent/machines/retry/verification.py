@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from agent.checks.agreement import Agreement, comparable
 from agent.checks.judge import Judge
 from agent.core.checks import Candidate, run_checks
-from agent.core.evidence import Evidence
+from agent.core.outcome import Evidence
 from agent.core.text import one_line
 from agent.machines.retry import arithmetic
 from agent.machines.retry.solving import data_sample, on_all_the_data

@@ -3,24 +3,17 @@
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, cast, get_type_hints
 
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    Field,
-    PydanticUndefinedAnnotation,
-    PydanticUserError,
-    ValidationError,
-    create_model,
-)
+from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
 
 from agent.core.errors import UsageError
 from agent.core.text import one_line
+from agent.core.validation import first_problem
 
 Arguments = Sequence[Any] | Mapping[str, Any]
 
-_CHECKING = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+_CHECKING = ConfigDict(coerce_numbers_to_str=True)
 _JSON_TYPES = {bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
 
 
@@ -34,27 +27,24 @@ class Transition:
         self.name = name
         self.function = function
         self._signature = inspect.signature(function)
-        self._parameters = [
-            each
-            for each in self._signature.parameters.values()
+        self._parameters = {
+            name: each
+            for name, each in self._signature.parameters.items()
             if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
-        ]
+        }
 
     def bind(self, arguments: Arguments) -> inspect.BoundArguments:
         """Converts each argument to its declared type. Raises TypeError."""
-        named = {each.name for each in self._parameters}
         if isinstance(arguments, Mapping):
             bound, given = self._signature.bind_partial(), dict(arguments)
         else:
             bound = self._signature.bind(*arguments)
-            given = {name: value for name, value in bound.arguments.items() if name in named}
+            given = {k: v for k, v in bound.arguments.items() if k in self._parameters}
         try:
-            checked = self._form.model_validate(given)
+            checked = self._adapter.validate_python(given)
         except ValidationError as error:
-            problems = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
-            raise TypeError("; ".join(problems)) from None
-        for field in checked.model_fields_set:
-            bound.arguments[self._parameters[int(field[1:])].name] = getattr(checked, field)
+            raise TypeError(first_problem(error.errors(), self._parameters)) from None
+        bound.arguments.update({name: checked[name] for name in given})
         bound.apply_defaults()
         return bound
 
@@ -67,12 +57,13 @@ class Transition:
         docstring = docstring_parser.parse(inspect.getdoc(self.function) or "")
         meanings = {each.arg_name: each.description for each in docstring.params}
         try:
-            schema = dereference_refs(self._form.model_json_schema())
+            schema = dereference_refs(self._adapter.json_schema())
         except PydanticUserError as error:
             raise self._unusable(error) from None
-        for parameter in self._parameters:
+        for parameter in self._parameters.values():
             about = schema["properties"][parameter.name]
             about.pop("title", None)
+            about.pop("default", None)
             if parameter.annotation is parameter.empty:
                 about["type"] = _JSON_TYPES.get(type(parameter.default), "string")
             if meaning := meanings.get(parameter.name):
@@ -80,28 +71,30 @@ class Transition:
         purpose = f"{docstring.short_description or ''} {docstring.long_description or ''}"
         return {
             "purpose": " ".join(purpose.split()),
-            "parameters": {k: v for k, v in schema.items() if k not in ("title", "$defs")},
+            # Stored replies go by this order of keys.
+            "parameters": {key: schema[key] for key in sorted(schema) if key != "$defs"},
         }
 
     @cached_property
-    def _form(self) -> type[BaseModel]:
-        # Numbered fields, since a parameter may be called `json`, `schema` or `_hidden`.
-        fields: dict[str, Any] = {
-            f"p{number}": (
-                Any if each.annotation is each.empty else each.annotation,
-                Field(alias=each.name)
-                if each.default is each.empty
-                else Field(default_factory=type(None), alias=each.name),
-            )
-            for number, each in enumerate(self._parameters)
+    def _adapter(self) -> TypeAdapter[Any]:
+        """pydantic's own schema of a call, for a stand-in that takes each argument by name."""
+
+        def stand_in(**arguments: Any) -> dict[str, Any]:
+            return arguments
+
+        given, keyword = self._parameters.values(), inspect.Parameter.KEYWORD_ONLY
+        defaults = {each.name: each.empty if each.default is each.empty else None for each in given}
+        parameters = [each.replace(kind=keyword, default=defaults[each.name]) for each in given]
+        vars(stand_in)["__signature__"] = inspect.Signature(parameters)
+        stand_in.__annotations__ = {
+            e.name: e.annotation for e in given if e.annotation is not e.empty
         }
         try:
-            form = create_model("Arguments", __config__=_CHECKING, **fields)
             names = getattr(inspect.unwrap(self.function), "__globals__", {})
-            form.model_rebuild(_types_namespace=names)
-        except (PydanticUserError, PydanticUndefinedAnnotation) as error:
+            stand_in.__annotations__ = get_type_hints(stand_in, names, include_extras=True)
+            return TypeAdapter(cast(Any, stand_in), config=_CHECKING)
+        except (PydanticUserError, NameError) as error:
             raise self._unusable(error) from None
-        return form
 
     def _unusable(self, error: Exception) -> UsageError:
         cause = one_line(str(error).partition("\n")[0].partition(". ")[0])

@@ -86,8 +86,8 @@ def test_the_model_is_offered_only_this_states_functions_in_sorted_order(server)
     [
         (ENTER, "Illegal function call 'enter'"),
         (call("unlock", argument="rusty"), "it snapped"),
-        (call("unlock"), "argument: Field required"),
-        (call("unlock", argument="a", force=True), "force: Extra inputs"),
+        (call("unlock"), "'argument' is missing"),
+        (call("unlock", argument="a", force=True), "'force' is unknown"),
         (native(("unlock", '{"argument": ')), "no JSON object"),
         (native(("enter", '{"argument": ""}')), "Illegal function call"),
     ],

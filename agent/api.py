@@ -8,6 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack
 
+from pydantic import BaseModel
+
 from agent.core.events import Emit
 from agent.core.local_options import LocalOptions
 from agent.core.machine import Job
@@ -115,6 +117,7 @@ def retry(
     task: str,
     *,
     input: str | Path | None = None,
+    schema: str | Path | Mapping[str, Any] | type[BaseModel] | None = None,
     check: str | Sequence[str] | None = None,
     run: str | None = None,
     tool: Callable[[str], object] | None = None,
@@ -125,13 +128,17 @@ def retry(
     """Executes a task and verifies the result, until one passes or the attempts run out.
 
     `input` is the data itself, or a Path to it. `check` and `run` are shell commands; `tool` is a
-    function of the task, in place of `run`. A wrong argument raises AgentError; any other ending
-    is in the Outcome's `status`.
+    function of the task, in place of `run`. With a `schema`, the result is JSON whose values are
+    in the input. A wrong argument raises AgentError; any other ending is in the Outcome's `status`.
     """
     path, text = (input, None) if isinstance(input, Path) else (None, input)
     fields = {"input": task, "data": text, "judge": bool(judge), "fail_rate": fail_rate}
     local = LocalOptions(run=run, check=as_list(check), tool=tool, data=path)
-    return _perform("retry", fields, local, options)
+    if isinstance(schema, type) and issubclass(schema, BaseModel):
+        local = replace(local, validate=schema.model_validate_json)
+        schema = schema.model_json_schema()
+    given = read_text(schema) if isinstance(schema, Path) else schema
+    return _perform("retry", fields | {"schema": given}, local, options)
 
 
 def create_agent(

@@ -37,6 +37,7 @@ _ROLES = {
     "rewriter": ("A script failed", "REWRITTEN requirements"),
     "method": ("Say how the task", '{"method": "text"}'),
     "program": ("Solve the task", "```python\nprint(42)\n```"),
+    "json": ("Fill in the JSON", "no JSON was scripted"),
     "call": ("You work by calling", "no call was scripted"),
     "routing": ("You sort a player's", '{"task": "DIALOGUE"}'),
     "order": ("You turn a player's", '{"action": null, "target": null}'),

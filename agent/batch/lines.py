@@ -7,6 +7,7 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from agent.core.errors import UsageError
@@ -25,9 +26,11 @@ class Line:
     key: str | None = None  # the same for the same work under the same settings
     fields: dict[str, Any] | None = None
     error: str | None = None
+    file: Path | None = None  # of `retry --each`; no text of a line can set it
 
     def result(self, outcome: dict[str, Any]) -> dict[str, Any]:
         ours = {"line": self.number, "id": self.id, "key": self.key}
+        ours |= {"file": str(self.file)} if self.file else {}
         return ours | {name: value for name, value in outcome.items() if name not in ours}
 
     def failure(self) -> dict[str, Any]:
@@ -96,6 +99,20 @@ def read_lines(data: bytes, setup: str, defaults: dict[str, Any]) -> Iterator[Li
         if fields.get("session"):
             last_turn[fields["session"]] = key
         yield Line(number, given_id, key, fields)
+
+
+def lines_for_files(files: list[Path], setup: str, fields: dict[str, Any]) -> Iterator[Line]:
+    """The same request for each file. A result is reused while its file is the same."""
+    for number, path in enumerate(files, 1):
+        try:
+            with path.open("rb") as file:
+                content = hashlib.file_digest(file, "sha256").hexdigest()
+        except OSError as error:
+            yield Line(number, error=f"cannot read it: {error.strerror}", file=path)
+            continue
+        described = json.dumps([setup, fields, str(path), content], sort_keys=True)
+        key = hashlib.sha256(described.encode()).hexdigest()[:20]
+        yield Line(number, None, key, fields, file=path)
 
 
 def _text(row: bytes, place: str) -> str:

@@ -2,14 +2,15 @@
 
 import hashlib
 import threading
-from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import replace
+from functools import partial
 from importlib.metadata import version
 
 from agent.batch.lines import Line, job_of
 from agent.batch.ordering import Deliver
+from agent.core.events import Emit, Event, warning
 from agent.core.local_options import LocalOptions
-from agent.core.machine import Job
 from agent.core.outcome import failure_of
 from agent.core.settings import Settings
 from agent.models.choice import choose
@@ -18,8 +19,9 @@ from agent.runtime.settings import settings_json
 
 
 class Threads:
-    def __init__(self, count: int, new_runner: Callable[[Job], Runner]) -> None:
-        self._pool, self._new_runner = ThreadPoolExecutor(count), new_runner
+    def __init__(self, count: int, settings: Settings, local: LocalOptions, emit: Emit) -> None:
+        self._pool = ThreadPoolExecutor(count)
+        self._settings, self._local, self._emit = settings, local, emit
         self._running: dict[int, Runner] = {}
         self._last_turn: dict[str, Future[None]] = {}
         self._is_closed = threading.Event()
@@ -42,7 +44,8 @@ class Threads:
             wait([before])
         try:
             job = job_of(line.fields, f"line {line.number}")
-            runner = self._running[line.number] = self._new_runner(job)
+            local, emit = replace(self._local, data=line.file), partial(self._listen, line)
+            runner = self._running[line.number] = Runner(self._settings, local, emit, job)
             if self._is_closed.is_set():
                 runner.budget.cancel()
             outcome = runner.perform()
@@ -50,6 +53,10 @@ class Threads:
             outcome = failure_of(error)
         self._running.pop(line.number, None)
         deliver(outcome.to_dict())
+
+    def _listen(self, line: Line, happened: Event) -> None:
+        is_about_a_file = line.file and happened["type"] == "warning"
+        self._emit(warning(f"{line.file}: {happened['message']}") if is_about_a_file else happened)
 
 
 def setup_digest(settings: Settings, local: LocalOptions) -> str:

@@ -1,5 +1,6 @@
 """Stdin is read only for `-` or a missing argument, and prompts appear only on a terminal."""
 
+import glob
 import io
 import os
 import stat
@@ -55,6 +56,20 @@ def read_checks(
         cases += read_examples_file(read_source(path), str(path))
     sources = [read_source(path) if str(path) == "-" else path for path in tests or ()]
     return {"examples": cases, **read_tests(sources)} | ({"name": script.name} if script else {})
+
+
+def files_matching(patterns: list[str], output: Path | None) -> list[Path]:
+    """In order, and without the results of an earlier run."""
+    ours = {output.resolve(), Path(f"{output}.partial").resolve()} if output else set()
+    files: list[Path] = []
+    for pattern in (os.path.expanduser(each) for each in patterns):  # noqa: PTH111
+        # Path.glob takes no absolute pattern, and lists hidden files.
+        names = [pattern] if Path(pattern).is_file() else glob.glob(pattern, recursive=True)  # noqa: PTH207
+        paths = [p for p in map(Path, sorted(names)) if p.is_file() and p.resolve() not in ours]
+        if not paths:
+            raise UsageError(f"--each {pattern} matches no file; write a pattern like 'mail/*.eml'")
+        files += paths
+    return list(dict.fromkeys(files))
 
 
 def only_one(given: list[T] | None, flag: str, fix: str) -> T | None:

@@ -30,7 +30,11 @@ class Flags:
         "FILE", "Write an accepted result here.", short="-o", readable=False
     )
     jobs: int | None = option(
-        "N", "Lines at once. Default: 4; 1 on the embedded model.", short="-j", min=1, max=256
+        "N",
+        "Lines or files at once. Default: 4; 1 on the embedded model.",
+        short="-j",
+        min=1,
+        max=256,
     )
     best_effort: bool = option(None, "On failure, print the best candidate. It still fails.", False)
     no_log: bool = option(None, "Record nothing. It cannot then be resumed.", False)

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from agent.store.record import Record
 
 _UNCONFIRMED = {
+    "grounded": "each value is in the document, but may be in the wrong field",
     "agreement": "independent candidates agreed",
     "judged": "a model approved it",
     "reviewed": "a model read it, and it never ran cleanly",

@@ -21,6 +21,7 @@ class LocalOptions:
         "CMD", "Gets the result on stdin, and must exit 0. Repeatable.", ()
     )
     tool: Callable[[str], object] | None = None
+    validate: Callable[[str], object] | None = None  # a pydantic model's, for retry's answer
     data: Path | IO[bytes] | None = None  # retry's, in place of the request's
     script_check: Sequence[str] = option(
         "CMD",

@@ -22,7 +22,7 @@ EXIT_CODES = {
 # Endings that say nothing of the work itself, so that it is worth going on with.
 UNFINISHED = ("interrupted", "model_error", "budget_exceeded", "no_sandbox", "error")
 # Strongest first.
-Evidence = Literal["computed", "examples", "agreement", "judged", "reviewed"]
+Evidence = Literal["computed", "examples", "grounded", "agreement", "judged", "reviewed"]
 
 
 def meets(evidence: Evidence, required: Evidence) -> bool:

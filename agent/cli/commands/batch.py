@@ -1,17 +1,12 @@
 """`agentsm batch`."""
 
-import secrets
-import sys
-from contextlib import ExitStack, closing
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from agent.cli import inputs, options
-from agent.cli.ui.output import check_destination, is_stream, print_json
 from agent.core.errors import UsageError
 from agent.core.local_options import LocalOptions
 
@@ -39,57 +34,26 @@ def batch(
 ) -> None:
     """Run many lines, and write one JSON result for each, in order."""
     from agent.batch.lines import count_lines, read_lines
-    from agent.batch.local import Threads, setup_digest
-    from agent.batch.ordering import results_in_order
-    from agent.batch.queue import open_queue, queue_url
-    from agent.batch.results import open_results
-    from agent.cli.ui.batch_progress import BatchProgress
+    from agent.batch.local import setup_digest
+    from agent.batch.queue import queue_url
+    from agent.cli.run_batch import run_batch
     from agent.machines.npc.service import NpcService
-    from agent.machines.shared.arguments import check_commands
-    from agent.runtime.runner import Runner
     from agent.runtime.settings import load_settings
 
     settings = load_settings(flags.settings)
-    local = replace(flags.local, run=inputs.run_command(run))
-    output = None if flags.output == Path("-") else flags.output
+    flags = replace(flags, local=replace(flags.local, run=inputs.run_command(run)))
     if queue:
-        _refuse_the_workers_flags(replace(flags, local=local))
-    if output:
-        if is_stream(output):
-            raise UsageError("-o needs a regular file, to reuse it; drop -o to use stdout")
-        check_destination(output)
+        _refuse_the_workers_flags(flags)
     data = inputs.read_source_bytes(file)
     total = count_lines(data, "stdin" if str(file) == "-" else str(file))
-    on_screen = not output and sys.stdout.isatty()
-    progress = BatchProgress(total, quiet=flags.quiet, results_on_screen=on_screen)
-    if queue:  # all that can be refused is, before -o is touched
+    if queue:
         queue_url()
         defaults = {key: getattr(flags.settings, name) for name, key in _IN_THE_LINE.items()}
         lines = read_lines(data, "queue", defaults)
     else:
-        check_commands(local.run, local.check)
-        local.once(NpcService)
-        count = flags.threads(Runner(settings).is_embedded)
-        lines = read_lines(data, setup_digest(settings, local), {})
-
-    with ExitStack() as stack:
-        kept = stack.enter_context(open_results(output)) if output else None
-        if queue:
-            batch_id = kept.batch_id if kept else secrets.token_hex(8)
-            performer: Any = stack.enter_context(open_queue(batch_id, progress.warn))
-            progress.say("queued; the results come from each `agentsm worker` on this database")
-        else:
-            threads = Threads(count, partial(Runner, settings, local, progress.listen))
-            performer = stack.enter_context(closing(threads))
-        stack.enter_context(progress)
-        for result in results_in_order(lines, performer, kept, progress.count):
-            kept.write(result) if kept else print_json(result)
-    if queue:
-        performer.drop_results()
-
-    reused = f", {progress.reused:,} reused" if progress.reused else ""
-    progress.say(f"{progress.accepted:,} of {total:,} accepted{reused}")
-    raise typer.Exit(progress.accepted != total)
+        flags.local.once(NpcService)  # so that a wrong file is reported now
+        lines = read_lines(data, setup_digest(settings, flags.local), {})
+    run_batch(replace(flags, settings=settings), lines, total, queue=queue)
 
 
 def _refuse_the_workers_flags(flags: options.Flags) -> None:

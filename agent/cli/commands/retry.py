@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NoReturn
 
 import typer
 from typer.core import TyperCommand, TyperOption
@@ -11,6 +11,7 @@ from typer.core import TyperCommand, TyperOption
 from agent.cli import inputs, options
 from agent.cli.run_command import Command, cost_of
 from agent.cli.ui.display import Display
+from agent.core.errors import UsageError
 from agent.core.outcome import Outcome
 from agent.core.text import clip
 
@@ -33,7 +34,7 @@ class SignedTaskCommand(TyperCommand):
         return super().parse_args(ctx, args)
 
 
-@options.shared("check output best_effort", options.RUN, options.CHECKED, options.RESULT)
+@options.shared("check output jobs best_effort", options.RUN, options.CHECKED, options.RESULT)
 def retry(
     flags: options.Flags,
     task: Annotated[
@@ -41,6 +42,18 @@ def retry(
     ] = None,
     input: Annotated[
         list[Path] | None, typer.Option(metavar="FILE", help="Data for the task. - reads stdin.")
+    ] = None,
+    schema: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--schema",
+            metavar="SCHEMA",
+            help="Extract JSON: a JSON Schema file, or 'order int, customer, mood: happy|angry'.",
+        ),
+    ] = None,
+    each: Annotated[
+        list[str] | None,
+        typer.Option(metavar="GLOB", help="Do the task for each of these files. Repeatable."),
     ] = None,
     run: options.RunCommand = None,
     judge: Annotated[
@@ -60,16 +73,60 @@ def retry(
         if by_model and task not in (None, "-") and not input and inputs.stdin_holds_data():
             display.warn("stdin was not read. To hand it to the task, add --input -")
 
+    def fields() -> dict[str, Any]:
+        given = inputs.only_one(schema, "--schema", "name all the fields in one")
+        return {
+            "schema": given and _read_schema(given),
+            "input": inputs.main_text(task, "What is the task?", "2+2"),
+            "judge": judge,
+            "fail_rate": fail_rate,
+        }
+
+    if each:
+        if input or flags.events or flags.best_effort:
+            raise UsageError("--each takes no --input, --events or --best-effort; drop that flag")
+        _run_for_each(
+            replace(flags, local=replace(flags.local, run=inputs.run_command(run))), each, fields()
+        )
     command = Command(flags)
     with command.running(summarise, how_to_check="--check CMD"):
         from agent.machines.retry.machine import RetryRequest
 
-        path = inputs.only_one(input, "--input", "join the files, as in cat a b | … --input -")
+        if flags.jobs:
+            raise UsageError("--jobs is for several files; add --each GLOB, or drop it")
+        path = inputs.only_one(input, "--input", "join the files, or use --each GLOB")
         data = inputs.stdin() if path == Path("-") else path
         command.local = replace(command.local, run=inputs.run_command(run), data=data)
         inputs.one_reader_of_stdin(task, path)
-        text = inputs.main_text(task, "What is the task?", "2+2")
-        command.perform("retry", RetryRequest(input=text, judge=judge, fail_rate=fail_rate))
+        command.perform("retry", RetryRequest.model_validate(fields()))
+
+
+def _read_schema(given: str) -> Any:
+    from agent.machines.shared.documents import parse_json
+
+    is_a_name = re.fullmatch(r"[^\s,:|{]*/[^,:|]*|[^,:|{]*\.json", given)
+    if not is_a_name and not (len(given) < 200 and "." in given and Path(given).is_file()):
+        return given
+    text = inputs.read_source(Path(given))
+    return parse_json(text, given) if text.lstrip().startswith("{") else text
+
+
+def _run_for_each(flags: options.Flags, patterns: list[str], fields: dict[str, Any]) -> NoReturn:
+    from agent.batch.lines import lines_for_files
+    from agent.batch.local import setup_digest
+    from agent.cli.run_batch import run_batch
+    from agent.machines.retry.schemas import checks_of_schema
+    from agent.machines.shared.arguments import check_text
+    from agent.runtime.settings import load_settings
+
+    check_text(fields["input"], "task")
+    if fields["schema"] is not None:
+        checks_of_schema(fields["schema"], None, None)  # or its fault would end every file's run
+    settings, files = load_settings(flags.settings), inputs.files_matching(patterns, flags.output)
+    lines = lines_for_files(
+        files, setup_digest(settings, flags.local), fields | {"machine": "retry"}
+    )
+    run_batch(replace(flags, settings=settings), lines, len(files))
 
 
 def _show_final_state(display: Display, outcome: Outcome) -> None:

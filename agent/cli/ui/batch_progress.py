@@ -49,6 +49,7 @@ class BatchProgress:
             if result["status"] not in ("success", "interrupted"):
                 named = str(result["error"]).startswith(("line ", "in line "))
                 place = "" if named else f"line {result['line']}: "
+                place = f"{result['file']}: " if "file" in result else place
                 self._print(f"error: {place}{result['error']}", "yellow")
             is_tenth = self.done * 10 // self.total > (self.done - 1) * 10 // self.total
             if is_tenth and not self._has_bar and self.total >= 20:

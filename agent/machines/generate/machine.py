@@ -1,6 +1,7 @@
 """The generate machine: its request, and what a run of it is given."""
 
 import re
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from pydantic import Field
@@ -47,6 +48,8 @@ class Generate(Machine[GenerateRequest]):
             raise UsageError("--keep-behaviour needs a script to compare with; add --from")
         given = prepare_checks(request, start or "", local, run)
         context = run.context(Context, checks=given.others)
+        if context.require == "grounded":  # no script is, so only the level above will do
+            context = replace(context, require="examples")
         _refuse_utf16(context, request.input)
         if context.require == "computed":
             raise UsageError("only arithmetic is `computed`; for a script, use --require examples")

@@ -24,7 +24,8 @@ MAX_OUTPUT_MIB = 64
 
 
 def run_as_tool(command: str, data: TaskData, budget: Budget, task: str, error: str | None) -> str:
-    done = _shell(command, data, budget, AGENTSM_FEEDBACK=(error or "").replace("\0", ""))
+    feedback = (error or "").replace("\0", "")
+    done = _shell(command, data, budget, AGENTSM_FEEDBACK=feedback, AGENTSM_INPUT=data.path)
     if done.exit_code:
         said = replace(done, stdout="") if done.stderr else done
         raise ToolError(f"the command {ending(said)}")
@@ -38,10 +39,12 @@ class AnswerCommand(Check):
 
     command: str
     budget: Budget
+    source: TaskData | None
     evidence: ClassVar[Evidence] = "examples"
 
     def run(self, candidate: Candidate, sandbox: Sandbox) -> Verdict:
-        done = _shell(self.command, data_of_text(as_output(candidate.text)), self.budget)
+        answer, path = data_of_text(as_output(candidate.text)), self.source and self.source.path
+        done = _shell(self.command, answer, self.budget, AGENTSM_INPUT=path or "")
         return Verdict.of(f"failed the check, which {ending(done)}" if done.exit_code else None)
 
 

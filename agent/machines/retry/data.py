@@ -26,6 +26,10 @@ class TaskData:
     is_text: bool = False  # given as a string, and so not in need of decoding
     spool: IO[bytes] | None = None  # holds a pipe's data, and deletes it when it is dropped
 
+    @property
+    def path(self) -> str:
+        return str(self.content) if isinstance(self.content, Path) else ""
+
     def open(self) -> IO[bytes]:
         """The bytes as they are."""
         if isinstance(self.content, bytes):
@@ -77,8 +81,9 @@ class TaskData:
             if status.st_size > (MAX_MIB if self.spool else 1) * _MIB:
                 path = None if self.spool else str(self.content.absolute())
                 return {"data": None, "data_file": path, "data_stamp": _stamp(self.content)}
+        named = {"data_name": self.name} if self.path and not self.spool else {}
         with self.open() as file:
-            return {"data": decode(file.read()), "data_is_text": self.is_text}
+            return {"data": decode(file.read()), "data_is_text": self.is_text} | named
 
 
 def _stamp(path: Path) -> list[int]:
@@ -96,7 +101,7 @@ def data_of(given: str | Path | IO[bytes] | None) -> TaskData | None:
     if given is None or isinstance(given, str):
         return None if given is None else data_of_text(given)
     if not isinstance(given, Path):
-        return _data_of_pipe(given, "stdin")
+        return _data_of_pipe(given, str(getattr(given, "name", "stdin")).strip("<>"))
     with (data := TaskData(str(given), given)).open() as file:
         return data if given.is_file() else _data_of_pipe(file, str(given))
 
@@ -118,7 +123,13 @@ def _data_of_pipe(pipe: IO[bytes], name: str) -> TaskData:
 def stored_data(request: Mapping[str, Any]) -> Path | IO[bytes] | None:
     """None if the request's own `data` is all there was."""
     if "data_stamp" not in request:
-        return None if request.get("data_is_text", True) else io.BytesIO(encode(request["data"]))
+        if request.get("data_is_text", True):
+            return None
+        kept = io.BytesIO(encode(request["data"]))
+        kept.name = request.get(
+            "data_name", "stdin"
+        )  # its suffix tells what kind of document it is
+        return kept
     if not request["data_file"]:
         raise UsageError("its piped data was too large to keep; start the run again")
     path = Path(request["data_file"])

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
+from agent.core.checks import Check
 from agent.core.errors import UsageError
 from agent.core.local_options import LocalOptions
 from agent.core.machine import Machine, MachineInput, Run, RunSpec, main_text
@@ -29,6 +30,11 @@ class RetryRequest(MachineInput):
 
     input: str = main_text("task", "The task.")
     data: str | None = Field(default=None, description="Data for the task.")
+    json_schema: str | dict[str, Any] | None = Field(
+        default=None,
+        alias="schema",
+        description="Extract JSON from `data`: a JSON Schema, or 'order int, mood: happy|angry'.",
+    )
     judge: bool = False
     fail_rate: float = Field(default=0.0, description="The share of attempts that fail, as a demo.")
     require: Evidence | None = None
@@ -52,15 +58,21 @@ class Retry(Machine[RetryRequest]):
             raise UsageError("`tool` and `run` both name the tool; pass one of them")
         source, function = data_of(request.data if local.data is None else local.data), local.tool
         tool: Any = (lambda task, _: function(task)) if function else None
-        checks = []
+        checks: list[Check] = []
         if local.run or local.check:
             from agent.machines.retry.commands import AnswerCommand, run_as_tool
 
             if local.run:
                 tool = partial(run_as_tool, local.run, source or data_of_text(""), run.budget)
-            checks = [AnswerCommand(each, run.budget) for each in local.check]
-        text = all_data = None
-        if source and tool:
+            checks = [AnswerCommand(each, run.budget, source) for each in local.check]
+        text = all_data = schema = grounding = None
+        if request.json_schema is not None:
+            from agent.machines.retry.document import document_text
+            from agent.machines.retry.schemas import checks_of_schema
+
+            text = document_text(source) if source else None
+            schema, grounding = checks_of_schema(request.json_schema, local.validate, text)
+        elif source and tool:
             with source.open() as file:  # only the judge reads this, and the data may be anything
                 text = file.read(_SHOWN_BYTES).decode(errors="replace").replace("\0", "")
         elif source:
@@ -73,6 +85,8 @@ class Retry(Machine[RetryRequest]):
             source=source,
             data=text,
             all_data=all_data,
+            schema=schema,
+            grounding=grounding,
             judge=request.judge,
             fail_rate=request.fail_rate,
             seed=run.settings.seed,
@@ -81,12 +95,14 @@ class Retry(Machine[RetryRequest]):
     def run(self, request: RetryRequest, local: LocalOptions, run: Run) -> Outcome:
         context = self.context(request, local, run)
         check_text(request.input, "task")
-        is_arithmetic = context.data is None and bool(expression_in(request.input))
+        is_arithmetic = context.data is None and not context.schema and expression_in(request.input)
         if not is_arithmetic:
             if context.require == "computed":
                 raise UsageError("--require computed needs plain arithmetic; require less")
             if context.require == "examples" and not context.checks:
                 raise UsageError("--require examples needs a check; add --check")
+            if context.require == "grounded" and not (context.grounding or context.checks):
+                raise UsageError("--require grounded needs a document; add --schema and --input")
             if context.require == "agreement" and context.tool and not context.checks:
                 raise UsageError(
                     "a command's runs are not independent; add --check, or require less"
@@ -96,7 +112,7 @@ class Retry(Machine[RetryRequest]):
             "run": local.run,
             "check": list(local.check) or None,
             "folder": str(Path.cwd()) if local.run or local.check else None,
-            "tool": local.tool is not None,
+            "tool": bool(local.tool or local.validate),
         }
         is_free = is_arithmetic and not (context.tool or context.checks or context.judge)
         again = {"execute_task": f"{local.run!r} was stopped, and would run again"}

@@ -1,7 +1,10 @@
 """The three agents of the retry machine."""
 
+import json
+from typing import Any
+
 from agent.core.errors import UsageError
-from agent.core.events import event, note
+from agent.core.events import event, note, warning
 from agent.core.machine import Update
 from agent.core.outcome import Evidence, meets
 from agent.core.settings import DEFAULT_ATTEMPTS
@@ -64,6 +67,8 @@ def verify_result(state: RetryState, context: RetryContext) -> Update:
         if mended := finding.answer.get("mended"):
             context.emit(note(f"mended the program: {'; '.join(mended)}"))
             update["details"] = {"mended": mended}
+        if context.schema:
+            update["details"] = {"data": json.loads(text), "spans": _spans(text, context)}
         return update
     # The command worked, so another run would do its work twice.
     is_done = context.is_command and not finding.failed_a_check
@@ -76,6 +81,17 @@ def verify_result(state: RetryState, context: RetryContext) -> Update:
         "unconfirmed": finding.unconfirmed,
         "hopeless": is_done,
     }
+
+
+def _spans(answer: str, context: RetryContext) -> list[dict[str, Any]]:
+    spans = []
+    for path, value, found in context.grounding.values(answer) if context.grounding else ():
+        assert context.grounding and found
+        text = context.grounding.document.text[found.start : found.end]
+        spans.append({"path": [*path], "start": found.start, "end": found.end, "text": text})
+        if found.is_ambiguous:
+            context.emit(warning(f"{text} can be read in two ways, and was taken as {value}"))
+    return spans
 
 
 def _require(evidence: Evidence, context: RetryContext) -> None:

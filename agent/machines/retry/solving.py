@@ -38,6 +38,8 @@ class Approach(Form):
 def choose_method(task: str, context: RetryContext) -> Method:
     if context.tool:
         return "tool"
+    if context.schema:
+        return "json"
     if context.data is not None:
         return "program"
     if arithmetic.expression_in(task):
@@ -62,14 +64,18 @@ def solve(
         return _by_program(task, error, attempt, earlier, context)
     if method == "text":
         return _in_words(task, error, attempt, context)
+    if method == "json":
+        from agent.machines.retry.extraction import extract
+
+        return [Answer(text=extract(task, error, attempt, context), program=None)]
     text = _by_tool(task, error, attempt, context) if method == "tool" else _exactly(task, context)
     return [Answer(text=text, program=None)]
 
 
 def data_sample(context: RetryContext) -> str | None:
     """Whole lines from the start of the data, enough to show its format."""
-    if context.data is None:
-        return None
+    if context.data is None or context.schema:  # a document is judged whole
+        return context.data
     return "\n".join(context.data[:600].split("\n")[:6])
 
 

@@ -2,14 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, NotRequired, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, NotRequired, TypedDict
 
 from agent.core.context import Context
 from agent.core.outcome import Evidence
 from agent.core.protocols import Stream
 from agent.machines.retry.data import TaskData
 
-Method = Literal["arithmetic", "tool", "program", "text"]
+if TYPE_CHECKING:  # jsonschema is slow to import
+    from agent.checks.grounding import Grounded
+    from agent.checks.schema import FitsSchema
+
+Method = Literal["arithmetic", "tool", "program", "text", "json"]
 
 
 class RetryInput(TypedDict):
@@ -53,6 +57,8 @@ class RetryContext(Context):
     source: TaskData | None = None
     data: str | None = None  # its text
     all_data: Stream | None = None  # if `data` is only its start
+    schema: "FitsSchema | None" = None
+    grounding: "Grounded | None" = None  # with a schema and a document
     judge: bool = False
     fail_rate: float = 0.0
     seed: int | None = None

@@ -1,12 +1,13 @@
 """Weighs an attempt's answers. A failed check overrules any approval by a model."""
 
+import json
 import re
 from collections import Counter
 from dataclasses import dataclass, field
 
 from agent.checks.agreement import Agreement, comparable
 from agent.checks.judge import Judge
-from agent.core.checks import Candidate, run_checks
+from agent.core.checks import Candidate, Check, run_checks
 from agent.core.outcome import Evidence
 from agent.core.text import one_line
 from agent.machines.retry import arithmetic
@@ -32,7 +33,7 @@ def verify(state: RetryState, context: RetryContext) -> Finding:
         return finding
     answer = finding.answer
     vetoes = finding.evidence == "agreement" and context.trusts_judge
-    vetoes |= finding.evidence == "examples" and context.judge_model is not None
+    vetoes |= finding.evidence in ("examples", "grounded") and context.judge_model is not None
     if finding.evidence is None or context.judge or vetoes:
         values = {"task": state["task"], "data": data_sample(context)}
         judge = Judge(context, context.judge_model, "retry/verify_result", values)
@@ -45,6 +46,12 @@ def _without_opinion(state: RetryState, context: RetryContext) -> Finding:
     """What code can establish. A finding with neither evidence nor error is left to the judge."""
     answers = _commonest_first(state["answers"])
     finding = Finding(answers[0])
+    if context.schema:
+        if (finding := _against_the_schema(answers[0], context)).error:
+            return finding
+        if not context.checks:
+            return _by_agreement(state, context) if _needs_votes(finding, context) else finding
+        return _first_to_pass([finding.answer], "examples", context)
     if state["method"] == "arithmetic":
         finding.evidence = "computed"
     elif state["method"] == "tool":
@@ -61,6 +68,22 @@ def _without_opinion(state: RetryState, context: RetryContext) -> Finding:
     if state["method"] == "program" or context.require == "agreement":
         return finding if finding.evidence else _by_agreement(state, context)
     return finding
+
+
+def _against_the_schema(answer: Answer, context: RetryContext) -> Finding:
+    from agent.machines.retry.extraction import one_line_of
+
+    checks: list[Check] = [each for each in (context.schema, context.grounding) if each]
+    if faults := run_checks(checks, Candidate(answer["text"]), context.runs).faults:
+        return Finding(answer, error=faults[0], failed_a_check=True)
+    text = one_line_of(json.loads(answer["text"]))
+    # With only nulls and choices, nothing was looked for, so nothing is shown.
+    is_grounded = context.grounding and context.grounding.values(text)
+    return Finding(Answer(text=text, program=None), "grounded" if is_grounded else None)
+
+
+def _needs_votes(finding: Finding, context: RetryContext) -> bool:
+    return not finding.evidence and context.require == "agreement"
 
 
 def _first_to_pass(

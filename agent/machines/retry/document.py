@@ -1,0 +1,83 @@
+"""The text of a document: a mail is decoded, and HTML is reduced to what a reader sees."""
+
+import codecs
+import re
+from email import message_from_bytes, policy
+from email.message import EmailMessage
+from typing import Any
+
+from selectolax.lexbor import LexborHTMLParser
+from w3lib.encoding import html_to_unicode
+
+from agent.core.errors import UsageError
+from agent.machines.retry.data import TaskData
+
+MAX_CHARACTERS = 2_000_000
+_MAX_BYTES = 32 << 20  # a mail's attachments count
+_HEADERS = ("From", "To", "Cc", "Reply-To", "Date", "Subject")
+_BLOCKS = "br, p, div, li, dt, dd, tr, h1, h2, h3, h4, h5, h6, pre, section, article, title"
+
+
+def document_text(data: TaskData) -> str:
+    with data.open() as file:
+        raw = file.read(_MAX_BYTES + 1)
+    if len(raw) > _MAX_BYTES:
+        raise UsageError(f"{data.name} is larger than {_MAX_BYTES >> 20} MiB; pass a part of it")
+    if raw.startswith(b"%PDF-"):
+        raise UsageError(f"{data.name} is a PDF; pass its text, as from pdftotext")
+    name, start = data.name.lower(), raw.removeprefix(codecs.BOM_UTF8)[:65536]
+    head = re.split(rb"\r?\n\r?\n", start)[0]
+    has_header = re.match(rb"From |[\w-]+:", head)
+    is_mime = re.search(rb"(?im)^(mime-version|content-transfer-encoding):", head)
+    if has_header and (name.endswith(".eml") or is_mime):
+        text = _mail_text(raw.removeprefix(codecs.BOM_UTF8), data.name)
+    elif name.endswith((".html", ".htm")) or re.match(rb"(?i)\s*<(!doctype html|html)", start):
+        given = "text/html; charset=utf-8" if data.is_text else None
+        text = _html_text(html_to_unicode(given, raw)[1])
+    else:
+        text, rest = data.for_programs()
+        text = " " * (MAX_CHARACTERS + 1) if rest else text
+    if len(text) > MAX_CHARACTERS:
+        raise UsageError(f"{data.name} has over {MAX_CHARACTERS:,} characters; pass a part of it")
+    if not text.strip():
+        raise UsageError(f"{data.name} has no text; pass a document that has some")
+    return text
+
+
+def _mail_text(raw: bytes, name: str) -> str:
+    mail: Any = message_from_bytes(raw, policy=policy.default)
+    headers = [f"{each}: {mail[each]}" for each in _HEADERS if mail[each]]
+    return "\n\n".join(["\n".join(headers), *_texts_of(mail, name)]).replace("\r\n", "\n")
+
+
+def _texts_of(part: EmailMessage, name: str) -> list[str]:
+    """Of its body, and of each attachment that is text or a forwarded mail."""
+    inner: Any = part.get_payload() if part.is_multipart() else []
+    if part.get_content_type() == "message/rfc822":
+        return [_mail_text(each.as_bytes(), name) for each in inner]
+    if part.get_content_type() == "multipart/alternative":
+        # The plain one may only say to read the other.
+        versions = [_texts_of(each, name) for each in inner]
+        return max(versions, key=lambda texts: len("".join(texts).split()), default=[])
+    if part.get_content_maintype() != "text":
+        return [text for each in inner for text in _texts_of(each, name)]
+    content: Any = part.get_payload(decode=True)
+    try:
+        text = content.decode(charset := part.get_content_charset("utf-8"))
+    except (LookupError, UnicodeError):
+        raise UsageError(f"{name} has a part that is not {charset}; save it as UTF-8") from None
+    return [_html_text(text) if part.get_content_subtype() == "html" else text]
+
+
+def _html_text(html: str) -> str:
+    page = LexborHTMLParser(html)
+    page.strip_tags(["script", "style", "noscript", "template"], recursive=True)
+    # The parser drops a NUL from a page, so these marks can only be ours.
+    for selector, mark in ((_BLOCKS, "\0"), ("td, th", " ")):
+        for element in page.css(selector):
+            element.insert_before(mark)
+            element.insert_after(mark)
+    for cell in page.css("td + td, th + td, td + th, th + th"):
+        cell.insert_before("| ")
+    lines = (page.root.text() if page.root else "").split("\0")
+    return "\n".join(filter(None, (" ".join(line.split()) for line in lines)))

@@ -1,0 +1,85 @@
+"""Asks the model for JSON that fits a schema, from the whole document."""
+
+import json
+from typing import Any
+
+from agent.checks.schema import loads
+from agent.core.errors import TooLongError
+from agent.core.protocols import Request
+from agent.core.replies import json_text
+from agent.core.structured_output import before_the_request
+from agent.core.text import one_line
+from agent.machines.retry.schemas import for_decoding, outline, without_absent_fields
+from agent.machines.retry.state import RetryContext
+from agent.machines.retry.unreliable import ToolError
+from agent.machines.shared.programs import CUT_OFF
+
+_REPLY_TOKENS = 1200
+_SMALLEST_PART = 200  # characters
+
+
+def extract(task: str, error: str | None, attempt: int, context: RetryContext) -> str:
+    fits = context.schema
+    assert fits
+    schema = for_decoding(fits, [fits.schema])
+    is_list, is_wrapped = schema.get("type") == "array", schema.get("type") != "object"
+    if is_wrapped:  # OpenAI takes only an object at the top
+        closed = {"required": ["answer"], "additionalProperties": False}
+        schema = {"type": "object", "properties": {"answer": schema}, **closed}
+
+    def ask(document: str | None) -> Any:
+        values = {"task": task, "document": document, "outline": outline(schema), "error": error}
+        varied = not context.model.profile.trusts_opinion
+        messages = context.prompts.render("retry/execute_task_json", **values, varied=varied)
+        request = Request(
+            messages,
+            temperature=context.model.profile.temperature if attempt > 2 else 0.0,
+            schema=schema,
+            attempt=attempt,
+            max_tokens=_REPLY_TOKENS,
+            constant=before_the_request(messages),
+        )
+        parts = _halves(document) if is_list and document else None
+        try:
+            reply = context.model.complete(request)[0]
+        except TooLongError as refusal:
+            if not parts:
+                size = f"the document has {len(document or ''):,} characters, and "
+                fix = ", or ask for a list, which is read in parts" * (not is_list)
+                raise TooLongError(f"{size}{refusal}{fix}") from None
+        else:
+            if not reply.truncated:
+                return _value_of(reply.text, is_wrapped, is_list)
+            if not parts:
+                raise ToolError(CUT_OFF)
+        return [item for part in parts for item in ask(part)]
+
+    return one_line_of(without_absent_fields(fits, [fits.schema], ask(context.data)))
+
+
+def _value_of(reply: str, is_wrapped: bool, is_list: bool) -> Any:
+    try:
+        value = loads(json_text(reply))
+    except (ValueError, RecursionError):
+        raise ToolError(f"the reply {one_line(reply, 80)!r} is not JSON") from None
+    if is_wrapped and isinstance(value, dict) and len(value) == 1:  # a server may ignore a schema
+        [value] = value.values()
+    if is_list and not isinstance(value, list):
+        raise ToolError(f"the reply {one_line(reply, 80)!r} holds no list")
+    return value
+
+
+def _halves(document: str) -> tuple[str, str] | None:
+    """Cut between paragraphs if there are any near the middle, so that an item stays whole."""
+    middle, reach = len(document) // 2, len(document) // 3
+    for gap in ("\n\n", "\n", ". ", " ") if len(document) > _SMALLEST_PART else ():
+        cuts = document.rfind(gap, middle - reach, middle), document.find(gap, middle, -reach // 2)
+        if found := [cut + len(gap) for cut in cuts if cut > 0]:
+            cut = min(found, key=lambda each: abs(each - middle))
+            return document[:cut], document[cut:]
+    return None
+
+
+def one_line_of(value: Any) -> str:
+    # Half of a surrogate pair becomes its JSON escape, and all other text stays readable.
+    return json.dumps(value, ensure_ascii=False).encode("utf-8", "backslashreplace").decode()

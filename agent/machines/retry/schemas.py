@@ -1,0 +1,135 @@
+"""The short form of a schema, and the plainer schema that a model's decoding is held to."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from agent.checks.grounding import INFERRED, Grounded
+from agent.checks.schema import FitsSchema, Schema
+from agent.checks.spellings import Document
+from agent.core.errors import UsageError
+from agent.core.text import one_line
+from agent.machines.shared.documents import parse_json
+
+_TYPES: dict[str, Schema] = {
+    **{name: {"type": "string"} for name in ("str", "string", "text")},
+    **{name: {"type": "integer"} for name in ("int", "integer")},
+    **{name: {"type": "number"} for name in ("float", "number")},
+    **{name: {"type": "boolean"} for name in ("bool", "boolean")},
+    "date": {"type": "string", "format": "date"},
+}
+_FIELD = re.compile(r"([^\s:!?\[\]]+)([!?]?)(?: +(?!inferred\b)(\w+)(\[\])?([!?]?))?( +inferred)?")
+_DEEPEST = 8
+_EXAMPLE = "'order int, customer, mood: happy|angry'"
+
+
+def checks_of_schema(
+    given: str | Mapping[str, Any], validate: Callable[[str], object] | None, document: str | None
+) -> tuple[FitsSchema, Grounded | None]:
+    """`given` is a JSON Schema, its text, or the short form."""
+    if isinstance(given, str):
+        is_json = given.lstrip().startswith("{")
+        given = parse_json(given, "the schema") if is_json else _from_short_form(given.strip())
+    fits = FitsSchema(dict(given), validate)
+    return fits, None if document is None else Grounded(fits, Document(document))
+
+
+def _from_short_form(text: str) -> Schema:
+    if text.startswith("[") and text.endswith("]"):
+        return {"type": "array", "items": _from_short_form(text[1:-1].strip())}
+    fields: Schema = {}
+    for part in filter(None, map(str.strip, text.split("\n" if "\n" in text else ","))):
+        head, _, about = map(str.strip, part.removesuffix(",").partition(":"))
+        found = _FIELD.fullmatch(head)
+        if not found or (found[3] or "str") not in _TYPES:
+            raise UsageError(
+                f"the schema's field {one_line(part, 60)!r} is unclear; write a one-word name, "
+                f"then int, float, bool, date or str, as in {_EXAMPLE}"
+            )
+        if found[1] in fields:
+            raise UsageError(f"the schema has the field {found[1]!r} twice; keep one")
+        field = dict(_TYPES[found[3] or "str"])
+        if "|" in about and field["type"] == "string":
+            field["enum"] = list(dict.fromkeys(filter(None, map(str.strip, about.split("|")))))
+        elif about:
+            field["description"] = about
+        if found[4]:
+            field = {"type": "array", "items": field}
+        elif "!" not in (found[2], found[5]):
+            field = {"anyOf": [field, {"type": "null"}]}
+        fields[found[1]] = field | ({INFERRED: True} if found[6] else {})
+    if not fields:
+        raise UsageError(f"the schema is empty; name its fields, as in {_EXAMPLE}")
+    return _object(fields)
+
+
+def _object(fields: Schema) -> Schema:
+    closed = {"required": list(fields), "additionalProperties": False}
+    return {"type": "object", "properties": fields, **closed}
+
+
+def for_decoding(fits: FitsSchema, schemas: list[Any], depth: int = 0) -> Schema:
+    """Only what every server's decoder knows. Any field may be null, or it would be made up."""
+    parts = [part for each in schemas for part in fits.parts(each)]
+    kinds = [part["type"] for part in parts if "type" in part]
+    types = [each for kind in kinds for each in ([kind] if isinstance(kind, str) else kind)]
+    types += ["object" for part in parts if "properties" in part]
+    types += ["array" for part in parts if "items" in part]
+    choices = [
+        each for part in parts for each in part.get("enum", [part.get("const")]) if each is not None
+    ]
+    options: list[Schema] = []
+    for kind in dict.fromkeys(types) if depth < _DEEPEST else ():
+        if kind == "object":
+            names = dict.fromkeys(name for part in parts for name in part.get("properties", ()))
+            inner = {name: _of_field(parts, name) for name in names}
+            fields = {name: for_decoding(fits, each, depth + 1) for name, each in inner.items()}
+            options.append(_object(fields) if fields else {"type": kind})
+        elif kind == "array":
+            items = for_decoding(fits, [part.get("items") for part in parts], depth + 1)
+            filled = [each for each in items.get("anyOf", ()) if each != {"type": "null"}]
+            options.append({"type": kind, "items": {"anyOf": filled} if filled else {}})
+        elif kind != "null" and not choices:
+            formats = [p["format"] for p in parts if p.get("format") == "date" and kind == "string"]
+            options.append({"type": kind} | ({"format": "date"} if formats else {}))
+    options += [{"enum": choices}] * bool(choices)
+    about = {key: p[key] for p in parts[::-1] for key in ("description", INFERRED) if key in p}
+    if not depth:
+        return options[0] if options else {}
+    return ({"anyOf": [*options, {"type": "null"}]} if options else {}) | about
+
+
+def _of_field(parts: list[Schema], name: str) -> list[Any]:
+    return [part["properties"][name] for part in parts if name in part.get("properties", ())]
+
+
+def without_absent_fields(fits: FitsSchema, schemas: list[Any], value: Any) -> Any:
+    """An optional field that cannot be null is left out instead."""
+    parts = [part for each in schemas for part in fits.parts(each)]
+    if isinstance(value, list):
+        items = [part.get("items") for part in parts]
+        return [without_absent_fields(fits, items, each) for each in value]
+    if not isinstance(value, dict):
+        return value
+    required = {name for part in parts for name in part.get("required", ())}
+    return {
+        name: without_absent_fields(fits, inner, each)
+        for name, each in value.items()
+        for inner in [_of_field(parts, name)]
+        if each is not None or name in required or any(fits.allows(s, None) for s in inner)
+    }
+
+
+def outline(schema: Schema) -> Any:
+    """A decoding schema as the answer's own shape, which a small model reads more easily."""
+    first = schema.get("anyOf", [schema])[0]
+    if "properties" in first:
+        return {name: outline(each) for name, each in first["properties"].items()}
+    if "items" in first:
+        return [outline(first["items"])]
+    kinds = {"string": "text", "integer": "whole number", "boolean": "true or false"}
+    kind = kinds.get(first.get("type"), first.get("type", "any value"))
+    kind = "date as YYYY-MM-DD" if "format" in first else kind
+    kind = f"one of {' | '.join(map(str, first['enum']))}" if "enum" in first else kind
+    notes = schema.get("description"), "work it out" if schema.get(INFERRED) else None
+    return ", ".join(filter(None, (kind, *notes)))

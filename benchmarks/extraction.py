@@ -1,0 +1,98 @@
+"""Compares `retry --schema` with one schema-constrained reply. See docs/benchmarks.md."""
+
+import json
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from agent.cli import options
+from agent.core.machine import Job
+from agent.core.protocols import Request
+from agent.core.replies import json_text
+from agent.core.settings import Settings
+from agent.machines.retry.data import data_of_text
+from agent.machines.retry.document import document_text
+from agent.machines.retry.machine import Retry, RetryRequest
+from agent.machines.retry.schemas import checks_of_schema
+from agent.runtime.prompts import Templates
+from agent.runtime.runner import Runner
+from benchmarks.tasks import OWN_DATA
+
+_PROMPTS = Templates(own=Path(__file__).with_name("prompts"))
+
+
+def _agentsm(case: dict, settings: Settings) -> tuple[Any, Runner]:
+    fields = {"input": case["task"], "data": case["document"], "schema": case["schema"]}
+    runner = Runner(settings, job=Job(Retry(), RetryRequest.model_validate(fields)))
+    return runner.perform().details.get("data"), runner
+
+
+def _one_reply(case: dict, settings: Settings) -> tuple[Any, Runner]:
+    """It gets the same decoded text, and its schema allows null too."""
+    schema, runner = checks_of_schema(case["schema"], None, None)[0].schema, Runner(settings)
+    messages = _PROMPTS.render("extract", task=case["task"], schema=schema, document=_text(case))
+    reply = runner.model.complete(Request(messages, schema=schema, max_tokens=400))[0]
+    try:
+        return json.loads(json_text(reply.text)), runner
+    except ValueError:
+        return None, runner
+
+
+def _text(case: dict) -> str:
+    return document_text(data_of_text(case["document"]))
+
+
+def wrong_fields(case: dict, answer: dict) -> dict[str, Any]:
+    """A list in the case's answer holds the spellings that are right. Case doesn't count."""
+
+    def plain(value: Any) -> Any:
+        return value.casefold() if isinstance(value, str) else value
+
+    return {
+        name: answer.get(name)
+        for name, right in case["answer"].items()
+        if plain(answer.get(name)) not in map(plain, right if isinstance(right, list) else [right])
+    }
+
+
+def is_absent(value: Any, case: dict) -> bool:
+    """Of a wrong value. It shares no code with the check that it measures, and is cruder."""
+    text = _text(case).casefold()
+    if value is None or isinstance(value, bool) or f"{value}" in re.findall(r"\w+", case["schema"]):
+        return False
+    if date := re.fullmatch(r"(\d{4})-\d\d-(\d\d)", str(value)):
+        return not (date[1] in text and re.search(rf"(?<!\d)0?{int(date[2])}(?!\d)", text))
+    if isinstance(value, str):
+        return re.sub(r"\W", "", value.casefold()) not in re.sub(r"\W", "", text) or not value
+    return f"{value:.2f}".rstrip("0").replace(".", "") not in re.sub(r"[.,]", "", text)
+
+
+@options.shared("model base_url profile")
+def main(
+    flags: options.Flags,
+    data: Annotated[Path, typer.Option(help="A file of cases.")] = OWN_DATA / "documents.jsonl",
+    baseline: Annotated[bool, typer.Option(help="Also measure one reply.")] = True,
+) -> None:
+    cases = list(map(json.loads, data.read_text("utf-8").splitlines()))
+    settings = replace(flags.settings, seed=1, log=False)
+    for method in (_agentsm, _one_reply)[: 1 + baseline]:
+        accepted = right = absent = calls = seconds = 0
+        for case in cases:
+            answer, runner = method(case, settings)
+            wrong, usage = answer and wrong_fields(case, answer), runner.budget.usage
+            accepted, right = accepted + bool(answer), right + (wrong == {})
+            absent += sum(is_absent(value, case) for value in (wrong or {}).values())
+            calls, seconds = calls + usage.model_calls, seconds + usage.seconds
+            verdict = f"WRONG {wrong}" if wrong else "right" if answer else "not accepted"
+            print(f"  {case['id']}: {verdict} ({usage.model_calls} calls)", flush=True)
+        print(
+            f"{method.__name__.strip('_')}: {right} of {len(cases)} right; {accepted} accepted; "
+            f"{absent} accepted values absent; {calls} calls; {seconds / len(cases):.0f} s each"
+        )
+
+
+if __name__ == "__main__":
+    typer.run(main)

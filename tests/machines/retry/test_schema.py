@@ -1,0 +1,199 @@
+"""`retry --schema` and `--each`."""
+
+import json
+from datetime import date
+from email.message import EmailMessage
+from pathlib import Path
+
+import pytest
+from pydantic import BaseModel, Field, field_validator
+
+from agent import AgentError, retry
+from tests.scripted import Loopback, choice, error, scripted
+
+TEXT = "line\n" * 10 + "Ann Lee paid $1,250.00 for order 1042 on 3 March 2025.\n"
+SHORT = "order int, total float, customer, mood: happy|angry"
+RIGHT = {"order": 1042, "total": 1250.0, "customer": "Ann Lee", "mood": "happy"}
+TOO_LONG = error(400, "context length is 4096 tokens, and you asked for 9000")
+
+
+def replies(*answers):
+    return [json.dumps(each) for each in answers]
+
+
+@pytest.fixture
+def extract(cli, server):
+    Path("mail.txt").write_text(TEXT)
+    return lambda *flags, schema=SHORT, file="mail.txt": cli(
+        "retry", "Extract", "--input", file, "--schema", schema, *flags
+    )
+
+
+def test_a_first_try_costs_one_call_and_gives_one_line_with_spans(extract, server):
+    server.set(json=f"```json\n{json.dumps(RIGHT, indent=2)}\n```")
+    assert (extract().out, len(server.bodies)) == (json.dumps(RIGHT) + "\n", 1)
+    assert "order 1042" in server.prompts["json"][0]
+    assert list(server.bodies[0]["response_format"]["json_schema"]["schema"]["required"]) == [
+        *RIGHT
+    ]
+    done = json.loads(extract("--json").out)
+    assert (done["evidence"], done["data"]) == ("grounded", RIGHT)
+    spans = {each["path"][0]: TEXT[each["start"] : each["end"]] for each in done["spans"]}
+    assert spans == {"order": "1042", "total": "1,250.00", "customer": "Ann Lee"}
+
+
+@pytest.mark.parametrize(
+    ("change", "fault"),
+    [
+        ({"customer": "Bob"}, 'customer: "Bob" is not in the document'),
+        ({"total": 250}, "total: 250 is not in the document"),
+        ({"order": "1042"}, "order: '1042' is not"),
+        ({"mood": "sad"}, "mood: 'sad' is not"),
+        ({"more": 1042}, "'more' was unexpected"),
+        ({"total": float("nan")}, "is not JSON"),
+    ],
+)
+def test_a_fault_goes_back_to_the_model_and_is_never_printed(extract, server, change, fault):
+    server.set(json=replies(RIGHT | change))
+    done = extract("--max", 2)
+    assert (done.code, done.out) == (1, "") and fault in server.prompts["json"][1]
+
+
+def test_a_missing_value_is_null_only_where_the_schema_allows_it(extract, server):
+    server.set(json=replies({"order": 1042, "phone": None}))
+    assert json.loads(extract(schema="order int, phone").out)["phone"] is None
+    assert extract(schema="order int, phone!").code == 1
+    fields = {"order": {"type": "integer"}, "phone": {"type": "string"}}
+    Path("s.json").write_text("\ufeff" + json.dumps({"type": "object", "properties": fields}))
+    assert extract(schema="s.json").out == '{"order": 1042}\n'
+
+
+def test_an_answer_with_nothing_to_look_for_is_not_called_grounded(extract, server):
+    server.set(json=replies({"phone": None, "gist": "a payment", "paid": True}))
+    schema = "phone, gist inferred, paid bool"
+    assert json.loads(extract("--json", schema=schema).out)["evidence"] == "judged"
+    assert "order 1042" in server.prompts["judge"][0]
+    assert extract("--require", "grounded", schema=schema).code == 2
+
+
+def test_a_pydantic_model_brings_its_own_rules():
+    class Item(BaseModel):
+        number: int
+        note: str = Field(json_schema_extra={"x-inferred": True})
+
+        @field_validator("number")
+        @classmethod
+        def _is_no_year(cls, number):
+            assert number < 2000, "that is a year"
+            return number
+
+    class Order(BaseModel):
+        day: date
+        items: list[Item]
+
+    answers = (
+        {"day": "2025-03-03", "items": [{"number": n, "note": "x"}]} for n in (7, 2025, 1042)
+    )
+    model = scripted(json=replies(*answers))
+    outcome = retry("Extract", input=TEXT, schema=Order, model=model)
+    assert Order.model_validate_json(outcome.result).items[0].number == 1042
+    _, second, third = model.script.prompts["json"]
+    assert "items[0].number: 7 is not in" in second and "that is a year" in third
+
+
+@pytest.mark.parametrize(
+    ("schema", "message"),
+    [
+        ("order number int", "is unclear"),
+        ("a, a", "twice"),
+        (" ", "is empty"),
+        ("{oops", "not JSON"),
+        ({}, "allows anything"),
+        ({"type": "thing"}, "wrong at type"),
+        ({"$ref": "#"}, "refers to itself"),
+        ({"properties": {"a": {"$ref": "other.json"}}}, "nothing is fetched"),
+        ({"type": "object", "patternProperties": {"a": {}}}, "not supported"),
+    ],
+)
+def test_a_wrong_schema_is_refused_before_any_call(schema, message):
+    with pytest.raises(AgentError, match=message):
+        retry("Extract", input=TEXT, schema=schema)
+
+
+def test_no_reference_is_fetched():
+    with Loopback() as host:
+        host.respond = lambda handler: pytest.fail("it was fetched")
+        for part in ({"$ref": f"{host.origin}/a"}, {"not": {"$ref": f"{host.origin}/a"}}):
+            with pytest.raises(AgentError, match="nothing is fetched"):
+                retry("Extract", input=TEXT, schema={"type": "object", "properties": {"a": part}})
+
+
+def test_a_long_document_is_split_only_for_a_list(extract, server):
+    names = [f"Name{chr(65 + n)}" for n in range(20)]
+    Path("long.txt").write_text("\n\n".join(f"{name} came.\n{'Filler. ' * 9}" for name in names))
+
+    def reply(body):
+        here = [{"name": name} for name in names if name in body["messages"][-1]["content"]]
+        return (
+            TOO_LONG
+            if len(here) > 8
+            else choice(json.dumps({"answer": here}), "length" if len(here) > 3 else "stop")
+        )
+
+    server.intercept = reply
+    assert [
+        each["name"] for each in json.loads(extract(schema="[name]", file="long.txt").out)
+    ] == names
+    refused = extract(schema="name", file="long.txt")
+    assert (
+        (refused.code, refused.out) == (3, "") and "4096" in refused.err and "9000" in refused.err
+    )
+
+
+@pytest.mark.parametrize("subtype", ["plain", "html"])
+@pytest.mark.parametrize("encoding", ["base64", "quoted-printable", "8bit"])
+def test_mail_is_decoded(extract, server, subtype, encoding):
+    mail = EmailMessage()
+    mail["From"], mail["Subject"] = "Zoë Ång <z@example.com>", "Café"
+    body = "<p>Müller &amp; Co</p><script>hidden</script>" if subtype == "html" else "Müller & Co"
+    mail.set_content(body, subtype=subtype, charset="iso-8859-1", cte=encoding)
+    mail.add_attachment(b"\0hidden", maintype="image", subtype="png")
+    Path("m.eml").write_bytes(mail.as_bytes())
+    server.set(json=replies({"sender": "Zoë Ång", "firm": "Müller & Co"}))
+    assert extract(schema="sender, firm", file="m.eml").code == 0
+    assert "hidden" not in server.prompts["json"][0]
+
+
+def test_html_is_reduced_to_its_text(extract, server):
+    Path("p.html").write_text("<p>Ann <b>L</b>ee\n paid</p><table><tr><td>12<td>34</table>")
+    server.set(json=replies({"name": "Ann Lee"}))
+    assert extract(schema="name", file="p.html").code == 0
+    assert "Ann Lee paid\n12 | 34" in server.prompts["json"][0]
+
+
+def test_a_stopped_extraction_resumes(extract, cli, server):
+    Path("p.htm").write_text("Ann <b>Lee</b>")
+    server.set(json=[error(503, "down", {"Retry-After": "999"}), *replies({"name": "Ann Lee"})])
+    assert extract(schema="name", file="p.htm").code == 3
+    assert cli("resume").out == '{"name": "Ann Lee"}\n'
+
+
+def test_each_is_a_batch_whose_results_name_their_files(cli, server):
+    Path("in").mkdir()
+    for name, text in {"b.txt": "Bob", "a a.txt": "Ann", "c.txt": "\0", ".hidden": "x"}.items():
+        Path("in", name).write_text(text)
+    server.intercept = lambda body: json.dumps({"name": body["messages"][-1]["content"][-3:]})
+    check = 'grep -qf "$AGENTSM_INPUT"'
+    command = ["retry", "Extract", "--each", "in/*", "--schema", "name", "--check", check]
+    done = cli(*command, "-o", "in/out", "--jobs", 3)
+    results = list(map(json.loads, Path("in/out").read_text().splitlines()))
+    assert [(each["file"], each.get("data")) for each in results] == [
+        ("in/a a.txt", {"name": "Ann"}),
+        ("in/b.txt", {"name": "Bob"}),
+        ("in/c.txt", None),
+    ]
+    assert (done.code, len(server.bodies)) == (1, 2) and "error: in/c.txt: " in done.err
+    Path("in/b.txt").write_text("Eve")
+    Path("in/c.txt").write_text("Cy.")
+    assert "3 of 3 accepted, 1 reused" in cli(*command, "-o", "in/out").err
+    assert "matches no file" in cli("retry", "x", "--each", "*.eml").err

@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: install demo test smoke lint typecheck fmt build bench bench-quick bench-engine bench-npc bench-runs bench-sandbox bench-select bench-startup router reference constraints
+.PHONY: install demo test smoke lint typecheck fmt build bench bench-quick bench-engine bench-extract bench-npc bench-runs bench-sandbox bench-select bench-startup router reference constraints
 
 install: $(READY)
 
@@ -46,6 +46,9 @@ bench-quick: $(READY)
 
 bench-engine: $(READY)
 	$(BIN)/python -m benchmarks.engine $(ARGS)
+
+bench-extract: $(READY)
+	$(BIN)/python -m benchmarks.extraction $(if $(MODEL),--model "$(MODEL)") $(ARGS)
 
 bench-npc: $(READY)
 	$(BIN)/python -m benchmarks.npc $(if $(DATA),--data "$(DATA)") $(if $(MODEL),--model "$(MODEL)") $(ARGS)

@@ -14,6 +14,7 @@ from typing import Annotated
 import typer
 
 from agent.cli import options
+from agent.core.events import Emit
 from agent.core.machine import Job
 from agent.core.outcome import Outcome
 from agent.core.settings import Settings
@@ -41,14 +42,20 @@ def main(
         return
     tasks = list(map(json.loads, (data / "selector-tasks.jsonl").read_text("utf-8").splitlines()))
     if missing := [task["page"] for task in tasks if not (docs / task["page"]).is_file()]:
-        raise SystemExit(f"error: no {docs / missing[0]}; install python3.11-doc and sqlite3-doc")
+        raise SystemExit(f"error: no {docs / missing[0]}; see docs/benchmarks.md")
     _compare(tasks, docs, browser)
     _measure_growth()
 
 
-def _select(source: bytes, want: list[str], model: str | None = None, **fields: object) -> Outcome:
+def _select(
+    source: bytes,
+    want: list[str],
+    model: str | None = None,
+    emit: Emit | None = None,
+    **fields: object,
+) -> Outcome:
     job = Job(Select(), SelectRequest(input=decoded(source), want=want, **fields))
-    return Runner(Settings(model=model, log=False), job=job).perform()
+    return Runner(Settings(model=model, log=False), emit=emit, job=job).perform()
 
 
 def _texts(source: bytes, selector: str | None) -> list[str]:
@@ -73,13 +80,16 @@ def _timed(work: Callable[[], object]) -> float:
 
 def _compare(tasks: list[dict], docs: Path, browser: str | None) -> None:
     ours = theirs = same_in_browser = 0
+    warned = {True: 0, False: 0}  # by whether it was right
     our_times, their_times = [], []
     for task in tasks:
         source, want = (docs / task["page"]).read_bytes(), task["want"]
         expected = _texts(source, task["reference"])
-        selector = _select(source, want).result
+        events = []
+        selector = _select(source, want, emit=events.append).result
         found = _texts(source, selector)
         ours += found == expected
+        warned[found == expected] += any(each["type"] == "warning" for each in events)
         # autoscraper drops repeated texts, so it is held only to the same set.
         theirs += set(_autoscraper(source, want)) == set(expected)
         our_times.append(_timed(partial(_select, source, want)))
@@ -90,6 +100,7 @@ def _compare(tasks: list[dict], docs: Path, browser: str | None) -> None:
         print(f"{task['page']}: {selector} ({verdict}, {our_times[-1] * 1000:.0f} ms)")
     ratios = [theirs / mine for mine, theirs in zip(our_times, their_times, strict=True)]
     print(f"right: agentsm {ours} of {len(tasks)}, autoscraper {theirs}")
+    print(f"warned: on {warned[False]} of the wrong ones, and {warned[True]} of the right ones")
     print(f"faster: {sum(their_times) / sum(our_times):.1f}× in all, {min(ratios):.1f}× at least")
     if browser:
         print(f"the same texts in the browser: {same_in_browser} of {len(tasks)}")

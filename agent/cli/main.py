@@ -14,6 +14,7 @@ from agent.cli.commands import (
     doctor,
     generate,
     graph,
+    mcp,
     models,
     npc,
     resume,
@@ -43,6 +44,7 @@ app.command("select")(select.select)
 app.command("run")(run_file)
 app.command("npc")(npc.npc)
 app.command("serve")(serve.serve)
+app.command("mcp")(mcp.mcp)
 app.command("verify")(verify.verify)
 app.command("batch")(batch.batch)
 app.command("worker")(worker.worker)

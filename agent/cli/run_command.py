@@ -82,7 +82,7 @@ class Command:
         except (Exception, KeyboardInterrupt) as error:
             if flags.debug:
                 self.display.say(safe_to_show(traceback.format_exc()), always=True)
-            if not self.outcome.run_id:  # or the run has said how it ended
+            if not (self.outcome.run_id and self.outcome.exit_code):  # or the run has said why
                 self.outcome = failure_of(error, "; --debug shows where")
         finally:
             self.display.close()

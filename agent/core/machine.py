@@ -85,11 +85,12 @@ InputT = TypeVar("InputT", bound=MachineInput)
 
 
 class Machine(Protocol[InputT]):
-    """A subclass needs `name`, `Input` and `graph`. Its docstring describes its route."""
+    """A subclass needs `name`, `Input` and `graph`. Its docstring describes its route and tool."""
 
     name: str
     Input: type[InputT]
     resumable: bool = True
+    is_tool: bool = True  # whether `agentsm mcp` offers it
     prompts: Path | None = None  # a folder of templates, besides the shipped ones
     writes_a_script: bool = False
 

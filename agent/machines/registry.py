@@ -29,6 +29,11 @@ def served_machines() -> dict[str, str]:
     return _SERVED | {k: v for k, v in installed.items() if k not in _SERVED | _COMMAND_ONLY}
 
 
+def tool_machines() -> list[str]:
+    """Those that a coding agent may call."""
+    return [name for name in _COMMAND_ONLY | served_machines() if load_machine(name).is_tool]
+
+
 @cache
 def load_machine(name: str) -> Machine[Any]:
     if path := (_SERVED | _COMMAND_ONLY).get(name):

@@ -69,4 +69,6 @@ class _Stream(EventSourceResponse):
             if name == "final":
                 body = _body(outcome_from(happened))
                 name = "final" if happened["status"] == "success" else "error"
+            elif name not in ("token", "retract"):
+                continue
             yield format_sse_event(event=name, data_str=json_bytes(body).decode())

@@ -51,7 +51,7 @@ class BackgroundRun:
     def _listen(self, happened: Event) -> None:
         if happened["type"] == "warning":
             _log.warning(printable(happened["message"]))
-        elif happened["type"] in ("token", "retract"):
+        if happened["type"] != "final":
             self._send(happened)
 
     def _send(self, happened: Event) -> None:
@@ -62,6 +62,11 @@ class BackgroundRun:
 class RunPool:
     def __init__(self, settings: Settings, local: LocalOptions, most: int) -> None:
         self._settings, self._local, self._free = settings, local, threading.BoundedSemaphore(most)
+
+    @staticmethod
+    def default_size(runner: Runner) -> int:
+        """The embedded engine answers one request at a time, so a longer queue would time out."""
+        return 8 if runner.is_embedded else 128
 
     def start(self, job: Job, *, streams: bool = False) -> BackgroundRun:
         local = replace(self._local, streams=streams)

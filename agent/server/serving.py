@@ -16,9 +16,8 @@ from agent.machines.npc.machine import warm_up
 from agent.runtime.runner import Runner
 from agent.server.app import build_app
 from agent.server.guard import Access
+from agent.server.pool import RunPool
 
-# The embedded engine answers one request at a time, so a longer queue would only time out.
-MAX_REQUESTS, MAX_ON_THE_ENGINE = 128, 8
 _KEEP_ALIVE_SECONDS = 120
 
 
@@ -33,7 +32,7 @@ def serve(
 ) -> None:
     with _listening(access.host, port) as listener:
         run = Runner(settings, emit=emit)
-        most = most_requests or (MAX_ON_THE_ENGINE if run.is_embedded else MAX_REQUESTS)
+        most = most_requests or RunPool.default_size(run)
         app = build_app(run.settings, local, access, most)
         if run.is_embedded:
             emit(note("warming the model"))

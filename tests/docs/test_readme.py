@@ -33,7 +33,9 @@ SCRIPTS = {
     "hold ERROR": ({"generator": COUNT}, "fileinput"),
     "2+2": ({}, "4"),
     "ERROR lines": ({"method": '{"method": "program"}', "program": COUNT}, "2"),
-    "select": ({}, "Third title"),
+    "--want": ({}, "Third title"),
+    "--field": ({}, "Third title,/item/3"),
+    "--schema": ({"json": '{"order": 1042, "total": 1250, "customer": null}'}, '"total": 1250'),
     "kettle": ({"call": REFUND}, "Refunded $39"),
     "--json": ({}, '"target": "door"'),
     "bell": ({"dialogue": "The smith Oren did. Why?"}, "Oren"),
@@ -81,7 +83,8 @@ def test_the_python_example_holds():
 def test_each_command_of_the_readme_works(server, line, monkeypatch):
     shutil.copytree(ROOT / "examples", "examples")
     Path("app.log").write_text("ERROR one\nfine\nERROR two\n")
-    Path("page.html").write_text("<h2>First title</h2><h2>Second title</h2><h2>Third title</h2>")
+    titles = enumerate(["First title", "Second title", "Third title"], 1)
+    Path("page.html").write_text("".join(f"<h2><a href=/item/{n}>{t}</a></h2>" for n, t in titles))
     ((replies, printed),) = [script for word, script in SCRIPTS.items() if word in line]
     server.set(**replies)
     agent.retry("6*7")

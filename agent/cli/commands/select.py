@@ -1,23 +1,29 @@
 """`agentsm select`."""
 
+import json
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import typer
 
 from agent.cli import inputs, options
 from agent.cli.run_command import Command, cost_of
+from agent.cli.ui import output
 from agent.cli.ui.display import Display
 from agent.core.errors import UsageError
 from agent.core.outcome import Outcome
 from agent.core.text import one_line
 
 
-@options.shared("output", options.RUN, options.RESULT, max="The model's most steps. Default: 15.")
+@options.shared(
+    "output best_effort", options.RUN, options.RESULT, max="The model's most steps. Default: 15."
+)
 def select(
     flags: options.Flags,
-    page: Annotated[str | None, typer.Argument(help="An HTML file. - reads it from stdin.")] = None,
+    pages: Annotated[
+        list[str] | None, typer.Argument(help="HTML files. - reads one from stdin.")
+    ] = None,
     want: Annotated[
         list[str] | None,
         typer.Option(metavar="TEXT", help="The text of an element to match. Give two or more."),
@@ -32,31 +38,123 @@ def select(
     agent: Annotated[
         bool, typer.Option("--agent", help="Let the model find the selector, and not code.")
     ] = False,
+    field: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=TEXT", help="A value of one example record. Repeatable."),
+    ] = None,
+    save: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Keep the rule here.", readable=False)
+    ] = None,
+    using: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="Apply a rule that was saved.")
+    ] = None,
+    form: Annotated[
+        Literal["jsonl", "csv"] | None,
+        typer.Option("--format", help="How records are printed. Default: jsonl."),
+    ] = None,
 ) -> None:
-    """Find one CSS selector for some elements of a page, and the others of their kind."""
+    """Find a CSS selector, or every record of a page, from examples."""
     with (command := Command(flags)).running(_summarise, attempt_name="step"):
-        from agent.machines.select.machine import SelectRequest
-        from agent.machines.select.page import decoded
-
-        if page is None and inputs.on_terminal():
+        if not pages and inputs.on_terminal():
             raise UsageError("no page given; pass an HTML file, or pipe one in")
-        if page and page.startswith(("http://", "https://")):
+        pages, rule = pages or ["-"], inputs.only_one(using, "--using", "run each rule by itself")
+        if any(page.startswith(("http://", "https://")) for page in pages):
             raise UsageError("select reads a file and not a URL; use `curl -sL URL | agentsm …`")
-        html = decoded(inputs.read_source_bytes(Path(page or "-")))
-        fields = {"input": html, "want": want or [], "not": exclude or [], "agent": agent}
-        request = SelectRequest.model_validate(fields | {"max_attempts": flags.settings.max})
-        command.perform("select", request)
-        if extract and (found := command.outcome).status == "success":
-            texts = "".join(f"{text}\n" for text in found.details["texts"])
-            command.outcome = replace(found, result=texts)
+        if not (field or rule) and (form or len(pages) > 1):
+            raise UsageError("--format and several pages are for records; use --field or --using")
+        if extract and (field or rule):
+            raise UsageError("--extract is for --want, and records hold their texts; drop it")
+        inputs.one_reader_of_stdin("", rule, *map(Path, pages))
+        if save:
+            _check_rule_file(save, [*map(Path, pages), flags.output])
+        request = {"want": want or [], "not": exclude or [], "agent": agent}
+        request |= {"fields": _example_record(field or []), "rule": rule and _read_rule(rule)}
+        _select_in(command, pages, request | {"max_attempts": flags.settings.max}, form or "jsonl")
+        if (found := command.outcome).status == "success":
+            if extract:
+                texts = "".join(f"{text}\n" for text in found.details["texts"])
+                command.outcome = replace(found, result=texts)
+            if save:
+                _save(save, found.details["rule"])
+
+
+def _select_in(command: Command, pages: list[str], fields: dict[str, Any], form: str) -> None:
+    """Each page is a run. The first gives the rule, and the outcome holds the records of all."""
+    from agent.machines.select.machine import SelectRequest
+    from agent.machines.select.page import decoded
+    from agent.machines.select.rules import written
+
+    passed: list[Outcome] = []
+    faults: list[str] = []
+    for page in pages:
+        command.outcome = Outcome(status="error")
+        html = decoded(inputs.read_source_bytes(Path(page)))
+        command.display.subject = f"{page}: " * (len(pages) > 1)
+        command.perform(
+            "select", SelectRequest.model_validate(fields | {"input": html, "format": form})
+        )
+        if len(pages) == 1 or (command.outcome.exit_code and not fields["rule"]):
+            return
+        if command.outcome.exit_code:
+            faults.append(f"{page}: {command.outcome.error}")
+        else:
+            passed.append(command.outcome)
+            fields = {"rule": command.outcome.details["rule"]}
+    records = [record for each in passed for record in each.details["records"]]
+    whole, text = passed[0] if passed else command.outcome, written(records, form)
+    whole = replace(whole, result=text, details=whole.details | {"records": records})
+    if faults:
+        for fault in faults[:-1]:
+            output.print_error(fault)
+        details: dict[str, Any] = {"selector": None, "texts": []}
+        whole = replace(whole, status="failed", result=None, evidence=None, details=details)
+        whole = replace(whole, candidate=text, error=faults[-1])
+    command.outcome = whole
+
+
+def _example_record(given: list[str]) -> dict[str, str]:
+    record: dict[str, str] = {}
+    for name, equals, text in (each.partition("=") for each in given):
+        if not (equals and (name := name.strip())):
+            raise UsageError(
+                f"--field {one_line(name, 60)!r} needs a name and a text; write NAME=TEXT"
+            )
+        if name in record:
+            raise UsageError(f"--field {name} is given twice; give the values of one record")
+        record[name] = text
+    return record
+
+
+def _read_rule(path: Path) -> object:
+    from agent.core.validation import validated
+    from agent.machines.select.rules import Rule
+    from agent.machines.shared.documents import parse_json
+
+    return validated(Rule, parse_json(inputs.read_source(path), str(path)), str(path))
+
+
+def _check_rule_file(path: Path, others: list[Path | None]) -> None:
+    if str(path) == "-" or path.resolve() in (each.resolve() for each in others if each):
+        raise UsageError("--save needs a file of its own; name another")
+    output.check_destination(path, "--save")
+
+
+def _save(path: Path, rule: object) -> None:
+    try:
+        output.write_result(path, json.dumps(rule, indent=2, ensure_ascii=False), executable=False)
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}; choose another --save") from None
 
 
 def _summarise(display: Display, outcome: Outcome) -> None:
+    if records := outcome.details.get("records"):
+        gaps = {name: sum(each[name] is None for each in records) for name in records[0]}
+        lacking = "".join(f"; {count:,} without {name}" for name, count in gaps.items() if count)
+        display.say(f"{len(records):,} record{'s' * (len(records) > 1)}{lacking}", "green")
     if texts := outcome.details["texts"]:
         last = f", to {one_line(texts[-1], 40)!r}" if len(texts) > 1 else ""
         display.say(f"{len(texts):,} matched, from {one_line(texts[0], 40)!r}{last}", "green")
     if outcome.model:
         display.say(
-            f"step {outcome.attempts} of {outcome.max_attempts} · {cost_of(outcome)}",
-            "dim",
+            f"step {outcome.attempts} of {outcome.max_attempts} · {cost_of(outcome)}", "dim"
         )

@@ -26,7 +26,7 @@ def verify(
         inputs.one_reader_of_stdin("", script, *(examples or ()), *(test or ()))
         checks = inputs.read_checks(example, examples, test, script)
         source = inputs.read_source(script)
-        command.perform("verify", VerifyRequest(input=source, title=str(script), **checks))
+        command.perform("verify", VerifyRequest(input=source, **checks))
 
 
 def _summarise(display: Display, outcome: Outcome) -> None:

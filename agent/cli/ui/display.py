@@ -23,6 +23,7 @@ class Display:
         self._progress = ""
         self._tokens = 0
         self._last_tenth = -1
+        self.subject = ""  # starts each warning, where there are several runs
 
     def __call__(self, event: Event) -> None:
         match event["type"]:
@@ -72,7 +73,7 @@ class Display:
         self._go_live()
 
     def warn(self, message: str) -> None:
-        self.say(f"warning: {message}", "yellow", always=True)
+        self.say(f"warning: {self.subject}{message}", "yellow", always=True)
 
     def close(self) -> None:
         if self._live:

@@ -22,9 +22,13 @@ from agent.machines.shared.files import read_text
 
 
 class CheckedRequest(MachineInput):
-    examples: list[str | dict[str, Any]] = Field(default=[])
+    examples: list[str | dict[str, Any]] = Field(
+        default=[],
+        description="Runs that it must match: 'ARGS => OUTPUT', or objects with args, stdin, files,"
+        " stdout, exit_code and files_after.",
+    )
     test: str | None = Field(
-        default=None, description="The source of a test file. It runs in the sandbox."
+        default=None, description="The source of a test file. It imports `script`."
     )
     tests: list[dict[str, str]] = Field(
         default=[], description="Further tests, each as files by name."

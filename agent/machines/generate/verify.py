@@ -11,7 +11,7 @@ from agent.core.context import Context
 from agent.core.errors import UsageError
 from agent.core.events import note, warning
 from agent.core.local_options import LocalOptions
-from agent.core.machine import Machine, Run, RunSpec, Update
+from agent.core.machine import Machine, Run, RunSpec, Update, main_text
 from agent.core.outcome import Outcome
 from agent.core.protocols import Sandbox
 from agent.core.settings import Settings
@@ -20,11 +20,12 @@ from agent.machines.generate.user_checks import CheckedRequest, UserChecks, prep
 
 
 class VerifyRequest(CheckedRequest):
-    input: str
-    title: str
+    input: str = main_text("script", "The source of a Python script.")
 
 
 class Verify(Machine[VerifyRequest]):
+    """Runs a Python script on examples and pytest tests, in a sandbox and with no model."""
+
     name = "verify"
     Input = VerifyRequest
     resumable = False
@@ -38,7 +39,7 @@ class Verify(Machine[VerifyRequest]):
             raise UsageError(
                 "there is nothing to check; add --example, --examples, --test or --check"
             )
-        spec = RunSpec(request.title, request=given.stored)
+        spec = RunSpec(request.name, request=given.stored)
         start = {"attempts": 1, "max_attempts": 1, "result": None}
         return run.supervise(spec, start, _verify(request.input, given, run.context(Context)))
 

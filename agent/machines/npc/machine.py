@@ -41,7 +41,7 @@ class Npc(Machine[NpcRequest]):
 
     name = "npc"
     Input = NpcRequest
-    resumable = False
+    resumable = is_tool = False
 
     def graph(self) -> "MachineGraph":
         from agent.machines.npc.graph import build_graph

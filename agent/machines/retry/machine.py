@@ -41,7 +41,7 @@ class RetryRequest(MachineInput):
 
 
 class Retry(Machine[RetryRequest]):
-    """Executes, verifies and corrects."""
+    """Does a task and verifies the result: arithmetic, a question on data, or JSON from text."""
 
     name = "retry"
     Input = RetryRequest

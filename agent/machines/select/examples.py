@@ -7,7 +7,7 @@ from functools import cached_property
 from agent.machines.select.kinds import CELLS, HEADINGS, are_one_kind, pattern_of
 from agent.machines.select.locating import Located, Place
 from agent.machines.select.marks import marks_of, names_of
-from agent.machines.select.page import Node, Page, ids, lineage, position, tag_of
+from agent.machines.select.page import Node, Page, children, ids, lineage, position, tag_of
 from agent.machines.select.patterns import css
 
 _MAX_STARTS = 20
@@ -33,7 +33,7 @@ class _Option:
     def fit(self, other: "_Option") -> tuple[bool, bool, float, int]:
         """Greater is better. Among equals, a near neighbour wins."""
         likeness = _likeness(self, other)
-        return likeness >= _ALIKE, other.is_whole, likeness, len(ids(self.line) & ids(other.line))
+        return other.is_whole, likeness >= _ALIKE, likeness, len(ids(self.line) & ids(other.line))
 
 
 def _features(node: Node) -> list[str]:
@@ -89,9 +89,9 @@ def _is_mention(place: list[_Option]) -> bool:
     )
 
 
-def _rank(options: list[_Option]) -> tuple[bool, int, float]:
+def _rank(options: list[_Option]) -> tuple[int, bool, float]:
     likeness = min(_likeness(options[0], each) for each in options)
-    return likeness >= _ALIKE, sum(each.is_whole for each in options), likeness
+    return sum(each.is_whole for each in options), likeness >= _ALIKE, likeness
 
 
 def _best_level(page: Page, levels: list[list[Node]]) -> tuple[list[Node], int]:
@@ -108,14 +108,22 @@ def _best_level(page: Page, levels: list[list[Node]]) -> tuple[list[Node], int]:
         says_more = sum(
             m.text().split() != holders[m.mem_id] for m in matches if m.mem_id in holders
         )
-        with_text = sum(bool(each.text().strip()) for each in matches)
+        # A row of another shape is a heading or a note, and says nothing of the examples' kind.
+        shapes = {_row_shape(each) for each in outer}
+        bare = (each for each in matches if each.mem_id not in holders and each.text().strip())
+        has_more = any(_row_shape(each) in shapes for each in bare)
         is_split = len(holders) < count
         adds_nothing = is_formatting and not says_more and len(matches) == count
         # `<li><b>Term</b>: more words</li>` in most items means that the term is the kind.
-        is_partial = with_text > count and 2 * says_more < len(holders)
+        is_partial = has_more and 2 * says_more < len(holders)
         if is_split or is_partial or (adds_nothing and not names_of(inner)):
             chosen, count = outer, len(matches)
     return chosen, count
+
+
+def _row_shape(node: Node) -> object:
+    row = node.parent if tag_of(node) in CELLS else None
+    return None if row is None else (frozenset(names_of(row)), len(list(children(row))))
 
 
 def _holders(inner: list[Node], outer: set[int]) -> dict[int, list[str]]:

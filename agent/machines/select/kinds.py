@@ -19,6 +19,7 @@ from agent.machines.select.patterns import Pattern, Step, css
 CELLS = {"td", "th"}
 HEADINGS = {"h1", "h2", "h3", "h4", "h5", "h6"}
 _ITEMS = {"li", "tr", "dl", "dt", "dd", "option", "section", "article", "tbody"}
+_WRAPPERS = {"a", "b", "strong", "i", "em"}
 _CELL_NAME = re.compile("cell|col|field|value|stat", re.IGNORECASE)
 _MAX_SCOPES = 5
 _MAX_LEVELS_IN_A_RECORD = 8
@@ -38,7 +39,7 @@ def pattern_of(examples: list[Node]) -> Pattern:
         examples = [examples[0], *(_twins(examples[0], None) or _twins(examples[0], 1))]
     lines = [lineage(each) for each in examples]
     steps: list[Step] = []
-    is_named = False
+    is_named, length = False, 0
     for level, at_level in enumerate(zip(*lines, strict=False)):
         nodes = list(at_level)
         tags = {css_tag(each) for each in nodes}
@@ -49,14 +50,20 @@ def pattern_of(examples: list[Node]) -> Pattern:
         # With no name yet, a bare `ul > li` says too little, so even an instance's id is used.
         if holds_all and (_id_names_a_role(nodes[0]) or not (is_named or marks)):
             marks += id_mark(nodes[0])
-        column = _column(nodes, marks, is_named)
+        length = level + 1
+        if is_named and tags <= _WRAPPERS and not (marks or holds_all):
+            continue  # a named thing is the same kind of thing with or without a link around it
+        column, is_parent = (
+            _column(nodes, marks, is_named),
+            bool(steps) and steps[-1].level == level - 1,
+        )
         steps.append(
-            Step(level, tags.pop() if len(tags) == 1 else "", (*marks, *column), level > 0)
+            Step(level, tags.pop() if len(tags) == 1 else "", (*marks, *column), is_parent)
         )
         is_named = is_named or bool(marks) or tags <= HEADINGS
         if holds_all and (is_named or steps[-1].tag in LANDMARKS):
             break
-    return (*steps, *_scopes([line[len(steps) :] for line in lines], len(steps)))
+    return (*steps, *_scopes([line[length:] for line in lines], length))
 
 
 def _id_names_a_role(node: Node) -> bool:

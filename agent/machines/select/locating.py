@@ -11,6 +11,7 @@ from agent.core.errors import UsageError
 from agent.core.text import one_line
 from agent.machines.select.page import MAX_DEPTH, TOO_DEEP, Node, Page, children, text_of
 
+ATTRIBUTES = ("href", "src", "title", "content")
 MAX_EXCERPT = 3000
 _INVISIBLE = "\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff"
 
@@ -39,14 +40,31 @@ def squeezed(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
-def locate(page: Page, texts: Sequence[str]) -> list[Located]:
+def locate(page: Page, texts: Sequence[str], attribute: str | None = None) -> list[Located]:
+    """With an attribute, a text is looked for as its value first."""
     found = _search(page, texts)
+    for number, each in enumerate(found):
+        if attribute and (places := with_value(page, attribute, each.text)):
+            found[number] = Located(each.text, places)
     for number, each in enumerate(found):
         if not each.places and (plain := html.unescape(each.text)) != each.text:
             found[number] = _search(page, [plain])[0]
         if not found[number].places:
             raise UsageError(_missing(page, each.text))
     return found
+
+
+def attribute_of(page: Page, texts: Sequence[str]) -> str | None:
+    """The one that holds all the texts, unless each is also some element's whole text."""
+    names = (name for name in ATTRIBUTES if all(with_value(page, name, text) for text in texts))
+    name = next(names, None)
+    return None if not name or all(each.whole for each in _search(page, texts)) else name
+
+
+def with_value(page: Page, attribute: str, text: str) -> list[Place]:
+    spellings = {squeezed(text), squeezed(html.unescape(text))}
+    holders = page.match(f"[{attribute}]")
+    return [[each] for each in holders if squeezed(each.attributes[attribute] or "") in spellings]
 
 
 def _search(page: Page, texts: Sequence[str]) -> list[Located]:

@@ -2,20 +2,24 @@
 
 import json
 from collections.abc import Iterator
+from typing import Literal
 
 from pydantic import Field
 
+from agent.core.errors import UsageError
 from agent.core.events import note, warning
 from agent.core.local_options import LocalOptions
 from agent.core.machine import Machine, MachineInput, Run, RunSpec, Update, main_text
 from agent.core.outcome import Outcome
 from agent.core.protocols import Call
-from agent.core.text import one_line
+from agent.machines.select.doubts import doubts
 from agent.machines.select.graph import build_gate
 from agent.machines.select.locating import excerpt
 from agent.machines.select.nodes import Functions
-from agent.machines.select.page import ids, text_of
-from agent.machines.select.state import Search
+from agent.machines.select.page import Page
+from agent.machines.select.records import doubts_about, learn_rule
+from agent.machines.select.rules import FieldRule, Rule, fault_in, records_of, written
+from agent.machines.select.state import Search, check_texts
 from agent.machines.workflow.drawing import draw
 from agent.machines.workflow.gate import FIRST_STATE
 from agent.machines.workflow.nodes import report_call
@@ -29,13 +33,16 @@ class SelectRequest(MachineInput):
     max_bytes = 16 << 20
 
     input: str = main_text("html", "The page itself.")
-    want: list[str]
-    exclude: list[str] = Field([], alias="not")
+    want: list[str] = Field(default=[], description="Texts of elements, to find their selector.")
+    exclude: list[str] = Field([], alias="not", description="Texts of elements to leave out.")
     agent: bool = False
+    fields: dict[str, str] = Field(default={}, description="One example record, to find them all.")
+    rule: Rule | None = Field(default=None, description="The `rule` of an earlier result.")
+    format: Literal["jsonl", "csv"] = "jsonl"
 
 
 class Select(Machine[SelectRequest]):
-    """Finds a CSS selector from example texts."""
+    """Finds a CSS selector from example texts, or every record of a page from one of them."""
 
     name = "select"
     Input = SelectRequest
@@ -44,13 +51,52 @@ class Select(Machine[SelectRequest]):
         return draw(build_gate(Functions))
 
     def run(self, request: SelectRequest, local: LocalOptions, run: Run) -> Outcome:
+        if (
+            bool(request.want or request.exclude or request.agent)
+            + bool(request.fields)
+            + bool(request.rule)
+            > 1
+        ):
+            raise UsageError("--field and --using take no other way to select; keep one")
         steps = request.max_attempts or DEFAULT_STEPS
+        title = ", ".join(
+            request.want or request.fields.values() or (request.rule.fields if request.rule else ())
+        )
         start = {"max_attempts": steps, "details": {"selector": None, "texts": []}}
-        spec = RunSpec(", ".join(request.want), "replies", bulk=("input",))
-        return run.supervise(spec, start, _updates(request, run, steps))
+        updates = (
+            _records(request, run)
+            if request.fields or request.rule
+            else _selector(request, run, steps)
+        )
+        return run.supervise(RunSpec(title, "replies", bulk=("input",)), start, updates)
 
 
-def _updates(request: SelectRequest, run: Run, steps: int) -> Iterator[Update]:
+def _records(request: SelectRequest, run: Run) -> Iterator[Update]:
+    """No model is involved."""
+    page, rule = Page(request.input), request.rule
+    if rule is None:
+        check_texts([*request.fields.values()], [])
+        rule = learn_rule(page, request.fields)
+    records = records_of(page, rule) if rule else []
+    fault = fault_in(records, rule) if rule else "no rule gives these values as one record"
+    if fault or not rule:
+        fix = "make the rule again from this page" if request.rule else "take them all from one"
+        yield {"status": "failed", "attempts": 1, "error": f"{fault}; {fix}"}
+        return
+    for doubt in doubts_about(page, rule, records, is_new=not request.rule):
+        run.emit(warning(doubt))
+    details = {"selector": rule.record, "texts": [], "records": records, "rule": rule.model_dump()}
+    result = written(records, request.format)
+    yield {
+        "status": "success",
+        "attempts": 1,
+        "result": result,
+        "evidence": "examples",
+        "details": details,
+    }
+
+
+def _selector(request: SelectRequest, run: Run, steps: int) -> Iterator[Update]:
     search = Search(request.input, request.want, request.exclude)
     context = run.context(WorkflowContext, gate=build_gate(Functions(search)))
     selector = None if request.agent else _by_code(search, context)
@@ -61,10 +107,14 @@ def _updates(request: SelectRequest, run: Run, steps: int) -> Iterator[Update]:
             selector = update["result"] if update.get("status") == "success" else None
             yield update | {"result": None, "candidate": search.selector}
     if selector is not None:
-        texts = search.page.texts(selector)
-        for doubt in _doubts(search, selector, texts):
+        texts = search.texts(selector)
+        for doubt in doubts(search, selector, texts):
             context.emit(warning(doubt))
-        details = {"selector": selector, "texts": texts}
+        text = FieldRule(attribute=search.attribute, required=True)
+        rule = Rule.model_construct(record=selector, fields={search.attribute or "text": text})
+        details = {"selector": selector, "texts": texts, "rule": rule.model_dump()}
+        if search.attribute:
+            context.emit(note(f"the texts are in the attribute {search.attribute}"))
         yield {"result": selector, "evidence": "examples", "details": details}
 
 
@@ -94,24 +144,3 @@ def _by_model(run: Run, search: Search, context: WorkflowContext, steps: int) ->
     )
     messages = [{"role": role, "content": text} for role, text in goal]
     return run.updates(build_graph, first_state(messages, steps), context)
-
-
-def _doubts(search: Search, selector: str, texts: list[str]) -> Iterator[str]:
-    """The check proves that the examples match. Which others are of their kind is a guess."""
-    page = search.page
-    matched = ids(page.match(selector))
-    for wanted in search.wanted:
-        if not any(ids(place) & matched for place in wanted.whole):
-            holder = next(n for place in wanted.part for n in place if n.mem_id in matched)
-            yield (
-                f"{one_line(wanted.text, 60)!r} is only a part of its element, "
-                f"which reads {one_line(text_of(holder), 80)!r}"
-            )
-    if len(search.kinds) > 1:
-        yield f"the examples are of {len(search.kinds)} different kinds, and it matches them all"
-    if len(texts) <= len(search.wanted):
-        yield "it matches only the examples; no other element looks like them"
-    if selector != search.derived and texts != (derived := page.texts(search.derived)):
-        yield f"it matches {len(texts)}, where `{search.derived}` matches {len(derived)}"
-    if any("\ufffd" in text for text in texts):
-        yield "some bytes don't fit the page's charset; declare the right one with <meta charset>"

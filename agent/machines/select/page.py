@@ -74,8 +74,11 @@ class Page:
             pass
         raise ValueError(f"{selector!r} is not a CSS selector, such as `ul.menu a`.")
 
-    def texts(self, selector: str) -> list[str]:
+    def texts(self, selector: str, attribute: str | None = None) -> list[str]:
         """What each match reads as, on one line."""
+        if attribute:
+            values = (each.attributes.get(attribute) for each in self.match(selector))
+            return [" ".join(each.split()) for each in values if each is not None]
         for block in self._parser.css(f":is({_BREAKS}):is(:is({selector}) *)"):
             block.insert_before(" ")
             block.insert_after(" ")

@@ -8,9 +8,9 @@ from agent.core.text import one_line
 from agent.machines.select.examples import examples_by_kind
 from agent.machines.select.exclusion import narrowed, strangers
 from agent.machines.select.kinds import pattern_of
-from agent.machines.select.locating import locate, squeezed
+from agent.machines.select.locating import attribute_of, locate, squeezed
 from agent.machines.select.page import Node, Page, lineage
-from agent.machines.select.patterns import css, shortened
+from agent.machines.select.patterns import Pattern, css, shortened
 
 MAX_TEXTS = 100
 MAX_CHARACTERS = 10_000
@@ -18,9 +18,10 @@ MAX_CHARACTERS = 10_000
 
 class Search:
     def __init__(self, source: bytes | str, want: Sequence[str], exclude: Sequence[str]) -> None:
-        _check_texts(want, exclude)
+        check_texts(want, exclude)
         self.page = Page(source)
-        located = locate(self.page, [*want, *exclude])
+        self.attribute = attribute_of(self.page, want)
+        located = locate(self.page, [*want, *exclude], self.attribute)
         self.wanted, self.excluded = located[: len(want)], located[len(want) :]
         self.selector: str | None = None
         self.validated: str | None = None
@@ -42,26 +43,33 @@ class Search:
     @cached_property
     def derived(self) -> str:
         """The selector that code proposes. It is not validated."""
-        selectors = []
-        for examples in self.kinds:
-            pattern = pattern_of(examples)
-            look_alikes = strangers(self.page, pattern, examples)
-            pattern = narrowed(self.page, pattern, examples, look_alikes, with_their_like=False)
-            pattern = narrowed(self.page, pattern, examples, {*self.unwanted}, with_their_like=True)
-            selectors.append(css(shortened(self.page, pattern)))
-        return ", ".join(dict.fromkeys(selectors))
+        patterns = (self.pattern_for(examples) for examples in self.kinds)
+        return ", ".join(dict.fromkeys(map(css, patterns)))
+
+    def pattern_for(self, examples: list[Node]) -> Pattern:
+        return derive(self.page, examples, {*self.unwanted})
+
+    def texts(self, selector: str) -> list[str]:
+        return self.page.texts(selector, self.attribute)
 
 
-def _check_texts(want: Sequence[str], exclude: Sequence[str]) -> None:
+def derive(page: Page, examples: list[Node], unwanted: set[int]) -> Pattern:
+    pattern = pattern_of(examples)
+    look_alikes = strangers(page, pattern, examples)
+    pattern = narrowed(page, pattern, examples, look_alikes, with_their_like=False)
+    return shortened(page, narrowed(page, pattern, examples, unwanted, with_their_like=True))
+
+
+def check_texts(want: Sequence[str], exclude: Sequence[str]) -> None:
     if not want:
-        raise UsageError("no example given; add --want with the text of an element")
+        raise UsageError("no example given; add --want TEXT, or --field NAME=TEXT")
     texts = [*want, *exclude]
     if len(texts) > MAX_TEXTS or max(map(len, texts)) > MAX_CHARACTERS:
         raise UsageError(
             f"the limit is {MAX_TEXTS} texts of {MAX_CHARACTERS:,} characters; pass less"
         )
     if not all(map(squeezed, texts)):
-        raise UsageError("a --want or --not is empty; give it the text of an element")
+        raise UsageError("a --want, --not or --field is empty; give it the text of an element")
     for text in want:
         if squeezed(text) in map(squeezed, exclude):
             raise UsageError(f"{one_line(text, 100)!r} is both wanted and excluded; drop one")

@@ -22,6 +22,7 @@ class WorkflowRequest(MachineInput):
 class RunWorkflow(Machine[WorkflowRequest]):
     name = "run"
     Input = WorkflowRequest
+    is_tool = False
 
     def defaults(self, given: Settings, local: LocalOptions) -> Settings:
         # The file's timeout is for one step, and its URL is for its own model.

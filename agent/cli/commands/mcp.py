@@ -1,0 +1,21 @@
+"""`agentsm mcp`."""
+
+from importlib.util import find_spec
+
+from agent.cli import options
+from agent.core.errors import UsageError
+
+
+@options.shared("judge_model debug", options.RUN)
+def mcp(flags: options.Flags) -> None:
+    """Offer verify, generate, retry and select to a coding agent, as MCP tools on stdio."""
+    if not find_spec("mcp"):
+        raise UsageError("agentsm mcp needs an extra; install 'agentsm[mcp]'")
+    import asyncio
+
+    from agent.runtime.runner import Runner
+    from agent.server.mcp import serve_tools
+    from agent.server.pool import RunPool
+
+    first = Runner(flags.settings)
+    asyncio.run(serve_tools(RunPool(first.settings, flags.local, RunPool.default_size(first))))

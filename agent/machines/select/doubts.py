@@ -1,0 +1,80 @@
+"""The check proves that the examples match. Which others are of their kind is a guess."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from agent.core.text import one_line
+from agent.machines.select.kinds import HEADINGS
+from agent.machines.select.page import Node, children, ids, lineage, text_of
+from agent.machines.select.patterns import css
+from agent.machines.select.state import Search
+
+_MAX_GROWTH = 1.25  # a selector that matches far more is after another kind of thing
+
+
+def doubts(search: Search, selector: str, texts: list[str]) -> Iterator[str]:
+    matched = ids(search.page.match(selector))
+    for wanted in search.wanted:
+        if not any(ids(place) & matched for place in wanted.whole):
+            holder = next(n for place in wanted.part for n in place if n.mem_id in matched)
+            yield (
+                f"{one_line(wanted.text, 60)!r} is only a part of its element, "
+                f"which reads {one_line(text_of(holder), 80)!r}"
+            )
+    if len(search.kinds) > 1:
+        yield f"the examples are of {len(search.kinds)} different kinds, and it matches them all"
+    if len(texts) <= len(search.wanted):
+        yield "it matches only the examples; no other element looks like them"
+    if selector != search.derived and texts != (derived := search.texts(search.derived)):
+        yield f"it matches {len(texts)}, where `{search.derived}` matches {len(derived)}"
+    elif len(search.kinds) == 1 and (rival := next(_rivals(search, selector), None)):
+        yield rival
+    if any("\ufffd" in text for text in texts):
+        yield "some bytes don't fit the page's charset; declare the right one with <meta charset>"
+
+
+def _rivals(search: Search, selector: str) -> Iterator[str]:
+    """Other simple selectors that fit the examples, each with a text that tells the two apart."""
+    page, ours = search.page, search.page.match(selector)
+    our_ids, our_texts = ids(ours), {_shown(search, each) for each in ours}
+    for other in dict.fromkeys(_alternatives(search)):
+        theirs = [each for each in page.match(other) if not page.in_margin(each)]
+        if ids(theirs) == our_ids or not ids(theirs).isdisjoint(search.unwanted):
+            continue
+        if not len(ours) / 3 <= len(theirs) <= len(ours) * _MAX_GROWTH + 3:
+            continue
+        their_texts = {_shown(search, each) for each in theirs}
+        for flag, nodes, known in (("want", theirs, our_texts), ("not", ours, their_texts)):
+            if texts := [t for each in nodes if (t := _shown(search, each)) and t not in known]:
+                text = one_line(min(texts[:50], key=lambda each: (len(each) < 3, len(each))), 200)
+                yield (
+                    f"`{other}` fits the examples too, and matches {len(page.match(other))}, "
+                    f"not {len(ours)}; if you meant that, add --{flag} {text!r}"
+                )
+
+
+def _shown(search: Search, node: Node) -> str:
+    return (node.attributes.get(search.attribute) or "") if search.attribute else text_of(node)
+
+
+def _alternatives(search: Search) -> Iterator[str]:
+    examples = search.kinds[0]
+    pattern = search.pattern_for(examples)
+    for length in range(len(pattern) - 1, 0, -1):  # with fewer of its ancestors
+        if length > 1 or pattern[0].name or pattern[0].tag in HEADINGS:
+            yield css(pattern[:length])
+    yield css((replace(pattern[0], marks=pattern[0].marks[:1]), *pattern[1:]))
+    for step in () if search.attribute else (_around, _inside):
+        nested = examples
+        while all(nodes := [step(each) for each in nested]):
+            nested = [each for each in nodes if each]
+            yield css(search.pattern_for(nested))
+
+
+def _around(node: Node) -> Node | None:
+    """The element around it, if that reads the same."""
+    return next((each for each in lineage(node)[1:2] if text_of(each) == text_of(node)), None)
+
+
+def _inside(node: Node) -> Node | None:
+    return next((each for each in children(node) if text_of(each) == text_of(node)), None)

@@ -1,0 +1,228 @@
+"""Makes the rule for every record of a page from one example record."""
+
+import html
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import islice, product
+
+from agent.core.errors import UsageError
+from agent.core.text import one_line
+from agent.machines.select.kinds import CELLS
+from agent.machines.select.locating import ATTRIBUTES, locate, squeezed, with_value
+from agent.machines.select.marks import GENERATED, css_tag, frailty, marks_of, names_of
+from agent.machines.select.page import Node, Page, children, ids, lineage, position, tag_of, text_of
+from agent.machines.select.patterns import css
+from agent.machines.select.rules import FieldRule, Record, Rule, records_of, values_of
+from agent.machines.select.state import derive
+
+_MAX_PLACES = 50  # of the rarest value, around which the record is looked for
+_MAX_READINGS = 5
+_INLINE = {"a", "b", "i", "em", "strong", "span", "code", "font", "small"}
+
+
+@dataclass(frozen=True)
+class _Spot:
+    """Where one value of the example stands."""
+
+    nested: list[Node]  # elements that all read the same, innermost first
+    attribute: str | None = None
+    is_whole: bool = True
+
+
+def learn_rule(page: Page, example: Mapping[str, str]) -> Rule | None:
+    """None unless the rule gives the example back. Of several, the one with most whole records."""
+    spots = {name: _spots(page, text) for name, text in example.items()}
+    rules = [
+        rule
+        for reading in _readings(page, spots)
+        for record, rows in _layouts(page, reading)
+        if (rule := _rule(page, record, rows, reading, example))
+    ]
+    counts = [sum(all(each.values()) for each in records_of(page, rule)) for rule in rules]
+    if not rules:
+        return None
+    records = records_of(page, rule := rules[counts.index(max(counts))])
+    for name, field in rule.fields.items():
+        field.required = all(record[name] for record in records)
+    return rule
+
+
+def _spots(page: Page, text: str) -> list[_Spot]:
+    in_attributes = [
+        _Spot(place, name) for name in ATTRIBUTES for place in with_value(page, name, text)
+    ]
+    try:
+        [located] = locate(page, [text])
+    except UsageError:
+        if not in_attributes:
+            raise
+        return in_attributes
+    parts = [_Spot(place, is_whole=False) for place in located.part]
+    return [*map(_Spot, located.whole), *in_attributes, *parts]
+
+
+def _readings(page: Page, spots: dict[str, list[_Spot]]) -> list[dict[str, _Spot]]:
+    """The sets of places that lie closest together."""
+    ranked: list[tuple[tuple[int, ...], dict[str, _Spot]]] = []
+    lines = {id(spot): ids(lineage(spot.nested[-1])) for each in spots.values() for spot in each}
+    order = {each.mem_id: place for place, each in enumerate(page.match("*"))}
+    # In a flat list, a repeated value may be as near before the others as after them.
+    for first, side in product(min(spots.values(), key=len)[:_MAX_PLACES], (1, -1)):
+        here = order[first.nested[0].mem_id]
+        reading: dict[str, _Spot] = {}
+        for name, each in spots.items():
+            taken = {(s.nested[0].mem_id, s.attribute) for s in reading.values() if s.is_whole}
+            ranks = [
+                (
+                    (spot.nested[0].mem_id, spot.attribute) not in taken,
+                    len(lines[id(spot)] & lines[id(first)] - ids(first.nested)),
+                    spot.is_whole,
+                    (distance := side * (order[spot.nested[0].mem_id] - here)) >= 0,
+                    -abs(distance),
+                )
+                for spot in each
+            ]
+            reading[name] = each[ranks.index(max(ranks))]
+        holder = _holder([spot.nested[-1] for spot in reading.values()])
+        parts = sum(not spot.is_whole for spot in reading.values())
+        if all(_places(reading) != _places(other) for _, other in ranked):
+            ranked.append(((page.in_margin(holder), parts, -len(lineage(holder))), reading))
+    ranked.sort(key=lambda each: each[0])
+    return [reading for rank, reading in ranked[:_MAX_READINGS] if rank[:2] == ranked[0][0][:2]]
+
+
+def _places(reading: dict[str, _Spot]) -> list[int]:
+    return [id(spot) for spot in reading.values()]
+
+
+def _holder(nodes: list[Node]) -> Node:
+    shared = set.intersection(*(ids(lineage(each)) for each in nodes))
+    return next(each for each in lineage(nodes[0]) if each.mem_id in shared)
+
+
+def _layouts(page: Page, reading: dict[str, _Spot]) -> Iterator[tuple[str, list[Node]]]:
+    """A selector for the records, and the example's rows: one that holds it all, or several."""
+    nodes = [spot.nested[0] for spot in reading.values()]
+    holder = _holder(nodes)
+    for around in lineage(holder)[: 3 if tag_of(holder) in _INLINE else 1][::-1]:
+        yield css(derive(page, [around], set())), [around]
+    used = ids(above for node in nodes for above in lineage(node))
+    rows = list(children(holder))
+    places = [n for n, row in enumerate(rows) if row.mem_id in used]
+    if len(places) > 1 and holder.mem_id not in ids(nodes) and tag_of(rows[0]) not in CELLS:
+        rows = rows[places[0] : places[-1] + 1]
+        first = f"{css(derive(page, [holder], set()))} > {_step(rows[0])}"
+        inside = [each for each in rows[0].css("*")[1:] if each.mem_id in used]
+        selectors = [first, *(f"{first}:has({_step(each)})" for each in inside[:3])]
+        # Rows that nothing tells apart may take turns.
+        span = len(rows)
+        selectors += [f"{first}:nth-child({n}n+{position(rows[0]) % n})" for n in (span, span + 1)]
+        for selector in selectors:
+            if ids(page.match(selector)).isdisjoint(ids(rows[1:])):
+                yield selector, rows
+
+
+def _step(node: Node) -> str:
+    """Its tag and its sturdy names. With none, it is not one of its named neighbours."""
+    marks = [mark for mark in marks_of(node) if frailty(mark) < GENERATED]
+    marks = sorted(names_of(node), key=marks.index)[:1] or marks[:2]
+    twins = [e for e in islice(_siblings(node), 200) if tag_of(e) == tag_of(node)]
+    alike = [e for e in twins if e.mem_id != node.mem_id and {*marks[:1]} & {*marks_of(e)}]
+    if alike:
+        marks += sorted(names_of(node).difference(*map(names_of, alike)))[:1]
+    if not marks and "class" not in node.attributes and any(map(names_of, twins)):
+        marks = [":not([class])"]
+    return css_tag(node) + "".join(marks)
+
+
+def _rule(
+    page: Page, record: str, rows: list[Node], reading: dict[str, _Spot], example: Mapping[str, str]
+) -> Rule | None:
+    # A row with other names may be a heading, so it has no say in how a field is read.
+    fields, peers = {}, ids(e for e in page.match(record) if names_of(e) == names_of(rows[0]))
+    for name, spot in reading.items():
+        ranked = []
+        for field, node in _field_rules(rows, spot, example[name]):
+            values = values_of(page, record, field)
+            if _is_the_example(values.get(rows[0].mem_id, [""])[0], example[name]):
+                is_single = all(len(each) == 1 for each in values.values())
+                # Where a named element is absent, what stands around it is something else.
+                inside = spot.nested[: len(lineage(spot.nested[0])) - len(lineage(node))]
+                is_safe = tag_of(node) in CELLS or not any(map(names_of, inside))
+                ranked.append(((is_single, is_safe, len(values.keys() & peers)), field))
+        if not ranked:
+            return None
+        fields[name] = max(ranked, key=lambda each: each[0])[1]
+    return Rule(record=record, fields=fields)
+
+
+def _is_the_example(value: str, given: str) -> bool:
+    return squeezed(value) in (squeezed(given), squeezed(html.unescape(given)))
+
+
+def _field_rules(rows: list[Node], spot: _Spot, text: str) -> Iterator[tuple[FieldRule, Node]]:
+    """The sturdiest first."""
+    for node in spot.nested:
+        line = lineage(node)
+        depth = next((n for n, each in enumerate(line) if each.mem_id in ids(rows)), None)
+        if depth is None:
+            return
+        row = [each.mem_id for each in rows].index(line[depth].mem_id)
+        step = _step(rows[row])
+        later = [f" ~ {step}"] * bool(names_of(rows[row]) or tag_of(rows[row]) != tag_of(rows[0]))
+        for lead in [*later, " + *" * (row - 1) + f" + {step}"] if row else [""]:
+            for path in dict.fromkeys(_paths(line[:depth][::-1])):
+                for reading in _readings_of(node, spot, text):
+                    yield reading.model_copy(update={"path": lead + path}), node
+
+
+def _paths(down: list[Node]) -> Iterator[str]:
+    """By its name alone, by its whole path, and by that with positions. A cell keeps its column."""
+
+    def step(node: Node, with_position: bool) -> str:
+        if tag_of(node) in CELLS and (with_position or not names_of(node)):
+            return f"{css_tag(node)}:nth-child({position(node)})"
+        alike = [each for each in _siblings(node) if tag_of(each) == tag_of(node)]
+        place = [each.mem_id for each in alike].index(node.mem_id) + 1
+        return _step(node) + f":nth-of-type({place})" * (with_position and len(alike) > 1)
+
+    if down and names_of(down[-1]):
+        yield "".join(
+            f" {step(each, False)}" for each in down if tag_of(each) in CELLS or each is down[-1]
+        )
+    for with_position in (False, True):
+        yield "".join(f" > {step(each, with_position)}" for each in down)
+
+
+def _siblings(node: Node) -> Iterator[Node]:
+    return iter([node]) if node.parent is None else children(node.parent)
+
+
+def _readings_of(node: Node, spot: _Spot, text: str) -> Iterator[FieldRule]:
+    """A label around a value tells it from its neighbours, as "Size:" does from "Price:"."""
+    if spot.is_whole:
+        yield FieldRule(attribute=spot.attribute)
+        return
+    pattern = r"\s*".join(map(re.escape, squeezed(text)))
+    for own_text, whole in (
+        (False, text_of(node)),
+        (True, " ".join(node.text(deep=False).split())),
+    ):
+        if found := re.search(pattern, whole):
+            prefix, suffix = whole[: found.start()].strip(), whole[found.end() :].strip()
+            yield FieldRule(own_text=own_text, prefix=prefix, suffix=suffix)
+
+
+def doubts_about(page: Page, rule: Rule, records: list[Record], *, is_new: bool) -> Iterator[str]:
+    if is_new and len(records) == 1:
+        yield "only the example looks like a record"
+    for name, field in rule.fields.items():
+        values = values_of(page, rule.record, field).values()
+        if several := next((each for each in values if len(set(each)) > 1), None):
+            shown = one_line(str(several), 100)
+            yield f"a record has several of {name}, and gets the first of {shown}"
+        if field.required and (lacking := len(records) - len(values)):
+            yield f"{lacking} of {len(records)} records lack {name}, which every record had"
+        if is_new and len(values) == 1 < len(records):
+            yield f"no other record has {name}; give its element's whole text, or another example"

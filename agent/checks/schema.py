@@ -21,6 +21,7 @@ from agent.core.text import one_line
 from agent.core.validation import first_problem
 
 Schema = dict[str, Any]
+MAX_CHARACTERS = 200_000
 MAX_PARTS = 5000  # with every reference written out, which can multiply a small schema
 MAX_FAULTS = 5
 _BRANCHES = ("allOf", "anyOf", "oneOf")
@@ -35,6 +36,8 @@ class FitsSchema(Check):
         kind = validators.validator_for(schema, Draft202012Validator)
         self.schema, self._root = schema, DRAFT202012.create_resource(schema)
         try:
+            if len(str(schema)) > MAX_CHARACTERS:
+                raise UsageError(f"the schema has over {MAX_CHARACTERS:,} characters; shorten it")
             kind.check_schema(schema)
             self._refuse_what_is_unsafe(schema, (), [0])
             self._validator = validators.extend(kind, {"pattern": _pattern})(  # type: ignore[no-untyped-call]
@@ -90,7 +93,7 @@ class FitsSchema(Check):
     def _refuse_what_is_unsafe(self, schema: Any, above: tuple[int, ...], count: list[int]) -> None:
         if not isinstance(schema, dict) or id(schema) in above:
             return
-        count[0] += 1
+        count[0] += len(list(islice(self.parts(schema), MAX_PARTS + 1)))  # a circle overflows
         if count[0] > MAX_PARTS:
             raise UsageError(f"the schema has over {MAX_PARTS:,} parts; pass a smaller one")
         # jsonschema would run their patterns with no time limit, or look elsewhere for a part.
@@ -98,7 +101,6 @@ class FitsSchema(Check):
             raise UsageError(f"the schema uses {key}, which is not supported; name the fields")
         if above and ("$schema" in schema or "$id" in schema):
             raise UsageError("the schema has $id or $schema below its top; remove them there")
-        list(self.parts(schema))  # a circle of references ends in RecursionError
         items = schema.get("items")
         inner = [*items] if isinstance(items, list) else [items]
         inner += DRAFT202012.subresources_of({k: v for k, v in schema.items() if k != "items"})

@@ -61,6 +61,8 @@ def _texts_of(part: EmailMessage, name: str) -> list[str]:
         return max(versions, key=lambda texts: len("".join(texts).split()), default=[])
     if part.get_content_maintype() != "text":
         return [text for each in inner for text in _texts_of(each, name)]
+    if encoding := part["Content-Transfer-Encoding"]:  # with a space after it, none is decoded
+        part.replace_header("Content-Transfer-Encoding", encoding.cte)
     content: Any = part.get_payload(decode=True)
     try:
         text = content.decode(charset := part.get_content_charset("utf-8"))

@@ -19,7 +19,6 @@ _TYPES: dict[str, Schema] = {
     "date": {"type": "string", "format": "date"},
 }
 _FIELD = re.compile(r"([^\s:!?\[\]]+)([!?]?)(?: +(?!inferred\b)(\w+)(\[\])?([!?]?))?( +inferred)?")
-_DEEPEST = 8
 _EXAMPLE = "'order int, customer, mood: happy|angry'"
 
 
@@ -68,9 +67,14 @@ def _object(fields: Schema) -> Schema:
     return {"type": "object", "properties": fields, **closed}
 
 
-def for_decoding(fits: FitsSchema, schemas: list[Any], depth: int = 0) -> Schema:
+def for_decoding(
+    fits: FitsSchema, schemas: list[Any], above: frozenset[int] = frozenset()
+) -> Schema:
     """Only what every server's decoder knows. Any field may be null, or it would be made up."""
     parts = [part for each in schemas for part in fits.parts(each)]
+    if not above.isdisjoint(map(id, parts)):
+        return {}  # a schema that holds itself is written out once
+    inside = above.union(map(id, parts))
     kinds = [part["type"] for part in parts if "type" in part]
     types = [each for kind in kinds for each in ([kind] if isinstance(kind, str) else kind)]
     types += ["object" for part in parts if "properties" in part]
@@ -79,14 +83,14 @@ def for_decoding(fits: FitsSchema, schemas: list[Any], depth: int = 0) -> Schema
         each for part in parts for each in part.get("enum", [part.get("const")]) if each is not None
     ]
     options: list[Schema] = []
-    for kind in dict.fromkeys(types) if depth < _DEEPEST else ():
+    for kind in dict.fromkeys(types):
         if kind == "object":
             names = dict.fromkeys(name for part in parts for name in part.get("properties", ()))
             inner = {name: _of_field(parts, name) for name in names}
-            fields = {name: for_decoding(fits, each, depth + 1) for name, each in inner.items()}
+            fields = {name: for_decoding(fits, each, inside) for name, each in inner.items()}
             options.append(_object(fields) if fields else {"type": kind})
         elif kind == "array":
-            items = for_decoding(fits, [part.get("items") for part in parts], depth + 1)
+            items = for_decoding(fits, [part.get("items") for part in parts], inside)
             filled = [each for each in items.get("anyOf", ()) if each != {"type": "null"}]
             options.append({"type": kind, "items": {"anyOf": filled} if filled else {}})
         elif kind != "null" and not choices:
@@ -94,7 +98,7 @@ def for_decoding(fits: FitsSchema, schemas: list[Any], depth: int = 0) -> Schema
             options.append({"type": kind} | ({"format": "date"} if formats else {}))
     options += [{"enum": choices}] * bool(choices)
     about = {key: p[key] for p in parts[::-1] for key in ("description", INFERRED) if key in p}
-    if not depth:
+    if not above:
         return options[0] if options else {}
     return ({"anyOf": [*options, {"type": "null"}]} if options else {}) | about
 

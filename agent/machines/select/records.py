@@ -18,6 +18,7 @@ from agent.machines.select.state import derive
 
 _MAX_PLACES = 50  # of the rarest value, around which the record is looked for
 _MAX_READINGS = 5
+_MAX_COUNTED = 1000  # neighbours; for a position, the parser counts from the start for each
 _INLINE = {"a", "b", "i", "em", "strong", "span", "code", "font", "small"}
 
 
@@ -116,8 +117,8 @@ def _layouts(page: Page, reading: dict[str, _Spot]) -> Iterator[tuple[str, list[
         inside = [each for each in rows[0].css("*")[1:] if each.mem_id in used]
         selectors = [first, *(f"{first}:has({_step(each)})" for each in inside[:3])]
         # Rows that nothing tells apart may take turns.
-        span = len(rows)
-        selectors += [f"{first}:nth-child({n}n+{position(rows[0]) % n})" for n in (span, span + 1)]
+        spans = [len(rows), len(rows) + 1] * (len(list(children(holder))) <= 2 * _MAX_COUNTED)
+        selectors += [f"{first}:nth-child({n}n+{position(rows[0]) % n})" for n in spans]
         for selector in selectors:
             if ids(page.match(selector)).isdisjoint(ids(rows[1:])):
                 yield selector, rows
@@ -184,6 +185,7 @@ def _paths(down: list[Node]) -> Iterator[str]:
         if tag_of(node) in CELLS and (with_position or not names_of(node)):
             return f"{css_tag(node)}:nth-child({position(node)})"
         alike = [each for each in _siblings(node) if tag_of(each) == tag_of(node)]
+        with_position &= len(alike) <= _MAX_COUNTED
         place = [each.mem_id for each in alike].index(node.mem_id) + 1
         return _step(node) + f":nth-of-type({place})" * (with_position and len(alike) > 1)
 

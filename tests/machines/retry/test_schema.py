@@ -14,6 +14,11 @@ from tests.scripted import Loopback, choice, error, scripted
 TEXT = "line\n" * 10 + "Ann Lee paid $1,250.00 for order 1042 on 3 March 2025.\n"
 SHORT = "order int, total float, customer, mood: happy|angry"
 RIGHT = {"order": 1042, "total": 1250.0, "customer": "Ann Lee", "mood": "happy"}
+DOUBLING = {
+    "$ref": "#/$defs/0",
+    "$defs": {f"{n}": {"anyOf": [{"$ref": f"#/$defs/{n + 1}"}] * 2} for n in range(40)}
+    | {"40": {}},
+}
 TOO_LONG = error(400, "context length is 4096 tokens, and you asked for 9000")
 
 
@@ -111,6 +116,7 @@ def test_a_pydantic_model_brings_its_own_rules():
         ({}, "allows anything"),
         ({"type": "thing"}, "wrong at type"),
         ({"$ref": "#"}, "refers to itself"),
+        (DOUBLING, "over 5,000 parts"),
         ({"properties": {"a": {"$ref": "other.json"}}}, "nothing is fetched"),
         ({"type": "object", "patternProperties": {"a": {}}}, "not supported"),
     ],
@@ -118,6 +124,14 @@ def test_a_pydantic_model_brings_its_own_rules():
 def test_a_wrong_schema_is_refused_before_any_call(schema, message):
     with pytest.raises(AgentError, match=message):
         retry("Extract", input=TEXT, schema=schema)
+
+
+def test_a_schema_that_holds_itself_is_checked_at_every_depth():
+    fields = {"name": {"type": "string"}, "kids": {"type": "array", "items": {"$ref": "#"}}}
+    model = scripted(json=replies({"name": "Ann", "kids": [{"kids": [{"name": "Bob"}]}]}))
+    schema = {"type": "object", "properties": fields}
+    outcome = retry("Extract", input=TEXT, schema=schema, model=model, max_attempts=1)
+    assert outcome.error == 'kids[0].kids[0].name: "Bob" is not in the document'
 
 
 def test_no_reference_is_fetched():
@@ -158,7 +172,7 @@ def test_mail_is_decoded(extract, server, subtype, encoding):
     body = "<p>Müller &amp; Co</p><script>hidden</script>" if subtype == "html" else "Müller & Co"
     mail.set_content(body, subtype=subtype, charset="iso-8859-1", cte=encoding)
     mail.add_attachment(b"\0hidden", maintype="image", subtype="png")
-    Path("m.eml").write_bytes(mail.as_bytes())
+    Path("m.eml").write_bytes(mail.as_bytes().replace(b"printable\n", b"printable \n"))
     server.set(json=replies({"sender": "Zoë Ång", "firm": "Müller & Co"}))
     assert extract(schema="sender, firm", file="m.eml").code == 0
     assert "hidden" not in server.prompts["json"][0]

@@ -21,6 +21,7 @@ from agent.runtime.prompts import Templates
 from agent.runtime.runner import Runner
 from benchmarks.tasks import OWN_DATA
 
+HELD_OUT = OWN_DATA / "held-out/documents.jsonl"
 _PROMPTS = Templates(own=Path(__file__).with_name("prompts"))
 
 
@@ -73,7 +74,7 @@ def is_absent(value: Any, case: dict) -> bool:
 @options.shared("model base_url profile")
 def main(
     flags: options.Flags,
-    data: Annotated[Path, typer.Option(help="A file of cases.")] = OWN_DATA / "documents.jsonl",
+    data: Annotated[Path, typer.Option(help="A file of cases.")] = HELD_OUT,
     baseline: Annotated[bool, typer.Option(help="Also measure one reply.")] = True,
 ) -> None:
     cases = list(map(json.loads, data.read_text("utf-8").splitlines()))

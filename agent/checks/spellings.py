@@ -53,7 +53,9 @@ class Document:
             return found or (None if "." in plain else self._digits(plain))
         if re.match(r"\d{4}-\d\d-\d\d", plain) and (found := self._date(plain)):
             return found
-        return self._words(plain) if plain else None
+        is_grouped = re.fullmatch(r"\+?[-\d ()]+", plain) and not _DATE_OR_TIME.search(plain)
+        digits = re.sub(r"\D", "", plain) if is_grouped else ""
+        return (self._words(plain) or self._digits(digits)) if plain else None
 
     def _search(self, pattern: str) -> Found | None:
         found = re.search(pattern, self._plain, re.IGNORECASE)
@@ -61,7 +63,8 @@ class Document:
 
     def _words(self, text: str) -> Found | None:
         """Whole words only: Ann is not in "annual", nor $1 in "$1,250"."""
-        before = rf"(?<![{_LATIN}])(?<!\d[.,](?=\d))" * bool(re.match(f"[{_LATIN}]", text))
+        before = rf"(?<![{_LATIN}])" * bool(re.match(f"[{_LATIN}]", text))
+        before = r"(?<!\d)(?<!\d[.,])" if text[0].isdecimal() else before  # as in v1.2.3
         after = rf"(?![{_LATIN}])(?!(?<=\d)[.,]\d{{2}})" * bool(re.match(f"[{_LATIN}]", text[-1]))
         # A line break in a quoted mail brings a >, and one in an address stands for a comma.
         gap = r"(?:,?\s[\s>]*)"

@@ -29,6 +29,8 @@ FOUND = [
     (23, "Twenty-three crates", "Twenty-three"),
     (2025, "on 2025-03-04", "2025"),
     ("1250.00", "$1,250", "1,250"),
+    ("1.2.3", "app v1.2.3", "1.2.3"),
+    ("020 5550160", "Tel 020-555-0160", "020-555-0160"),
     ("007", "agent 007", "007"),
     ("5550142333", "call (555) 014-2333", "555) 014-2333"),
     ("ann lee", "From ANN\n> LEE", "ANN\n> LEE"),
@@ -100,10 +102,12 @@ def test_any_text_is_searched_without_a_crash(text, value):
     assert found is None or 0 <= found.start < found.end <= len(document.text)
 
 
-def test_the_benchmarks_right_answers_can_be_found():
-    for line in (ROOT / "benchmarks/data/documents.jsonl").read_text("utf-8").splitlines():
+@pytest.mark.parametrize("folder", [".", "held-out"])
+def test_the_benchmarks_right_answers_can_be_found(folder):
+    cases = ROOT / "benchmarks/data" / folder / "documents.jsonl"
+    for line in cases.read_text("utf-8").splitlines():
         case = json.loads(line)
         document = Document(document_text(data_of_text(case["document"])))
         for name, value in case["answer"].items():
-            if value is not None and name not in ("mood", "remote"):
+            if not isinstance(value, bool | None) and name not in ("mood", "tone"):
                 assert document.find(value[0] if isinstance(value, list) else value), case["id"]

@@ -55,7 +55,7 @@ def read_checks(
     for path in files or ():
         cases += read_examples_file(read_source(path), str(path))
     sources = [read_source(path) if str(path) == "-" else path for path in tests or ()]
-    return {"examples": cases, **read_tests(sources)} | ({"name": script.name} if script else {})
+    return {"examples": cases, **read_tests(sources)} | ({"name": str(script)} if script else {})
 
 
 def files_matching(patterns: list[str], output: Path | None) -> list[Path]:

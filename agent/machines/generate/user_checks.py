@@ -61,7 +61,8 @@ def prepare_checks(
     check_commands(None, local.script_check)
     examples = [read_example(each, f"example {n}") for n, each in enumerate(request.examples, 1)]
     run.equip(resources := sandbox_resources(local, script, run.emit))
-    name = request.name if _can_be_imported(request.name) else SCRIPT
+    name = Path(request.name).name
+    name = name if _can_be_imported(name) else SCRIPT
     given = request.tests if request.test is None else [{TEST_FILE: request.test}, *request.tests]
     tests = [Tests(files, resources.modules, name) for files in given]
     stored = {

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
-from agent.checks.schema import MAX_FAULTS, FitsSchema, loads, name_of
+from agent.checks.schema import MAX_FAULTS, FitsSchema, loads, name_of, of_field
 from agent.checks.spellings import Document, Found
 from agent.core.checks import Candidate, Check, Verdict
 from agent.core.outcome import Evidence
@@ -50,7 +50,7 @@ class Grounded(Check):
             return
         if isinstance(value, dict):
             for key, each in value.items():
-                inner = [p["properties"][key] for p in parts if key in p.get("properties", ())]
+                inner = of_field(parts, key)
                 if not inner:  # the model chose this key, so it is a value too
                     yield (*path, key), key
                     inner = [part.get("additionalProperties") for part in parts]

@@ -117,6 +117,10 @@ def _pattern(_: object, pattern: str, value: Any, __: object) -> Iterator[Valida
         raise UsageError(f"the schema's pattern {pattern!r} is too slow; simplify it") from None
 
 
+def of_field(parts: list[Schema], name: str) -> list[Any]:
+    return [part["properties"][name] for part in parts if name in part.get("properties", ())]
+
+
 def loads(text: str) -> Any:
     """Raises ValueError for NaN, Infinity and 1e999 too, which are no JSON."""
     value = json.loads(text)

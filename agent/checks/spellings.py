@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 _LATIN = "0-9A-Za-z\u00c0-\u052f"  # other scripts join their words, or add endings to them
@@ -43,8 +43,9 @@ class Document:
     def __init__(self, text: str) -> None:
         self.text = unicodedata.normalize("NFC", text)
         self._plain = self.text.translate(_LOOK_ALIKES)  # of the same length
+        self.find = cache(self._find)  # the check and the spans ask for the same values
 
-    def find(self, value: str | float) -> Found | None:
+    def _find(self, value: str | float) -> Found | None:
         if not isinstance(value, str):
             return self._numbers.get(Decimal(str(value)))
         plain = unicodedata.normalize("NFC", value).translate(_LOOK_ALIKES).strip()

@@ -11,7 +11,7 @@ from agent.cli.ui.display import Display
 from agent.core.checks import Example
 from agent.core.errors import UsageError
 from agent.core.events import Event
-from agent.core.text import one_line
+from agent.core.text import one_line, readable_json
 from agent.machines.generate.examples import read_examples_file
 from agent.machines.shared.files import read_text
 
@@ -83,7 +83,4 @@ def _line(example: Mapping[str, Any]) -> str:
     }
     if example["stdout"] is None:
         fields["exit_code"] = example["exit_code"]
-    # Bytes that were not UTF-8 become JSON escapes, and all other text stays readable.
-    return (
-        json.dumps(fields, ensure_ascii=False).encode("utf-8", "backslashreplace").decode() + "\n"
-    )
+    return readable_json(fields) + "\n"

@@ -32,6 +32,12 @@ F = TypeVar("F", bound=Form)
 T = TypeVar("T")
 
 
+def closed_object(fields: dict[str, Any]) -> dict[str, Any]:
+    """The schema of an object with all these fields, and no other."""
+    closed = {"required": list(fields), "additionalProperties": False}
+    return {"type": "object", "properties": fields, **closed}
+
+
 def before_the_request(messages: Sequence[Message]) -> int:
     """For a prompt whose instructions and worked examples all come before its last user turn."""
     return max((n for n, (role, _) in enumerate(messages) if role == "user"), default=0)

@@ -1,5 +1,6 @@
 """Small text helpers."""
 
+import json
 import re
 
 # Control characters but tab and newline, bidi overrides, and bytes that were not UTF-8.
@@ -14,6 +15,11 @@ def encode(text: str) -> bytes:
 def decode(data: bytes) -> str:
     """Lossless, so that outputs which differ only in invalid bytes still differ."""
     return data.decode("utf-8", "surrogateescape")
+
+
+def readable_json(value: object) -> str:
+    """Bytes that were not UTF-8 become JSON escapes, and all other text stays readable."""
+    return json.dumps(value, ensure_ascii=False).encode("utf-8", "backslashreplace").decode()
 
 
 def printable(text: str) -> str:

@@ -9,11 +9,12 @@ from pydantic import BaseModel, Field
 
 from agent.core.machine import Job
 from agent.core.outcome import Outcome, outcome_from
+from agent.core.text import readable_json
 from agent.machines.npc.machine import NpcRequest
 from agent.machines.npc.service import NpcService
 from agent.machines.registry import load_machine
 from agent.server.pool import BackgroundRun, RunPool
-from agent.server.routes import json_bytes, respond
+from agent.server.routes import respond
 from agent.store.memory import StoredMemory
 
 
@@ -71,4 +72,4 @@ class _Stream(EventSourceResponse):
                 name = "final" if happened["status"] == "success" else "error"
             elif name not in ("token", "retract"):
                 continue
-            yield format_sse_event(event=name, data_str=json_bytes(body).decode())
+            yield format_sse_event(event=name, data_str=readable_json(body))

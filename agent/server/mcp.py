@@ -14,11 +14,10 @@ from agent.core.errors import AgentError, UsageError
 from agent.core.events import Event
 from agent.core.machine import Job
 from agent.core.outcome import Outcome, failure_of, outcome_from
-from agent.core.text import one_line
+from agent.core.text import one_line, readable_json
 from agent.core.validation import validated
 from agent.machines.registry import load_machine, tool_machines
 from agent.server.pool import RunPool
-from agent.server.routes import json_bytes
 
 _OUTCOME = {
     "type": "object",
@@ -54,7 +53,8 @@ async def serve_tools(pool: RunPool) -> None:
         try:
             if not (machine := machines.get(call.name)):
                 raise UsageError(f"no tool is called {call.name!r}; use {', '.join(machines)}")
-            if len(json_bytes(call.arguments or {})) > (most := machine.Input.max_bytes):
+            size = len(readable_json(call.arguments or {}).encode())
+            if size > (most := machine.Input.max_bytes):
                 raise UsageError(f"the arguments are larger than {most >> 20} MiB; pass less")
             request = validated(machine.Input, call.arguments or {}, "the arguments")
             return _result(*await _perform(pool, Job(machine, request), context))

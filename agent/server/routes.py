@@ -1,11 +1,11 @@
 """One route for each machine in the registry. docs/server.md describes them."""
 
-import json
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
 from agent.core.machine import Job, Machine
+from agent.core.text import readable_json
 from agent.server.pool import RunPool
 
 _HTTP_STATUS = {
@@ -19,12 +19,9 @@ _HTTP_STATUS = {
 
 def respond(status: str, body: dict[str, Any]) -> Response:
     """Only an accepted result gets 200."""
-    return Response(json_bytes(body), _HTTP_STATUS.get(status, 422), media_type="application/json")
-
-
-def json_bytes(body: dict[str, Any]) -> bytes:
-    # Bytes that were not UTF-8 become JSON escapes, and all other text stays readable.
-    return json.dumps(body, ensure_ascii=False).encode("utf-8", "backslashreplace")
+    return Response(
+        readable_json(body), _HTTP_STATUS.get(status, 422), media_type="application/json"
+    )
 
 
 def add_machine_route(routes: APIRouter, pool: RunPool, machine: Machine[Any]) -> None:

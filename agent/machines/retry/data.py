@@ -126,9 +126,8 @@ def stored_data(request: Mapping[str, Any]) -> Path | IO[bytes] | None:
         if request.get("data_is_text", True):
             return None
         kept = io.BytesIO(encode(request["data"]))
-        kept.name = request.get(
-            "data_name", "stdin"
-        )  # its suffix tells what kind of document it is
+        # Its suffix tells what kind of document it is.
+        kept.name = request.get("data_name", "stdin")
         return kept
     if not request["data_file"]:
         raise UsageError("its piped data was too large to keep; start the run again")

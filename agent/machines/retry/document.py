@@ -29,6 +29,7 @@ def document_text(data: TaskData) -> str:
     head = re.split(rb"\r?\n\r?\n", start)[0]
     has_header = re.match(rb"From |[\w-]+:", head)
     is_mime = re.search(rb"(?im)^(mime-version|content-transfer-encoding):", head)
+    rest = None  # of a text that is too large to hold
     if has_header and (name.endswith(".eml") or is_mime):
         text = _mail_text(raw.removeprefix(codecs.BOM_UTF8), data.name)
     elif name.endswith((".html", ".htm")) or re.match(rb"(?i)\s*<(!doctype html|html)", start):
@@ -36,8 +37,7 @@ def document_text(data: TaskData) -> str:
         text = _html_text(html_to_unicode(given, raw)[1])
     else:
         text, rest = data.for_programs()
-        text = " " * (MAX_CHARACTERS + 1) if rest else text
-    if len(text) > MAX_CHARACTERS:
+    if rest or len(text) > MAX_CHARACTERS:
         raise UsageError(f"{data.name} has over {MAX_CHARACTERS:,} characters; pass a part of it")
     if not text.strip():
         raise UsageError(f"{data.name} has no text; pass a document that has some")

@@ -1,14 +1,13 @@
 """Asks the model for JSON that fits a schema, from the whole document."""
 
-import json
 from typing import Any
 
 from agent.checks.schema import loads
 from agent.core.errors import TooLongError
 from agent.core.protocols import Request
 from agent.core.replies import json_text
-from agent.core.structured_output import before_the_request
-from agent.core.text import one_line
+from agent.core.structured_output import before_the_request, closed_object
+from agent.core.text import one_line, readable_json
 from agent.machines.retry.schemas import for_decoding, outline, without_absent_fields
 from agent.machines.retry.state import RetryContext
 from agent.machines.retry.unreliable import ToolError
@@ -24,8 +23,7 @@ def extract(task: str, error: str | None, attempt: int, context: RetryContext) -
     schema = for_decoding(fits, [fits.schema])
     is_list, is_wrapped = schema.get("type") == "array", schema.get("type") != "object"
     if is_wrapped:  # OpenAI takes only an object at the top
-        closed = {"required": ["answer"], "additionalProperties": False}
-        schema = {"type": "object", "properties": {"answer": schema}, **closed}
+        schema = closed_object({"answer": schema})
 
     def ask(document: str | None) -> Any:
         values = {"task": task, "document": document, "outline": outline(schema), "error": error}
@@ -54,7 +52,7 @@ def extract(task: str, error: str | None, attempt: int, context: RetryContext) -
                 raise ToolError(CUT_OFF)
         return [item for part in parts for item in ask(part)]
 
-    return one_line_of(without_absent_fields(fits, [fits.schema], ask(context.data)))
+    return readable_json(without_absent_fields(fits, [fits.schema], ask(context.data)))
 
 
 def _value_of(reply: str, is_wrapped: bool, is_list: bool) -> Any:
@@ -78,8 +76,3 @@ def _halves(document: str) -> tuple[str, str] | None:
             cut = min(found, key=lambda each: abs(each - middle))
             return document[:cut], document[cut:]
     return None
-
-
-def one_line_of(value: Any) -> str:
-    # Half of a surrogate pair becomes its JSON escape, and all other text stays readable.
-    return json.dumps(value, ensure_ascii=False).encode("utf-8", "backslashreplace").decode()

@@ -5,9 +5,10 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from agent.checks.grounding import INFERRED, Grounded
-from agent.checks.schema import FitsSchema, Schema
+from agent.checks.schema import FitsSchema, Schema, of_field
 from agent.checks.spellings import Document
 from agent.core.errors import UsageError
+from agent.core.structured_output import closed_object
 from agent.core.text import one_line
 from agent.machines.shared.documents import parse_json
 
@@ -59,12 +60,7 @@ def _from_short_form(text: str) -> Schema:
         fields[found[1]] = field | ({INFERRED: True} if found[6] else {})
     if not fields:
         raise UsageError(f"the schema is empty; name its fields, as in {_EXAMPLE}")
-    return _object(fields)
-
-
-def _object(fields: Schema) -> Schema:
-    closed = {"required": list(fields), "additionalProperties": False}
-    return {"type": "object", "properties": fields, **closed}
+    return closed_object(fields)
 
 
 def for_decoding(
@@ -86,9 +82,9 @@ def for_decoding(
     for kind in dict.fromkeys(types):
         if kind == "object":
             names = dict.fromkeys(name for part in parts for name in part.get("properties", ()))
-            inner = {name: _of_field(parts, name) for name in names}
+            inner = {name: of_field(parts, name) for name in names}
             fields = {name: for_decoding(fits, each, inside) for name, each in inner.items()}
-            options.append(_object(fields) if fields else {"type": kind})
+            options.append(closed_object(fields) if fields else {"type": kind})
         elif kind == "array":
             items = for_decoding(fits, [part.get("items") for part in parts], inside)
             filled = [each for each in items.get("anyOf", ()) if each != {"type": "null"}]
@@ -103,10 +99,6 @@ def for_decoding(
     return ({"anyOf": [*options, {"type": "null"}]} if options else {}) | about
 
 
-def _of_field(parts: list[Schema], name: str) -> list[Any]:
-    return [part["properties"][name] for part in parts if name in part.get("properties", ())]
-
-
 def without_absent_fields(fits: FitsSchema, schemas: list[Any], value: Any) -> Any:
     """An optional field that cannot be null is left out instead."""
     parts = [part for each in schemas for part in fits.parts(each)]
@@ -119,7 +111,7 @@ def without_absent_fields(fits: FitsSchema, schemas: list[Any], value: Any) -> A
     return {
         name: without_absent_fields(fits, inner, each)
         for name, each in value.items()
-        for inner in [_of_field(parts, name)]
+        for inner in [of_field(parts, name)]
         if each is not None or name in required or any(fits.allows(s, None) for s in inner)
     }
 

@@ -9,7 +9,7 @@ from agent.checks.agreement import Agreement, comparable
 from agent.checks.judge import Judge
 from agent.core.checks import Candidate, Check, run_checks
 from agent.core.outcome import Evidence
-from agent.core.text import one_line
+from agent.core.text import one_line, readable_json
 from agent.machines.retry import arithmetic
 from agent.machines.retry.solving import data_sample, on_all_the_data
 from agent.machines.retry.state import Answer, RetryContext, RetryState
@@ -71,12 +71,10 @@ def _without_opinion(state: RetryState, context: RetryContext) -> Finding:
 
 
 def _against_the_schema(answer: Answer, context: RetryContext) -> Finding:
-    from agent.machines.retry.extraction import one_line_of
-
     checks: list[Check] = [each for each in (context.schema, context.grounding) if each]
     if faults := run_checks(checks, Candidate(answer["text"]), context.runs).faults:
         return Finding(answer, error=faults[0], failed_a_check=True)
-    text = one_line_of(json.loads(answer["text"]))
+    text = readable_json(json.loads(answer["text"]))
     # With only nulls and choices, nothing was looked for, so nothing is shown.
     is_grounded = context.grounding and context.grounding.values(text)
     return Finding(Answer(text=text, program=None), "grounded" if is_grounded else None)

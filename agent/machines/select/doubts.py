@@ -38,7 +38,8 @@ def _rivals(search: Search, selector: str) -> Iterator[str]:
     page, ours = search.page, search.page.match(selector)
     our_ids, our_texts = ids(ours), {_shown(search, each) for each in ours}
     for other in dict.fromkeys(_alternatives(search)):
-        theirs = [each for each in page.match(other) if not page.in_margin(each)]
+        matches = page.match(other)
+        theirs = [each for each in matches if not page.in_margin(each)]
         if ids(theirs) == our_ids or not ids(theirs).isdisjoint(search.unwanted):
             continue
         if not len(ours) / 3 <= len(theirs) <= len(ours) * _MAX_GROWTH + 3:
@@ -48,7 +49,7 @@ def _rivals(search: Search, selector: str) -> Iterator[str]:
             if texts := [t for each in nodes if (t := _shown(search, each)) and t not in known]:
                 text = one_line(min(texts[:50], key=lambda each: (len(each) < 3, len(each))), 200)
                 yield (
-                    f"`{other}` fits the examples too, and matches {len(page.match(other))}, "
+                    f"`{other}` fits the examples too, and matches {len(matches)}, "
                     f"not {len(ours)}; if you meant that, add --{flag} {text!r}"
                 )
 
@@ -58,8 +59,7 @@ def _shown(search: Search, node: Node) -> str:
 
 
 def _alternatives(search: Search) -> Iterator[str]:
-    examples = search.kinds[0]
-    pattern = search.pattern_for(examples)
+    examples, pattern = search.kinds[0], search.patterns[0]
     for length in range(len(pattern) - 1, 0, -1):  # with fewer of its ancestors
         if length > 1 or pattern[0].name or pattern[0].tag in HEADINGS:
             yield css(pattern[:length])

@@ -19,7 +19,7 @@ from agent.machines.select.patterns import Pattern, css, with_mark
 _STRIPE = re.compile(r"\b(odd|even|alt)$")
 _MAX_ROUNDS = 12
 _MAX_TRIES = 30  # of each sort
-_MAX_POSITION = 1000  # the parser counts from the start for each sibling
+MAX_POSITION = 1000  # the parser counts from the start for each sibling
 
 
 def strangers(page: Page, pattern: Pattern, examples: list[Node]) -> set[int]:
@@ -115,7 +115,7 @@ def _conditions(
                     yield by_content if is_name else by_frail_name, level, f":not(:has({mark}))"
             yield by_end, level, ":not(:first-child)"
             yield by_end, level, ":not(:last-child)"
-            if position(node) <= _MAX_POSITION:
+            if position(node) <= MAX_POSITION:
                 yield by_one_position, level, f":not(:nth-child({position(node)}))"
 
     for level, node in enumerate(lines[0][:-2]):
@@ -125,5 +125,5 @@ def _conditions(
             for mark in shared_marks(nodes, variants=True) + (id_mark(node) if holds_all else []):
                 if not _STRIPE.search(mark):
                     yield max(sort_of(mark), by_id), level, mark
-            if position(node) <= _MAX_POSITION:
+            if position(node) <= MAX_POSITION:
                 yield by_position, level, f":nth-child({position(node)})"

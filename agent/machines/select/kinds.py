@@ -53,10 +53,8 @@ def pattern_of(examples: list[Node]) -> Pattern:
         length = level + 1
         if is_named and tags <= _WRAPPERS and not (marks or holds_all):
             continue  # a named thing is the same kind of thing with or without a link around it
-        column, is_parent = (
-            _column(nodes, marks, is_named),
-            bool(steps) and steps[-1].level == level - 1,
-        )
+        column = _column(nodes, marks, is_named)
+        is_parent = bool(steps) and steps[-1].level == level - 1
         steps.append(
             Step(level, tags.pop() if len(tags) == 1 else "", (*marks, *column), is_parent)
         )

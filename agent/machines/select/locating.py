@@ -40,6 +40,11 @@ def squeezed(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
+def spellings_of(text: str) -> set[str]:
+    """It may have been copied from the page's source."""
+    return {squeezed(text), squeezed(html.unescape(text))}
+
+
 def locate(page: Page, texts: Sequence[str], attribute: str | None = None) -> list[Located]:
     """With an attribute, a text is looked for as its value first."""
     found = _search(page, texts)
@@ -62,7 +67,7 @@ def attribute_of(page: Page, texts: Sequence[str]) -> str | None:
 
 
 def with_value(page: Page, attribute: str, text: str) -> list[Place]:
-    spellings = {squeezed(text), squeezed(html.unescape(text))}
+    spellings = spellings_of(text)
     holders = page.match(f"[{attribute}]")
     return [[each] for each in holders if squeezed(each.attributes[attribute] or "") in spellings]
 

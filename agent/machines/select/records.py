@@ -1,6 +1,5 @@
 """Makes the rule for every record of a page from one example record."""
 
-import html
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -8,8 +7,9 @@ from itertools import islice, product
 
 from agent.core.errors import UsageError
 from agent.core.text import one_line
+from agent.machines.select.exclusion import MAX_POSITION
 from agent.machines.select.kinds import CELLS
-from agent.machines.select.locating import ATTRIBUTES, locate, squeezed, with_value
+from agent.machines.select.locating import ATTRIBUTES, locate, spellings_of, squeezed, with_value
 from agent.machines.select.marks import GENERATED, css_tag, frailty, marks_of, names_of
 from agent.machines.select.page import Node, Page, children, ids, lineage, position, tag_of, text_of
 from agent.machines.select.patterns import css
@@ -18,7 +18,6 @@ from agent.machines.select.state import derive
 
 _MAX_PLACES = 50  # of the rarest value, around which the record is looked for
 _MAX_READINGS = 5
-_MAX_COUNTED = 1000  # neighbours; for a position, the parser counts from the start for each
 _INLINE = {"a", "b", "i", "em", "strong", "span", "code", "font", "small"}
 
 
@@ -40,10 +39,10 @@ def learn_rule(page: Page, example: Mapping[str, str]) -> Rule | None:
         for record, rows in _layouts(page, reading)
         if (rule := _rule(page, record, rows, reading, example))
     ]
-    counts = [sum(all(each.values()) for each in records_of(page, rule)) for rule in rules]
     if not rules:
         return None
-    records = records_of(page, rule := rules[counts.index(max(counts))])
+    applied = [(rule, records_of(page, rule)) for rule in rules]
+    rule, records = max(applied, key=lambda each: sum(all(one.values()) for one in each[1]))
     for name, field in rule.fields.items():
         field.required = all(record[name] for record in records)
     return rule
@@ -117,7 +116,7 @@ def _layouts(page: Page, reading: dict[str, _Spot]) -> Iterator[tuple[str, list[
         inside = [each for each in rows[0].css("*")[1:] if each.mem_id in used]
         selectors = [first, *(f"{first}:has({_step(each)})" for each in inside[:3])]
         # Rows that nothing tells apart may take turns.
-        spans = [len(rows), len(rows) + 1] * (len(list(children(holder))) <= 2 * _MAX_COUNTED)
+        spans = [len(rows), len(rows) + 1] * (len(list(children(holder))) <= 2 * MAX_POSITION)
         selectors += [f"{first}:nth-child({n}n+{position(rows[0]) % n})" for n in spans]
         for selector in selectors:
             if ids(page.match(selector)).isdisjoint(ids(rows[1:])):
@@ -146,7 +145,7 @@ def _rule(
         ranked = []
         for field, node in _field_rules(rows, spot, example[name]):
             values = values_of(page, record, field)
-            if _is_the_example(values.get(rows[0].mem_id, [""])[0], example[name]):
+            if squeezed(values.get(rows[0].mem_id, [""])[0]) in spellings_of(example[name]):
                 is_single = all(len(each) == 1 for each in values.values())
                 # Where a named element is absent, what stands around it is something else.
                 inside = spot.nested[: len(lineage(spot.nested[0])) - len(lineage(node))]
@@ -156,10 +155,6 @@ def _rule(
             return None
         fields[name] = max(ranked, key=lambda each: each[0])[1]
     return Rule(record=record, fields=fields)
-
-
-def _is_the_example(value: str, given: str) -> bool:
-    return squeezed(value) in (squeezed(given), squeezed(html.unescape(given)))
 
 
 def _field_rules(rows: list[Node], spot: _Spot, text: str) -> Iterator[tuple[FieldRule, Node]]:
@@ -185,7 +180,7 @@ def _paths(down: list[Node]) -> Iterator[str]:
         if tag_of(node) in CELLS and (with_position or not names_of(node)):
             return f"{css_tag(node)}:nth-child({position(node)})"
         alike = [each for each in _siblings(node) if tag_of(each) == tag_of(node)]
-        with_position &= len(alike) <= _MAX_COUNTED
+        with_position &= len(alike) <= MAX_POSITION
         place = [each.mem_id for each in alike].index(node.mem_id) + 1
         return _step(node) + f":nth-of-type({place})" * (with_position and len(alike) > 1)
 

@@ -10,7 +10,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from agent.core.errors import UsageError
-from agent.machines.select.page import Node, Page, lineage
+from agent.machines.select.page import Node, Page, ids, lineage
 
 Record = dict[str, str | None]
 MAX_FIELDS = 100
@@ -48,7 +48,7 @@ def records_of(page: Page, rule: Rule) -> list[Record]:
 
 def values_of(page: Page, record: str, field: FieldRule) -> dict[int, list[str]]:
     """By the first element of each record that has any."""
-    starts, selector = {each.mem_id for each in _match(page, record)}, f":is({record}){field.path}"
+    starts, selector = ids(_match(page, record)), f":is({record}){field.path}"
     in_a_later_row = field.path.lstrip().startswith(("+", "~"))
     nodes = _match(page, selector)
     if field.attribute:

@@ -41,10 +41,13 @@ class Search:
         }
 
     @cached_property
+    def patterns(self) -> list[Pattern]:
+        return [self.pattern_for(examples) for examples in self.kinds]
+
+    @property
     def derived(self) -> str:
         """The selector that code proposes. It is not validated."""
-        patterns = (self.pattern_for(examples) for examples in self.kinds)
-        return ", ".join(dict.fromkeys(map(css, patterns)))
+        return ", ".join(dict.fromkeys(map(css, self.patterns)))
 
     def pattern_for(self, examples: list[Node]) -> Pattern:
         return derive(self.page, examples, {*self.unwanted})

@@ -6,24 +6,18 @@ from typing import Any
 
 from agent.core.protocols import Call, Reply
 from agent.core.replies import json_text
+from agent.core.structured_output import closed_object
 
 
 def choice_schema(functions: Sequence[dict[str, Any]]) -> dict[str, Any]:
     """The choices are wrapped in `call`, since OpenAI takes no `anyOf` at the top of a schema."""
     choices = [
-        _object(name={"type": "string", "enum": [each["name"]]}, arguments=each["parameters"])
+        closed_object(
+            {"name": {"type": "string", "enum": [each["name"]]}, "arguments": each["parameters"]}
+        )
         for each in functions
     ]
-    return _object(call={"anyOf": choices})
-
-
-def _object(**properties: Any) -> dict[str, Any]:
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": list(properties),
-        "additionalProperties": False,
-    }
+    return closed_object({"call": {"anyOf": choices}})
 
 
 def calls_in(reply: Reply) -> list[Call]:

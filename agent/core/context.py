@@ -11,6 +11,7 @@ from agent.core.checks import Check
 from agent.core.events import Emit
 from agent.core.outcome import Evidence
 from agent.core.protocols import (
+    Embedder,
     Execution,
     Model,
     Prompts,
@@ -53,6 +54,7 @@ class Context:
     emit: Emit
     require: Evidence | None = None  # None leaves it to the model's profile
     judge_model: Model | None = None  # None: the model judges its own work
+    embedder: Embedder | None = None  # None: the extra is not installed
     asks: bool = False  # whether somebody is there to answer an interrupt
     takes_opening: bool = False  # whether the model goes on from a reply's given start
     resources: SandboxResources = field(default_factory=SandboxResources)

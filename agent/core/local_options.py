@@ -43,7 +43,7 @@ class LocalOptions:
 
     world: Path | None = option("FILE", "JSON with the game's actions, targets and facts.")
     lore: Path | None = option("DIR", "Text or Markdown to draw on.")
-    character: Path | None = option("FILE", "TOML, or a Character Card V2 as JSON or PNG.")
+    character: Path | None = option("FILE", "TOML, or a Character Card as JSON, PNG or CHARX.")
     characters: Path | None = option("DIR", "Characters that a request can name, by file name.")
     player: str | None = option("NAME", "What a character's {{user}} becomes.")
     router: Literal["classifier", "llm"] = option(

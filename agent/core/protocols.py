@@ -28,6 +28,8 @@ class Request:
     watch: Callable[[str], bool] | None = None
     # How many messages at the start hold nothing of the user's, and so may be cached on disk.
     constant: int = 0
+    is_conversation: bool = False  # whether later requests will add to it, so that it stays cached
+    weighs: bool = False  # whether to fill in `Reply.chances`, which only the embedded engine does
 
     @property
     def opening(self) -> str:
@@ -46,6 +48,7 @@ class Reply:
     text: str
     truncated: bool = False
     calls: Sequence[Call] = ()  # native tool calls
+    chances: Sequence[tuple[str, float]] = ()  # the text in pieces, each with its probability
 
 
 Enough = Callable[[list[Reply]], bool]
@@ -170,6 +173,17 @@ class Memory(Protocol):
 
     def erase(self) -> int:
         """How many turns there were."""
+
+
+def first_recent(count: int, most: int) -> int:
+    """Old turns go in blocks, since each cut makes the model read the rest again."""
+    fewest = most // 4
+    return max(0, count - fewest) // (most - fewest) * (most - fewest)
+
+
+class Embedder(Protocol):
+    def embed(self, texts: Sequence[str]) -> list[bytes]:
+        """A vector of signed bytes for each text. None at all if the model cannot be had."""
 
 
 class Prompts(Protocol):

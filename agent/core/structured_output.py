@@ -62,6 +62,31 @@ def ask_form(
     return ask_readable(context, request, partial(_read, form), model)[0]
 
 
+def ask_weighed(
+    context: Asker, form: type[F], prompt: str, values: dict[str, Any]
+) -> tuple[F, float]:
+    """The form, and the probability of its last field, a string. A hosted model's counts as 1.
+
+    The prompt is cached, so it must hold nothing of the user's before its last user turn.
+    """
+
+    def read(reply: Reply) -> tuple[F, float] | None:
+        if (filled := _read(form, reply)) is None:
+            return None
+        last = re.search(r'"((?:[^"\\]|\\.)*)"\s*\}\s*$', reply.text)
+        start, end = last.span(1) if last else (0, 0)
+        at, probability = 0, 1.0
+        for piece, chance in reply.chances:
+            if at < end and at + len(piece) > start:
+                probability *= chance
+            at += len(piece)
+        return filled, probability
+
+    messages, schema = context.prompts.render(prompt, **values), form.model_json_schema()
+    request = Request(messages, schema=schema, constant=before_the_request(messages), weighs=True)
+    return ask_readable(context, request, read)[0]
+
+
 def ask_readable(
     context: Asker,
     request: Request,

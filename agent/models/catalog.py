@@ -1,6 +1,7 @@
 """The models that the embedded engine knows by name."""
 
 import tomllib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
@@ -14,6 +15,8 @@ class Entry:
     megabytes: int = 0
     licence: str = ""
     default: bool = False
+    default_for: Sequence[str] = ()  # as "npc" or "npc/ko"
+    quantization: str = "q4_0"  # of a conversion
     superseded: bool = False
     template: str = ""
     note: str = ""
@@ -36,3 +39,9 @@ def catalog() -> tuple[Entry, ...]:
 def find_entry(name: str) -> Entry | None:
     wanted = name.lower()
     return next((each for each in catalog() if wanted in (each.name, each.repo.lower())), None)
+
+
+def defaults_for(use: str) -> list[Entry]:
+    """Those of a machine in one language, or else of the machine. Empty: the general ones."""
+    own = [each for each in catalog() if use in each.default_for]
+    return own or [each for each in catalog() if use.partition("/")[0] in each.default_for]

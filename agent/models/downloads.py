@@ -93,7 +93,7 @@ def _obtain_entry(entry: Entry, emit: Emit) -> LocalModel:
 
 def _download(entry: Entry, emit: Emit) -> Path:
     if entry.file.endswith(".gguf"):
-        return _fetch_weights(entry.repo, [entry.file], emit)[0]
+        return fetch_files(entry.repo, [entry.file], emit)[0]
 
     from agent.models.convert import read_description
 
@@ -103,7 +103,7 @@ def _download(entry: Entry, emit: Emit) -> Path:
     read_description(folder)  # refuses another family before its weights are downloaded
     if "chat_template.jinja" in hub.listing(entry.repo):
         hub.fetch(entry.repo, "chat_template.jinja", discard)
-    _fetch_weights(entry.repo, _shards(entry), emit)
+    fetch_files(entry.repo, _shards(entry), emit)
     return _convert(folder, _converted_path(entry.repo.replace("/", "--")), emit)
 
 
@@ -114,12 +114,12 @@ def _shards(entry: Entry) -> list[str]:
     return sorted(set(index["weight_map"].values()))
 
 
-def _fetch_weights(repo: str, files: list[str], emit: Emit) -> list[Path]:
+def fetch_files(repo: str, files: list[str], emit: Emit) -> list[Path]:
     if missing := [file for file in files if not hub.cached(repo, file)]:
         size = sum(hub.size(repo, file) for file in missing)
         message = f"downloading {repo} ({size_text(size)}), once"
         emit(event("download", repo=repo, bytes=size, message=message))
-    return [hub.fetch(repo, file, emit) for file in files]
+    return [hub.cached(repo, file) or hub.fetch(repo, file, emit) for file in files]
 
 
 def _from_disk(path: Path, emit: Emit) -> Path:

@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from math import exp
 from typing import Any
 
 import httpx2
@@ -17,7 +18,7 @@ from agent.models.downloads import obtain
 from agent.models.engine import use_engine
 from agent.models.engine_builds import builds_to_try
 from agent.models.engine_client import EngineClient
-from agent.models.prompt_cache import forget_loaded_prompt, load_prompt
+from agent.models.prompt_cache import CONVERSATION_SLOT, forget_loaded_prompt, load_prompt
 
 _RETRIES = 3
 _NEVER_A_STRAGGLER = 60  # tokens
@@ -68,11 +69,16 @@ class EmbeddedExchange:
         if request.constant:
             alone = client.render([*chat[: request.constant], ("user", "")])
             load_prompt(client, os.path.commonprefix([alone, prompt]))  # noqa: RUF071
-        else:
+        elif not request.is_conversation:
             forget_loaded_prompt(client)
         body = {
             "prompt": prompt + without_control_tokens(request.opening),
-            "id_slot": 0 if request.constant else None,
+            "id_slot": 0
+            if request.constant
+            else CONVERSATION_SLOT
+            if request.is_conversation
+            else None,
+            "n_probs": 1 if request.weighs else None,
             "n_cmpl": request.samples,
             "n_predict": min(request.max_tokens, share),
             "temperature": request.temperature,
@@ -94,14 +100,19 @@ class EmbeddedExchange:
         texts, generated = [request.opening] * request.samples, [0] * request.samples
         longest, prompt_tokens = _NEVER_A_STRAGGLER // 2, 0
         replies: list[Reply] = []
+        chances: list[tuple[str, float]] = []
         try:
             with closing(client.stream(**body)) as chunks:
                 for chunk in chunks:
                     index, prompt_tokens = chunk["index"], chunk["tokens_evaluated"]
                     texts[index] += chunk["content"]
                     generated[index] = chunk["tokens_predicted"]
+                    if request.weighs and chunk["content"]:
+                        tokens = chunk.get("completion_probabilities", ())
+                        chances.append((chunk["content"], exp(sum(t["logprob"] for t in tokens))))
                     if chunk["stop"]:
-                        replies.append(Reply(texts[index], chunk["stop_type"] == "limit"))
+                        is_cut = chunk["stop_type"] == "limit"
+                        replies.append(Reply(texts[index], is_cut, chances=tuple(chances)))
                         longest = max(longest, generated[index])
                         if len(replies) == request.samples or (enough and enough(replies)):
                             return replies

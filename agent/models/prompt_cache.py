@@ -10,7 +10,7 @@ from agent.models.engine import prompt_folder
 from agent.models.engine_client import EngineClient
 
 MAX_BYTES = 1 << 30
-_SAMPLE_SLOTS = 4  # the engine has one more, for conversations
+CONVERSATION_SLOT = 4  # those below it are for samples
 
 
 def load_prompt(client: EngineClient, prompt: str) -> None:
@@ -21,7 +21,7 @@ def load_prompt(client: EngineClient, prompt: str) -> None:
         if loaded.exists() and loaded.read_text() == mark:
             return
         # All slots share one context, and whatever is left in it slows every later token.
-        for slot in range(_SAMPLE_SLOTS):
+        for slot in range(CONVERSATION_SLOT):
             client.post(f"slots/{slot}?action=erase")
         path = prompt_folder() / name
         if not _restore(client, path):

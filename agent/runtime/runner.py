@@ -17,6 +17,7 @@ from agent.core.protocols import Memory, SandboxResources
 from agent.core.settings import Settings
 from agent.models.choice import choose
 from agent.models.client import ChatClient
+from agent.models.embeddings import LocalEmbedder
 from agent.runtime.prompts import Templates
 from agent.runtime.settings import load_settings, settings_to_store
 from agent.sandbox.selection import LocalSandbox
@@ -79,6 +80,7 @@ class Runner(Run):
             emit=self.emit,
             require=self.settings.require,
             judge_model=self._judge,
+            embedder=LocalEmbedder.if_installed(self.budget, self.emit),
             asks=self._local.ask is not None,
             takes_opening=self.is_embedded,
             resources=self._sandbox.resources,

@@ -12,10 +12,15 @@ from agent.core.outcome import Outcome, outcome_from
 from agent.core.text import readable_json
 from agent.machines.npc.machine import NpcRequest
 from agent.machines.npc.service import NpcService
+from agent.machines.npc.world import Order
 from agent.machines.registry import load_machine
 from agent.server.pool import BackgroundRun, RunPool
 from agent.server.routes import respond
 from agent.store.memory import StoredMemory
+
+
+class Pending(Order):
+    actions: list[Order]
 
 
 class NpcResponse(BaseModel):
@@ -24,11 +29,16 @@ class NpcResponse(BaseModel):
     action: str | None = Field(None, description="For ACTION. Null if nothing is to be done.")
     target: str | None = None
     reply: str | None = Field(None, description="What to say when the action is null.")
+    actions: list[Order] | None = Field(None, description="All that is to be done, in order.")
+    pending: Pending | None = Field(None, description="What a yes would carry out.")
+    emotion: str | None = None
 
 
 def _body(outcome: Outcome) -> dict[str, Any]:
-    failure = {"status": outcome.status, "error": outcome.error}
-    return outcome.details if outcome.status == "success" else failure
+    if outcome.status == "success":
+        return outcome.details
+    fallback = {key: value for key, value in outcome.details.items() if key == "fallback"}
+    return {"status": outcome.status, "error": outcome.error, **fallback}
 
 
 def add_game_routes(routes: APIRouter, pool: RunPool, service: NpcService) -> None:

@@ -5,16 +5,10 @@ from typing import Any
 
 from agent.core.errors import UsageError
 from agent.core.keys import without_keys
-from agent.core.protocols import MAX_SESSION_NAME
+from agent.core.protocols import MAX_SESSION_NAME, first_recent
 from agent.store import get_store
 from agent.store.history import delete_runs
 from agent.store.tables import StoredRun, StoredTurn
-
-
-def _first_recent(count: int, most: int) -> int:
-    """Old turns go in blocks, since each cut makes the model read the rest again."""
-    fewest = most // 4
-    return max(0, count - fewest) // (most - fewest) * (most - fewest)
 
 
 class PassingMemory:
@@ -24,7 +18,7 @@ class PassingMemory:
         self._turns: list[Any] = []
 
     def recent(self, most: int) -> list[Any]:
-        return self._turns[_first_recent(len(self._turns), most) :]
+        return self._turns[first_recent(len(self._turns), most) :]
 
     def add(self, turn: Any) -> None:
         self._turns.append(turn)
@@ -44,7 +38,7 @@ class StoredMemory:
     def recent(self, most: int) -> list[Any]:
         with get_store().transaction() as database:
             turns = StoredTurn.select(StoredTurn.turn).where(self._mine(StoredTurn))
-            first = _first_recent(turns.count(database), most)
+            first = first_recent(turns.count(database), most)
             rows = turns.order_by(StoredTurn.id).offset(first).execute(database)
             return [json.loads(row.turn) for row in rows]
 

@@ -1,11 +1,11 @@
 """Who the character is, in each language that it was written in."""
 
-import re
 from dataclasses import dataclass, field
 
+from agent.machines.npc import macros
+from agent.machines.npc.book import BookEntry
 from agent.machines.npc.language import Language
 
-_PLACEHOLDER = re.compile(r"\{\{(char|user)\}\}|<(bot|user)>", re.IGNORECASE)
 _PLAYER: dict[Language, str] = {"en": "the traveller", "ko": "여행자"}
 
 
@@ -16,15 +16,8 @@ class Voice:
     greeting: str = ""
     examples: tuple[tuple[str, str], ...] = ()  # a player's line, and the reply
     reminder: str = ""  # goes after the conversation
-
-
-@dataclass(frozen=True)
-class BookEntry:
-    content: str
-    keys: tuple[str, ...] = ()
-    also_keys: tuple[str, ...] = ()  # if there are any, one of these is needed too
-    constant: bool = False
-    case_sensitive: bool = False
+    fallback: str = ""  # for a turn that fails
+    nickname: str = ""
 
 
 @dataclass(frozen=True)
@@ -40,11 +33,9 @@ class Character:
 
     @property
     def names(self) -> list[str]:
-        return [voice.name for voice in (self.main, *self.translations.values())]
+        voices = (self.main, *self.translations.values())
+        return [name for voice in voices for name in (voice.name, voice.nickname) if name]
 
     def filled(self, text: str, language: Language) -> str:
-        def name(found: re.Match[str]) -> str:
-            is_player = (found[1] or found[2]).lower() == "user"
-            return (self.player or _PLAYER[language]) if is_player else self.voice(language).name
-
-        return _PLACEHOLDER.sub(name, text)
+        voice = self.voice(language)
+        return macros.filled(text, voice.nickname or voice.name, self.player or _PLAYER[language])

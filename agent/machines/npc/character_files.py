@@ -1,8 +1,10 @@
-"""Reads characters: agentsm's own TOML, or Character Card V2 as JSON or PNG."""
+"""Reads characters: agentsm's own TOML, or a Character Card as JSON, PNG or CHARX."""
 
 import base64
 import io
 import re
+import zipfile
+import zlib
 from collections.abc import Iterator
 from importlib.resources import files
 from pathlib import Path
@@ -12,12 +14,13 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_vali
 
 from agent.core.errors import UsageError
 from agent.core.validation import validated
-from agent.machines.npc.character import BookEntry, Character, Voice
+from agent.machines.npc.book import BookEntry, split_decorators
+from agent.machines.npc.character import Character, Voice
 from agent.machines.npc.language import Language
 from agent.machines.shared.documents import parse_json, parse_toml
-from agent.machines.shared.files import as_text, files_in, read_bytes
+from agent.machines.shared.files import as_text, files_in, read_bytes, read_stream
 
-SUFFIXES = (".toml", ".json", ".png")
+SUFFIXES = (".toml", ".json", ".png", ".charx")
 _MAX_EXAMPLES = 4
 
 _Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
@@ -37,10 +40,13 @@ class _OwnVoice(BaseModel):
     persona: str
     greeting: str = ""
     examples: list[_Example] = []
+    fallback: str = ""
 
     def voice(self, name: str) -> Voice:
         examples = tuple((each.player, each.reply) for each in self.examples)
-        return Voice(self.name or name, self.persona.strip(), self.greeting, examples)
+        return Voice(
+            self.name or name, self.persona.strip(), self.greeting, examples, fallback=self.fallback
+        )
 
 
 class _OwnFormat(_OwnVoice):
@@ -68,15 +74,28 @@ class _Entry(_CardPart):
     enabled: bool = True
     constant: bool = False
     case_sensitive: bool = False
+    use_regex: bool = False
     insertion_order: float = 0
 
 
 class _Book(_CardPart):
     entries: list[_Entry] = []
+    scan_depth: int | None = None
+    recursive_scanning: bool = False
+
+
+class _Ours(_CardPart):
+    fallback: str = ""
+
+
+class _Extensions(_CardPart):
+    agentsm: _Ours = Field(default_factory=_Ours)
 
 
 class _Card(_CardPart):
     name: _Name
+    nickname: str = ""
+    extensions: _Extensions = Field(default_factory=_Extensions)
     description: str = ""
     personality: str = ""
     scenario: str = ""
@@ -94,8 +113,9 @@ def read_character(path: Path | None, player: str | None = None) -> Character:
         return _from_toml(shipped, "default", "the default character", player)
     suffix, data = path.suffix.lower(), read_bytes(path)
     if suffix not in SUFFIXES:
-        raise UsageError(f"{path} is no character; use a .toml, .json or .png file")
-    text = as_text(_card_in_png(data, path) if suffix == ".png" else data, str(path))
+        raise UsageError(f"{path} is no character; use a .toml, .json, .png or .charx file")
+    unpack = {".png": _card_in_png, ".charx": _card_in_zip}.get(suffix)
+    text = as_text(unpack(data, path) if unpack else data, str(path))
     if suffix == ".toml":
         return _from_toml(text, path.stem, str(path), player)
     card = parse_json(text, str(path))
@@ -131,19 +151,30 @@ def _from_card(card: _Card, stem: str, player: str | None) -> Character:
         card.first_mes,
         tuple(_exchanges(card))[:_MAX_EXAMPLES],
         own_part(card.post_history_instructions),
+        card.extensions.agentsm.fallback,
+        card.nickname.strip(),
     )
-    book = tuple(
-        BookEntry(
-            entry.content,
-            _keys(entry.keys),
-            _keys(entry.secondary_keys if entry.selective else []),
-            entry.constant,
-            entry.case_sensitive,
-        )
-        for entry in sorted(card.character_book.entries, key=lambda each: each.insertion_order)
-        if entry.enabled and entry.content.strip()
+    return Character(
+        f"{stem}/{card.name}", voice, book=tuple(_entries(card.character_book)), player=player
     )
-    return Character(f"{stem}/{card.name}", voice, book=book, player=player)
+
+
+def _entries(book: _Book) -> Iterator[BookEntry]:
+    for entry in sorted(book.entries, key=lambda each: each.insertion_order):
+        content, decorators = split_decorators(entry.content)
+        if entry.enabled and content:
+            yield BookEntry(
+                content,
+                _keys(entry.keys),
+                _keys(entry.secondary_keys if entry.selective else []),
+                # The spec has patterns overrule `constant`. Editors set use_regex on every entry.
+                entry.constant and not (entry.use_regex and _keys(entry.keys)),
+                entry.case_sensitive,
+                entry.use_regex,
+                book.scan_depth,
+                book.recursive_scanning,
+                decorators,
+            )
 
 
 def _keys(keys: list[str]) -> tuple[str, ...]:
@@ -151,7 +182,7 @@ def _keys(keys: list[str]) -> tuple[str, ...]:
 
 
 def _exchanges(card: _Card) -> Iterator[tuple[str, str]]:
-    character = r"\{\{char\}\}|<bot>|" + re.escape(card.name)
+    character = r"\{\{char\}\}|<bot>|<char>|" + re.escape(card.name)
     label = r"(?im)^\s*(?:(\{\{user\}\}|<user>|you)|" + character + "):"
     for conversation in re.split("(?i)<start>", card.mes_example):
         _, *parts = re.split(label, conversation)
@@ -168,9 +199,17 @@ def _card_in_png(data: bytes, path: Path) -> bytes:
     try:
         with Image.open(io.BytesIO(data), formats=["PNG"]) as image:
             assert isinstance(image, PngImagePlugin.PngImageFile)
-            return base64.b64decode(image.text["chara"])
+            return base64.b64decode(image.text.get("ccv3") or image.text["chara"])
     except KeyError:
-        cause = "has no `chara` text, which image editors and chat apps remove"
+        cause = "has no `ccv3` or `chara` text, which image editors and chat apps remove"
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
         cause = "is damaged, or no PNG"
     raise UsageError(f"{path} {cause}; export the card again")
+
+
+def _card_in_zip(data: bytes, path: Path) -> bytes:
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive, archive.open("card.json") as card:
+            return read_stream(card, f"the card in {path}")
+    except (KeyError, RuntimeError, EOFError, zipfile.BadZipFile, zlib.error):
+        raise UsageError(f"{path} holds no readable card.json; export the card again") from None

@@ -2,10 +2,14 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any, Literal
 
-from agent.core.errors import TooLongError
-from agent.core.events import event
+from pydantic import create_model
+
+from agent.core.errors import BudgetError, ModelError, TooLongError
+from agent.core.events import event, warning
 from agent.core.protocols import Request
+from agent.core.structured_output import Form, ask_form
 from agent.machines.npc import speech
 from agent.machines.npc.language import Language
 from agent.machines.npc.prompting import dialogue_prompt, persona_of
@@ -30,7 +34,7 @@ def _propose(
 ) -> tuple[str, str | None]:
     profile, names = context.model.profile, context.character.names
     messages = dialogue_prompt(context, language, turns)
-    persona, known = persona_of(context, language), " ".join(text for _, text in messages)
+    persona = persona_of(context, language)
     shown = ""
 
     def show(text: str) -> None:
@@ -45,7 +49,7 @@ def _propose(
     def watch(so_far: str) -> bool:
         # The last word may be unfinished, so it is neither checked nor shown yet.
         text = speech.spoken(re.sub(r"\s*\S*\Z", "", so_far[-20_000:]), names)
-        if speech.slip_in(text, persona, known):
+        if speech.slip_in(text, persona):
             return True
         show(text)
         return speech.is_full(text)
@@ -55,14 +59,30 @@ def _propose(
         temperature=profile.temperature if attempt > 1 or profile.trusts_opinion else 0.3,
         attempt=len(turns) * 1000 + attempt,
         max_tokens=300 if language == "ko" else 100,
-        grammar=speech.GRAMMARS[language],
+        is_conversation=True,
         watch=watch if context.streams else None,
     )
     reply = context.model.complete(request)[0]
     text = speech.spoken(reply.text, names)
-    fault = speech.fault_in(text, language, persona, known)
+    fault = speech.fault_in(text, language, persona)
     if reply.truncated and not speech.is_full(text):
         fault = "it was cut off"
     if context.streams:
         show("" if fault else text)
     return text, fault
+
+
+def emotion_of(line: str, reply: str, context: NpcContext) -> str | None:
+    """One of the game's. If the model fails, it is the first, and the reply stands."""
+    emotions = context.world.emotions
+    if len(emotions) < 2:
+        return next(iter(emotions), None)
+    allowed: Any = Literal[(*emotions,)]
+    form = create_model("Feeling", __base__=Form, emotion=(allowed, ...))
+    values = {"emotions": emotions, "text": line, "reply": reply}
+    try:
+        answer: Any = ask_form(context, form, "npc/choose_emotion", values, cached=True)
+    except (ModelError, BudgetError) as error:
+        context.emit(warning(f"the emotion is {emotions[0]}, since {error}"))
+        return emotions[0]
+    return str(answer.emotion)

@@ -10,7 +10,11 @@ from agent.machines.npc.state import NpcInput, NpcOutput, NpcState, Task
 
 
 def after_classification(state: NpcState) -> Task:
-    return state["task"]
+    return "ACTION" if state["is_in_doubt"] else state["task"]
+
+
+def after_action(state: NpcState) -> Literal["it was talk", "read"]:
+    return "it was talk" if state["task"] == "DIALOGUE" else "read"
 
 
 def after_dialogue(state: NpcState) -> Literal["try again", "passed or last attempt"]:
@@ -32,5 +36,7 @@ def build_graph() -> MachineGraph:
         after_dialogue,
         {"try again": "generate_dialogue", "passed or last attempt": END},
     )
-    graph.add_edge("generate_action", END)
+    graph.add_conditional_edges(
+        "generate_action", after_action, {"it was talk": "generate_dialogue", "read": END}
+    )
     return graph

@@ -2,12 +2,17 @@
 
 import re
 import unicodedata
+from functools import lru_cache
+from typing import Literal
+
+Mood = Literal["request", "ban", "offer", "and"]
 
 PARTICLE = (
     r"들?(?:\s?쪽)?"
     r"(?P<particle>에게|한테|으로|부터|까지|이랑|에서|[을를로에도만은는이가의랑와과])?[요도]?"
 )
 _AFTER_INFINITIVE = r"(?:라|요|서|야\w*|다오|달\w*|[줘주줄줬봐보볼놔놓둬두]\w*|버[려리]\w*)?"
+_ASKING = r"(?:버려|놔|둬)?(?:라|요|[줘봐][요라]?|주라|주세요|줄래요?|주겠니|보자|보세요|다오)?"
 _AFTER_STEM = r"(?:자|자고|자꾸나|지|고|게|게나|도록|거라|너라|기|기를|겠니|겠나)"
 _AFTER_LINKED_STEM = r"(?:세요|셔요|십시오|십시다|시\w+|셨으면|실래요)"
 _AFTER_FULL_STEM = r"(?:라|라고|라니까|렴|려무나)"
@@ -109,6 +114,40 @@ def _forms(stem: str) -> str:
         spaced(short) + r"는\s?[게건]",
     ]
     return f"(?:{'|'.join(forms)})"
+
+
+@lru_cache(10_000)
+def has_mood(word: str, alias: str, mood: Mood) -> bool:
+    """Stricter than `verb_pattern`: 열게 is a promise, and 열어줬어 is past."""
+    word, alias = word.replace(" ", ""), alias.replace(" ", "")
+    if not (alias.endswith("다") and len(alias) > 1 and _letters(alias[-2]) != alias[-2]):
+        if mood == "request" and re.fullmatch(re.escape(alias) + _ASKING, word):
+            return True
+        alias += "하다"
+    stem = alias[:-1]
+    if stem.endswith("하") and len(stem) > 1:
+        noun = re.escape(stem[:-1])
+        if mood == "request" and re.fullmatch(noun + "(?:부탁해요?|개시)?", word):
+            return True
+        stem, word = "하", re.sub(f"^{noun}[을를]?", "", word)
+    spoken, stem_as_is = re.escape(infinitive(stem)), re.escape(stem)
+    linked = _joined(_letters(_linked(stem)).removesuffix(_L))
+    will, let_us = (re.escape(_joined(_letters(linked) + final)) for final in (_L, _B))
+    forms = {
+        "request": f"{spoken}{_ASKING}|{stem_as_is}(?:자|거라|도록)"
+        f"|{re.escape(linked)}(?:세요|십시오)|{let_us}시다",
+        "ban": f"{stem_as_is}지",
+        "offer": f"(?:{will}|{spoken}[줄볼])까요?|{spoken}",
+        "and": f"{stem_as_is}고",
+    }
+    return bool(re.fullmatch(forms[mood], word))
+
+
+def without_particle(word: str) -> tuple[str, str]:
+    found = re.search(
+        r"(?<=.)(?:으로|에게|한테|에서|[을를은는에가면]|(?<![통미난화])로)(?=요?$)", word
+    )
+    return (word[: found.start()], found[0]) if found else (word, "")
 
 
 def spaced(text: str) -> str:

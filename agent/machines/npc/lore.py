@@ -1,36 +1,29 @@
 """Finds the passages of lore that a line is about."""
 
+import hashlib
+import os
 import re
+import shlex
 import sqlite3
 import textwrap
 import threading
-import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
-from agent.machines.npc.character import BookEntry
-from agent.machines.npc.language import is_korean, plain
+from agent.core.events import Emit, event, warning
+from agent.core.paths import cache_folder
+from agent.core.protocols import Embedder
+from agent.machines.npc.index import Meanings, by_words, fused, index_words
 
 PASSAGE_CHARACTERS = 300
-_COMMON = re.compile(
-    r"an?|the|i[stnf]?|are|was|were|be|been|do|does|did|ha(?:ve|s|d)|wh(?:at|o|ere|en|y|ich)|how"
-    r"|you|your|me|my|we|us|our|he|she|his|her|they|them|their|its|th(?:is|at|ere|ese|ose|en)|here"
-    r"|of|to|on|at|by|for|from|with|about|and|or|but|so|not?|yes|can|could|w(?:ill|ould)|tell|know"
-    r"|any(?:thing)?|some(?:thing)?|all|much|many|[a-z]|ll|re|ve|don|hello|hi|thanks?"
-    r"|[이그저나너뭐왜]|여기|거기|어디|누구|누가|언제|대해|알려|말해|줘|있어|있는|있다|없어|뭐야|아니|우리"
-)
-_PARTICLE = re.compile(r"(?<=.)(?:에서|에게|으로|이야|[은는이가을를의에도로와과야])$")
-
-
-def terms(text: str) -> list[str]:
-    """A Korean word gives its first syllables, since its endings vary."""
-    found: list[str] = []
-    for word in re.findall(r"[^\W_]+", plain(text)):
-        if is_korean(word):
-            stem = _PARTICLE.sub("", word)
-            found += [stem, word[:2]] if stem != word[:2] else [stem]
-        else:
-            found.append(word)
-    return [term for term in found if not _COMMON.fullmatch(term)]
+EMBEDDED_UNASKED = 1000  # passages
+_BATCH = 32
+_DEPTH = 10  # of each ranking
+_VERSION = "1"  # raise it when passages are cut or indexed in another way
+_TABLES = """
+CREATE TABLE IF NOT EXISTS source (digest TEXT);
+CREATE TABLE IF NOT EXISTS passages (id INTEGER PRIMARY KEY AUTOINCREMENT, text TEXT, vector BLOB);
+"""
 
 
 def passages_of(document: str) -> Iterator[str]:
@@ -54,41 +47,76 @@ def passages_of(document: str) -> Iterator[str]:
 
 
 class Lore:
-    """Ranked by BM25, in SQLite's full-text index."""
+    """Its index is kept in the cache, and built again when the files change."""
 
-    def __init__(self, documents: Iterable[str] = ()) -> None:
+    def __init__(self, place: Path, documents: Sequence[str]) -> None:
+        self._place, self._documents = place, documents
         self._lock = threading.Lock()
-        self._index = sqlite3.connect(":memory:", check_same_thread=False)
-        self._index.execute(
-            "CREATE VIRTUAL TABLE lore USING fts5(terms, passage UNINDEXED, tokenize=porter)"
-        )
-        passages = dict.fromkeys(each for text in documents for each in passages_of(text))
-        rows = ((" ".join(terms(each)), each) for each in passages)
-        self._index.executemany("INSERT INTO lore VALUES (?, ?)", rows)
+        self._database: sqlite3.Connection | None = None
+        self._meanings: Meanings | None = None
+        self._has_vectors: bool | None = None  # None: not looked at yet
 
-    def about(self, line: str, most: int) -> list[str]:
-        query = " OR ".join(f'"{term}"' for term in list(dict.fromkeys(terms(line)))[:50])
-        if not query:
-            return []
+    def about(self, line: str, most: int, embedder: Embedder | None, emit: Emit) -> list[str]:
+        self.prepare(embedder, emit)
+        vectors = embedder.embed([line]) if embedder and self._meanings else []
         with self._lock:
-            sql = "SELECT passage FROM lore WHERE lore MATCH ? ORDER BY rank LIMIT ?"
-            return [passage for (passage,) in self._index.execute(sql, (query, most))]
+            assert self._database
+            near = self._meanings.near(vectors[0], _DEPTH) if self._meanings and vectors else []
+            best = fused(near, by_words(self._database, line, _DEPTH))[:most]
+            sql = "SELECT text FROM passages WHERE id = ?"
+            return [text for each in best for (text,) in self._database.execute(sql, (each,))]
 
+    def prepare(self, embedder: Embedder | None, emit: Emit, *, whole: bool = False) -> None:
+        """Without `whole`, lore that would take long to embed is searched by its words alone."""
+        with self._lock:
+            database = self._database = self._database or self._open()
+            if embedder is None or (self._has_vectors is not None and not whole):
+                return
+            sql = "SELECT id, text FROM passages WHERE vector IS NULL ORDER BY length(text)"
+            missing = database.execute(sql).fetchall()
+            if len(missing) > EMBEDDED_UNASKED and not whole:
+                self._has_vectors = False
+                command = f"agentsm npc --lore {shlex.quote(str(self._place))} --index"
+                emit(warning(f"lore is searched by words alone, until you run `{command}`"))
+                return
+            for start in range(0, len(missing), _BATCH):
+                numbers, texts = zip(*missing[start : start + _BATCH], strict=True)
+                if not (vectors := embedder.embed(texts)):
+                    return
+                with database:
+                    rows = zip(vectors, numbers, strict=True)
+                    database.executemany("UPDATE passages SET vector = ? WHERE id = ?", rows)
+                done = start + len(numbers)
+                emit(event("progress", task="indexing lore", done=done, total=len(missing)))
+            stored = dict(database.execute("SELECT id, vector FROM passages"))
+            self._has_vectors, self._meanings = True, Meanings(stored) if stored else None
 
-def called_up(book: Sequence[BookEntry], recent: str) -> list[str]:
-    """The entries of a character's own book whose keys were just said."""
+    def _open(self) -> sqlite3.Connection:
+        name = hashlib.sha256(os.fsencode(self._place.resolve())).hexdigest()[:32]
+        path = cache_folder() / "lore" / f"{name}.sqlite3"
+        try:
+            path.parent.mkdir(0o700, parents=True, exist_ok=True)
+            return self._current(path)
+        except (OSError, sqlite3.Error) as error:
+            if getattr(error, "sqlite_errorname", "") in ("SQLITE_NOTADB", "SQLITE_CORRUPT"):
+                path.unlink(missing_ok=True)
+            return self._current(":memory:")
 
-    def said(keys: Sequence[str], case_sensitive: bool) -> bool:
-        keys = [unicodedata.normalize("NFC", key) for key in keys]
-        flags = 0 if case_sensitive else re.IGNORECASE
-        return any(
-            re.search(rf"(?<!\w){re.escape(key)}(?:e?s)?(?![a-z])", recent, flags) for key in keys
-        )
-
-    return [
-        entry.content
-        for entry in book
-        if not entry.constant
-        and said(entry.keys, entry.case_sensitive)
-        and (not entry.also_keys or said(entry.also_keys, entry.case_sensitive))
-    ]
+    def _current(self, path: Path | str) -> sqlite3.Connection:
+        """Passages that have not changed keep their vectors."""
+        digest = hashlib.sha256("\0".join([_VERSION, *self._documents]).encode()).hexdigest()
+        database = sqlite3.connect(path, timeout=60, check_same_thread=False)
+        database.executescript(_TABLES)
+        if database.execute("SELECT digest FROM source").fetchone() == (digest,):
+            return database
+        passages = dict.fromkeys(each for text in self._documents for each in passages_of(text))
+        with database:
+            database.execute("BEGIN IMMEDIATE")
+            stored = dict(database.execute("SELECT text, id FROM passages"))
+            gone = [(number,) for text, number in stored.items() if text not in passages]
+            database.executemany("DELETE FROM passages WHERE id = ?", gone)
+            new = [(text,) for text in passages if text not in stored]
+            database.executemany("INSERT INTO passages (text) VALUES (?)", new)
+            index_words(database, database.execute("SELECT id, text FROM passages").fetchall())
+            database.execute("REPLACE INTO source (rowid, digest) VALUES (1, ?)", (digest,))
+        return database

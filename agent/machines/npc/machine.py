@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from pydantic import AliasChoices, Field
@@ -11,17 +12,19 @@ from agent.core.events import warning
 from agent.core.local_options import LocalOptions
 from agent.core.machine import Machine, MachineInput, Run, RunSpec, Update
 from agent.core.outcome import Outcome
-from agent.core.protocols import MAX_SESSION_NAME, Memory, Request
-from agent.machines.npc.language import Language
+from agent.core.protocols import MAX_SESSION_NAME, Memory, Request, first_recent
+from agent.machines.npc.language import Language, language_of
 from agent.machines.npc.prompting import dialogue_prompt
 from agent.machines.npc.service import NpcService
 from agent.machines.npc.state import NpcContext, Turn
-from agent.machines.npc.world import Actions, Facts
+from agent.machines.npc.vocabulary import lexicon, vocabulary_of
+from agent.machines.npc.world import Actions, Aliases, Emotions, Facts, Name
 
 if TYPE_CHECKING:
     from agent.core.graph import MachineGraph
 
 MAX_LINE = 2000
+REMEMBERED_TURNS = 8000  # at most; at least a quarter of them
 
 
 class NpcRequest(MachineInput):
@@ -34,6 +37,11 @@ class NpcRequest(MachineInput):
     actions: Actions | None = Field(
         default=None, description="Replaces the world's, for this turn."
     )
+    aliases: Aliases | None = Field(default=None, description="Adds to the world's, for this turn.")
+    emotions: Emotions | None = Field(
+        default=None, description="Replaces the world's, for this turn."
+    )
+    player: Name | None = Field(default=None, description="What {{user}} becomes.")
 
 
 class Npc(Machine[NpcRequest]):
@@ -50,10 +58,13 @@ class Npc(Machine[NpcRequest]):
 
     def context(self, request: NpcRequest, local: LocalOptions, run: Run) -> NpcContext:
         service = local.once(NpcService)
+        character = service.character(request.character)
         return run.context(
             NpcContext,
-            character=service.character(request.character),
-            world=service.world.for_turn(request.facts, request.actions),
+            character=replace(character, player=request.player or character.player),
+            world=service.world.for_turn(
+                request.facts, request.actions, request.aliases, request.emotions
+            ),
             lore=service.lore,
             router=local.router,
             streams=local.streams,
@@ -66,7 +77,11 @@ class Npc(Machine[NpcRequest]):
         if len(text) > MAX_LINE:
             raise UsageError(f"{len(text):,} characters is past a line's limit of {MAX_LINE:,}")
         line = unicodedata.normalize("NFC", text.strip())
-        start = {"text": line, "max_attempts": run.settings.max}
+        language = language_of(line)
+        fallback = context.character.filled(context.character.voice(language).fallback, language)
+        # A turn that fails, at whatever point, still has something to say.
+        details = {"fallback": fallback or lexicon()["replies"][language]["fallback"]}
+        start = {"text": line, "max_attempts": run.settings.max, "details": details}
         if session is None:
             # Words that are not in a session, where they can be erased, are not kept at all.
             spec = RunSpec("(no session)", keeps_words=False)
@@ -80,41 +95,66 @@ class Npc(Machine[NpcRequest]):
     def _turn(
         self, start: Update, memory: Memory | None, context: NpcContext, run: Run
     ) -> Iterator[Update]:
-        state: Update = start | {"history": []}
+        state: Update = {key: start[key] for key in ("text", "max_attempts")} | {"history": []}
         try:
-            state["history"] = memory.recent(context.model.profile.turns) if memory else []
+            if memory:
+                turns = memory.recent(REMEMBERED_TURNS)
+                older = first_recent(len(turns), context.model.profile.turns)
+                state["history"], context = (
+                    turns[older:],
+                    replace(context, older_turns=turns[:older]),
+                )
         except StoreError as error:
             memory = None
             run.emit(warning(f"this turn is not remembered: {error}"))
         for update in run.updates(self.graph, dict(state), context):
             state |= update
-            yield update | {"details": _details(state)}
+            failed = {} if state["status"] == "success" else start["details"]
+            yield update | {"details": _details(state) | failed}
         try:
             if memory and state["status"] == "success":
-                facts = context.world.facts if state["task"] == "DIALOGUE" else {}
-                told = {key: state[key] for key in ("text", "task", "reply", "lore")}
-                memory.add(told | {"content": state["result"], "facts": facts})
+                memory.add(_to_remember(state, context))
         except StoreError as error:
             run.emit(warning(f"this turn is not remembered: {error}"))
+
+
+def _to_remember(state: Update, context: NpcContext) -> Update:
+    from agent.machines.npc.recall import vector_of
+
+    turn = {key: state[key] for key in ("text", "task", "reply", "lore")}
+    turn |= {key: state[key] for key in ("memories", "pending") if state.get(key)}
+    if state["task"] == "ACTION":
+        return turn | {"content": state["result"], "facts": {}}
+    told = {"content": state["result"], "facts": context.world.facts}
+    return turn | told | vector_of(state["text"], context)
 
 
 def _details(state: Update) -> Update:
     details = {"task": state["task"], "content": state["result"]}
     if state["task"] == "ACTION":
-        details |= {"action": state["action"], "target": state["target"]}
-    return details | ({"reply": state["reply"]} if state["reply"] else {})
+        details |= {key: state[key] for key in ("action", "target", "actions")}
+    if pending := state["pending"]:
+        details["pending"] = pending[0] | {"actions": pending}
+    return details | {key: state[key] for key in ("reply", "emotion") if state[key]}
 
 
 def warm_up(local: LocalOptions, run: Run, languages: list[Language]) -> None:
     """Loads all that a turn needs. The embedded engine also reads the persona into its cache."""
+    from agent.machines.npc.reading import read_prompts
     from agent.machines.npc.router import order_probability
-    from agent.machines.npc.vocabulary import vocabulary_of
 
     Npc().graph()
     context = Npc().context(NpcRequest.model_construct(), local, run)
     order_probability("", vocabulary_of(context.world))
     context.model.ensure_ready()
+    if context.lore:
+        context.lore.prepare(context.embedder, run.emit)
+    if not run.is_embedded:
+        return
+    if context.world.actions:
+        read_prompts(context)
     facts = context.world.facts
     turn = Turn(text="…", task="DIALOGUE", content="", reply=None, facts=facts, lore=[])
-    for language in languages if run.is_embedded else ():
-        context.model.complete(Request(dialogue_prompt(context, language, [turn]), max_tokens=1))
+    for language in languages:
+        prompt = dialogue_prompt(context, language, [turn])
+        context.model.complete(Request(prompt, max_tokens=1, is_conversation=True))

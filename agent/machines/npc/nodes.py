@@ -1,135 +1,159 @@
 """classify_task, and then generate_dialogue or generate_action."""
 
 import re
-from typing import Any, Literal
-
-from pydantic import create_model
+from typing import Any
 
 from agent.core.errors import UnreadableReplyError
 from agent.core.events import event, warning
 from agent.core.settings import DEFAULT_ATTEMPTS
 from agent.core.structured_output import Form, ask_form
-from agent.core.text import one_line
 from agent.machines.npc import summary
-from agent.machines.npc.clauses import Clauses, clauses_of
-from agent.machines.npc.dialogue import propose
-from agent.machines.npc.grounding import Order, ground, is_ruled_out
+from agent.machines.npc.dialogue import emotion_of, propose
+from agent.machines.npc.exact import answer_in, offer_in, read_exactly
 from agent.machines.npc.language import Language, language_of
-from agent.machines.npc.prompting import lore_for
+from agent.machines.npc.mentions import mentioned
+from agent.machines.npc.reading import Reading, read
+from agent.machines.npc.recall import lore_for, memories_for
 from agent.machines.npc.router import SURE, order_probability
 from agent.machines.npc.state import NpcContext, NpcState, Task, Turn
 from agent.machines.npc.vocabulary import lexicon, vocabulary_of
+from agent.machines.npc.world import Order
+
+_MAY_BE_AN_ORDER = 0.1  # the router's probability from which the model has a look
 
 
 class Routing(Form):
     task: Task
 
 
-class FreeOrder(Form):
-    action: str | None
-    target: str | None
-
-
 def classify_task(state: NpcState, context: NpcContext) -> dict[str, Any]:
-    text = _without_name(state["text"], context)
-    probability = order_probability(text, vocabulary_of(context.world))
+    probability = order_probability(_line(state, context), vocabulary_of(context.world))
     task: Task = "ACTION" if probability > 0.5 else "DIALOGUE"
     is_sure = max(probability, 1 - probability) >= SURE
-    if context.router == "llm" or (not is_sure and context.model.profile.trusts_opinion):
+    if _answers_an_offer(state, context):
+        is_in_doubt = False
+        task = "ACTION"
+    elif context.router == "llm" or (not is_sure and context.model.profile.trusts_opinion):
+        is_in_doubt = False
         try:
             task = ask_form(context, Routing, "npc/classify_task", {"text": state["text"]}).task
         except UnreadableReplyError as error:
             task = "DIALOGUE"  # talk does no harm
             context.emit(warning(f"taken as talk, since {error}"))
-    node = "generate_action" if task == "ACTION" else "generate_dialogue"
+    else:
+        may_be_an_order = probability >= _MAY_BE_AN_ORDER and bool(context.world.actions)
+        is_in_doubt = task == "DIALOGUE" and (may_be_an_order or bool(_pending(state)))
+    node = "generate_action" if task == "ACTION" or is_in_doubt else "generate_dialogue"
     context.emit(event("transition", source="classify_task", event=task, state=node, attempt=0))
     return {
         "task": task,
+        "is_in_doubt": is_in_doubt,
         "attempts": 0,
         "status": "pending",
-        **dict.fromkeys(("result", "action", "target", "reply", "error")),
+        "actions": [],
+        "pending": [],
+        **dict.fromkeys(("result", "action", "target", "reply", "emotion", "error")),
     }
 
 
-def _without_name(text: str, context: NpcContext) -> str:
+def _line(state: NpcState, context: NpcContext) -> str:
+    """Without the character's name, by which it may begin or end."""
     names = "|".join(map(re.escape, context.character.names))
-    bare = re.sub(rf"^\s*(?:hey |ok )?(?:{names})[아야]?\b[,!]?", "", text, flags=re.IGNORECASE)
-    return bare if re.search(r"\w", bare) else text
+    called = rf"^\s*(?:hey |ok )?(?:{names})[아야]?\b[,!]?|, (?:{names})[아야]?(?=\W*$)"
+    bare = re.sub(called, "", state["text"], flags=re.IGNORECASE).strip()
+    return bare if re.search(r"\w", bare) else state["text"]
 
 
-def _language(state: NpcState) -> Language:
+def _pending(state: NpcState) -> list[Order]:
+    return [
+        Order(**each) for turn in state.get("history", [])[-1:] for each in turn.get("pending", [])
+    ]
+
+
+def _answers_an_offer(state: NpcState, context: NpcContext) -> bool:
+    answer = answer_in(_line(state, context))
+    if _pending(state):
+        return answer is not None
+    # An offer in other words than the world's is left for the model to recognise.
+    return answer == "yes" and any(
+        turn["task"] == "DIALOGUE" and mentioned(turn["content"], vocabulary_of(context.world))
+        for turn in state.get("history", [])[-1:]
+    )
+
+
+def language_in(state: NpcState) -> Language:
     before = [turn["text"] for turn in state.get("history", [])[-1:]]
     return language_of(state["text"], language_of("".join(before)))
 
 
 def generate_dialogue(state: NpcState, context: NpcContext) -> dict[str, Any]:
     text, history, attempt = state["text"], state.get("history", []), state["attempts"] + 1
-    lore = lore_for(text, history, context)
-    facts = context.world.facts
-    turn = Turn(text=text, task="DIALOGUE", content="", reply=None, facts=facts, lore=lore)
-    reply, fault = propose(context, _language(state), [*history, turn], attempt, state["error"])
-    update = {"attempts": attempt, "lore": lore, "error": fault}
+    lore = state["lore"] if attempt > 1 else lore_for(text, history, context)
+    memories = state["memories"] if attempt > 1 else memories_for(text, history, context)
+    turn = Turn(
+        text=text,
+        task="DIALOGUE",
+        content="",
+        reply=None,
+        facts=context.world.facts,
+        lore=lore,
+        memories=memories,
+    )
+    reply, fault = propose(context, language_in(state), [*history, turn], attempt, state["error"])
+    update = {"attempts": attempt, "lore": lore, "memories": memories, "error": fault}
     if fault is None:
-        return update | {"result": reply, "status": "success"}
+        return update | {
+            "result": reply,
+            "status": "success",
+            "pending": [each.to_dict() for each in offer_in(reply, vocabulary_of(context.world))],
+            "emotion": emotion_of(text, reply, context),
+        }
     context.emit(event("attempt_failed", attempt=attempt, error=fault, result=reply))
     is_last = attempt >= state.get("max_attempts", DEFAULT_ATTEMPTS)
     return update | {"candidate": reply, "status": "max_attempts" if is_last else "pending"}
 
 
 def generate_action(state: NpcState, context: NpcContext) -> dict[str, Any]:
-    language, vocabulary = _language(state), vocabulary_of(context.world)
-    clauses = clauses_of(_without_name(state["text"], context))
-    free, is_known = summary.free_order(clauses, language)
-    is_asking = summary.is_asking(clauses)
-    is_due = is_asking and not clauses.is_conditional
-    may_ask = is_due and context.model.profile.trusts_opinion
+    line, language = _line(state, context), language_in(state)
+    verdict, orders, meaning = _reading(state, context)
+    if verdict == "talk" or (state["is_in_doubt"] and verdict in ("unknown", "unclear")):
+        moved = {"source": "generate_action", "event": "DIALOGUE", "state": "generate_dialogue"}
+        context.emit(event("transition", **moved, attempt=0))
+        return {"task": "DIALOGUE"}
 
-    if context.world.actions is None:
-        order = free if is_due else None
-        if may_ask and not is_known:
-            order = _ask_free(state["text"], context)
-        words = order or free
+    vocabulary, listed = vocabulary_of(context.world), [each.to_dict() for each in orders]
+    content = summary.summary_of(orders, line, vocabulary, language)
+    content = content or summary.gist_of(line, meaning, language)
+    update: dict[str, Any] = {"task": "ACTION", "attempts": 1, "status": "success", "lore": []}
+    if verdict == "do":
+        first = {"action": orders[0].action, "target": orders[0].target}
+        return update | first | {"result": content, "actions": listed}
+    if verdict == "ask":
+        update |= {"pending": listed}
+        reply = summary.question_about(orders, line, vocabulary, language)
     else:
-        order = ground(clauses, vocabulary)
-        if order is None and may_ask:
-            order = _ask_declared(state["text"], clauses, context)
-        words = summary.in_words(order, clauses, vocabulary, language) if order else free
-
-    content = summary.summary_of(words, language)
-    update = {"attempts": 1, "status": "success", "lore": [], "result": content}
-    if order:
-        return update | {"action": order.action, "target": order.target}
-    if not is_asking:
-        update["result"] = summary.as_prohibition(content, language)
-    reason = "unknown" if is_due else "deferred" if is_asking else "forbidden"
-    return update | {"reply": lexicon()["replies"][language][reason]}
+        reply = lexicon()["replies"][language][verdict]
+    return update | {
+        "result": summary.as_prohibition(content, language) if verdict == "forbidden" else content,
+        "reply": reply,
+        "emotion": next(iter(context.world.emotions), None),
+    }
 
 
-def _ask_free(text: str, context: NpcContext) -> Order | None:
-    answer = _ask(context, FreeOrder, text)
-    if not answer or not (answer.action or "").strip():
-        return None
-    return Order(one_line(answer.action, 60), one_line(answer.target or "", 60) or None)
-
-
-def _ask_declared(text: str, clauses: Clauses, context: NpcContext) -> Order | None:
-    world = context.world
-    if not world.actions:
-        return None
-    actions: Any = Literal[(*world.actions, None)]
-    targets: Any = Literal[(*world.targets, None)]
-    form = create_model("Order", __base__=Form, action=(actions, ...), target=(targets, ...))
-    answer = _ask(context, form, text)
-    if not answer or not world.allows(answer.action, answer.target):
-        return None
-    order = Order(answer.action, answer.target)
-    return None if is_ruled_out(order, clauses, vocabulary_of(world)) else order
-
-
-def _ask(context: NpcContext, form: type[Form], text: str) -> Any:
-    values = {"text": text, "actions": context.world.actions, "aliases": context.world.aliases}
+def _reading(state: NpcState, context: NpcContext) -> Reading:
+    line, world = _line(state, context), context.world
+    if (pending := _pending(state)) and (answer := answer_in(line)):
+        if answer == "no":
+            return Reading("forbidden", pending)
+        # The game may have changed since the question.
+        is_allowed = world.actions is None or all(map(world.allows, pending))
+        return Reading("do" if is_allowed else "unknown", pending)
+    if not state["is_in_doubt"] and (exact := read_exactly(line, vocabulary_of(world))):
+        return Reading("forbidden" if exact.is_forbidden else "do", exact.orders)
     try:
-        return ask_form(context, form, "npc/generate_action", values)
+        return read(
+            line, state.get("history", []), language_in(state), state["is_in_doubt"], context
+        )
     except UnreadableReplyError as error:
         context.emit(warning(f"no action was taken, since {error}"))
-        return None
+        return Reading("unclear")

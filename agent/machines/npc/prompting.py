@@ -5,15 +5,7 @@ from typing import Any
 
 from agent.core.protocols import Message
 from agent.machines.npc.language import Language
-from agent.machines.npc.lore import called_up
 from agent.machines.npc.state import NpcContext, Turn
-
-
-def lore_for(text: str, history: Sequence[Turn], context: NpcContext) -> list[str]:
-    recent = " ".join([*(f"{turn['text']} {turn['content']}" for turn in history[-1:]), text])
-    most = context.model.profile.passages
-    book = called_up(context.character.book, text) or called_up(context.character.book, recent)
-    return book[: 2 * most] + (context.lore.about(text, most) if context.lore else [])
 
 
 def dialogue_prompt(
@@ -27,7 +19,7 @@ def dialogue_prompt(
         return character.filled(text, language)
 
     told_facts: dict[str, str] = {}
-    told_lore: set[str] = set()
+    told: set[str] = set()
     orders: list[dict[str, Any]] = []
     exchanges = []
     for turn in turns:
@@ -38,13 +30,15 @@ def dialogue_prompt(
             {
                 "facts": {k: v for k, v in turn["facts"].items() if told_facts.get(k) != v},
                 "gone": [name for name in told_facts if name not in turn["facts"]],
-                "lore": [filled(each) for each in turn["lore"] if each not in told_lore],
+                "lore": [filled(each) for each in turn["lore"] if each not in told],
+                "memories": [each for each in turn.get("memories", []) if each not in told],
                 "orders": orders,
                 "text": turn["text"],
                 "reply": turn["content"],
             }
         )
-        told_facts, told_lore, orders = turn["facts"], told_lore | {*turn["lore"]}, []
+        told_facts, orders = turn["facts"], []
+        told |= {*turn["lore"], *turn.get("memories", [])}
     return context.prompts.render(
         f"npc/generate_dialogue.{language}",
         name=voice.name,
@@ -58,5 +52,5 @@ def dialogue_prompt(
 
 def persona_of(context: NpcContext, language: Language) -> str:
     character = context.character
-    always = [entry.content for entry in character.book if entry.constant]
+    always = [entry.content for entry in character.book if entry.is_always_told]
     return character.filled("\n".join([character.voice(language).persona, *always]), language)

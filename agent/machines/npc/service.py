@@ -44,4 +44,4 @@ def _read_lore(folder: Path) -> Lore:
     paths = [folder] if folder.is_file() else files_in(folder, (".txt", ".md", ".markdown"))
     if sum(path.stat().st_size for path in paths) > MAX_MIB << 20:
         raise UsageError(f"{folder} holds over {MAX_MIB} MiB of lore; pass a part of it")
-    return Lore(map(read_text, paths))
+    return Lore(folder, [read_text(path) for path in paths])

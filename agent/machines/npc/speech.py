@@ -18,25 +18,6 @@ _OUT_OF_CHARACTER = re.compile(
     r"(?![A-Za-z])|인공\s?지능|언어\s?모델|챗봇|캐릭터|어시스턴트|컴퓨터\s?프로그램",
     re.IGNORECASE,
 )
-_NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]{2,}")
-
-# On the embedded engine a reply can only be up to two statements and a question, in one script.
-GRAMMARS: dict[Language, str] = {
-    "en": r"""
-root ::= statement " " (statement " ")? question
-statement ::= [A-Z0-9] words [.!]
-question ::= (asking | verb | modal) [ '] words "?"
-asking ::= "What" | "Who" | "Where" | "When" | "Why" | "Which" | "How" | "And"
-verb ::= "Do" | "Does" | "Did" | "Are" | "Is" | "Was" | "Have"
-modal ::= "Will" | "Would" | "Shall" | "Should" | "Can" | "Could"
-words ::= [a-zA-Z0-9 ,;'%-]+
-""",
-    "ko": r"""
-root ::= words [.!] " " (words [.!] " ")? words "?"
-words ::= word (","? " " word){0,6}
-word ::= [가-힣0-9]{1,7}
-""",
-}
 
 
 def spoken(reply: str, names: list[str]) -> str:
@@ -55,25 +36,18 @@ def is_full(text: str) -> bool:
     return len(_SENTENCE_END.findall(text)) >= MAX_SENTENCES
 
 
-def slip_in(text: str, persona: str, known: str) -> str | None:
+def slip_in(text: str, persona: str) -> str | None:
     """What the character must not say. It holds for an unfinished reply too."""
     for found in _OUT_OF_CHARACTER.finditer(text.replace("\u2019", "'")):
         # A persona that "is the ship's AI" may say so.
         if not re.search(rf"\b(?:is|are) (?:an?|the) [\w' ]{{0,20}}{re.escape(found[0])}", persona):
             return "it stepped out of character"
-    numbers = set(re.findall(r"\d+", known.replace(",", "")))
-    for number in re.findall(r"\d+", text.replace(",", "")):
-        if number not in numbers:
-            return f"it made up the number {number}"
-    for name in _NAME.findall(text):
-        if name.lower().removesuffix("s") not in known.lower():
-            return f"it made up the name {name}"
     return None
 
 
-def fault_in(text: str, language: Language, persona: str, known: str) -> str | None:
+def fault_in(text: str, language: Language, persona: str) -> str | None:
     if not re.search(r"\w", text):
         return "it said nothing"
     if language_of(text, language) != language:
         return f"it was not in {'Korean' if language == 'ko' else 'English'}"
-    return slip_in(text, persona, known)
+    return slip_in(text, persona)

@@ -1,7 +1,8 @@
 """The npc machine's state, and its context."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 from agent.core.context import Context
 from agent.machines.npc.character import Character
@@ -21,6 +22,9 @@ class Turn(TypedDict):
     reply: str | None  # to an order that is not carried out
     facts: dict[str, str]
     lore: list[str]
+    memories: NotRequired[list[str]]
+    pending: NotRequired[list[dict[str, Any]]]  # the orders that a "yes" would carry out
+    vector: NotRequired[str]
 
 
 class NpcInput(TypedDict):
@@ -34,14 +38,19 @@ class NpcOutput(TypedDict):
     result: str | None
     action: str | None
     target: str | None
+    actions: list[dict[str, Any]]
+    pending: list[dict[str, Any]]
     reply: str | None
+    emotion: str | None
     status: Literal["pending", "success", "max_attempts"]
     error: str | None
 
 
 class NpcState(NpcInput, NpcOutput):
     attempts: int
+    is_in_doubt: bool  # the router took it for talk, but the model is to have a look
     lore: list[str]
+    memories: list[str]
     candidate: str | None
 
 
@@ -50,5 +59,6 @@ class NpcContext(Context):
     character: Character
     world: World = field(default_factory=World)
     lore: Lore | None = None
+    older_turns: Sequence[Turn] = ()  # of this conversation, before its `history`
     router: RouterName = "classifier"
     streams: bool = False  # whether somebody reads the tokens as they come

@@ -1,89 +1,87 @@
-"""Sums an order up in about two words, in the player's language."""
+"""Puts orders into a few words of the player's language."""
 
 import re
+from collections.abc import Sequence
 
 from agent.machines.npc import korean
-from agent.machines.npc.clauses import Clauses, without_negation
-from agent.machines.npc.grounding import Order
-from agent.machines.npc.language import Language, is_korean, words_of
+from agent.machines.npc.language import Language, is_korean, plain, words_of
 from agent.machines.npc.phrases import phrases_of
-from agent.machines.npc.vocabulary import Token, Vocabulary, is_direction, lexicon, vocabulary_of
-from agent.machines.npc.world import World
+from agent.machines.npc.vocabulary import (
+    Vocabulary,
+    is_direction,
+    is_filler,
+    lexicon,
+    vocabulary_of,
+)
+from agent.machines.npc.world import Order, World
 
-_MOVE: dict[Language, str] = {"en": "move", "ko": "이동"}
+
+def summary_of(
+    orders: Sequence[Order], line: str, vocabulary: Vocabulary, language: Language
+) -> str:
+    return ", ".join(_summary(each, line, vocabulary, language) for each in orders)
 
 
-def summary_of(order: Order, language: Language) -> str:
-    if order.target is None:
-        return order.action
+def _summary(order: Order, line: str, vocabulary: Vocabulary, language: Language) -> str:
+    values = [*order.parameters.values()] if order.parameters else [order.target]
+    count = [f"×{order.count}"] if order.count else []
+    if vocabulary.world.actions is None:
+        verb, nouns = order.action, [str(each) for each in values if each]
+    else:
+        verb = _verb(order.action, vocabulary) if language == "ko" else words_of(order.action)
+        nouns = [_noun(str(v), line, vocabulary, language) for v in values if v is not None]
     if language == "en":
-        return f"{order.action} {order.target}"
-    target = korean.towards(order.target) if order.action == _MOVE["ko"] else order.target
-    return f"{target} {order.action}"
+        return " ".join([verb, *nouns, *count])
+    if verb == "이동" and nouns:
+        nouns[0] = korean.towards(nouns[0])
+    is_implied = not order.parameters and words_of(order.target or "") in lexicon()["speaker"]
+    return " ".join([*([] if is_implied else nouns), verb, *count])
 
 
-def in_words(order: Order, clauses: Clauses, vocabulary: Vocabulary, language: Language) -> Order:
-    """A declared order, in words of the player's language."""
-    target = order.target and words_of(order.target)
+def _verb(action: str, vocabulary: Vocabulary) -> str:
+    own = [alias for alias, names in vocabulary.verbs.items() if action in names]
+    common = next((group for group in lexicon()["verbs"] if words_of(action) in group), own)
+    return korean.nominal(next(filter(is_korean, common), words_of(action)))
+
+
+def _noun(name: str, line: str, vocabulary: Vocabulary, language: Language) -> str:
+    if name not in vocabulary.world.targets:
+        return name
     if language == "en":
-        return Order(words_of(order.action), "me" if target in lexicon()["speaker"] else target)
-    tokens = [token for clause in clauses.asked for token in vocabulary.tokens(clause)]
-    said = [token.noun for token in tokens if order.target in token.targets]
-    nouns = [alias for alias, names in vocabulary.nouns.items() if order.target in names]
-    verbs = [a for a, names in vocabulary.verbs.items() if order.action in names and is_korean(a)]
-    common = [group for group in lexicon()["verbs"] if words_of(order.action) in group]
-    verb = _in_korean(common[0] if common else verbs) or words_of(order.action)
-    noun = None if target in lexicon()["speaker"] else _in_korean(said + nouns) or target
-    return Order(korean.nominal(verb), noun)
+        return "me" if words_of(name) in lexicon()["speaker"] else words_of(name)
+    said = [token.noun for token in vocabulary.tokens(plain(line)) if name in token.targets]
+    known = [alias for alias, names in vocabulary.nouns.items() if name in names]
+    return next(filter(is_korean, said + known), words_of(name))
 
 
-def _in_korean(aliases: list[str]) -> str | None:
-    return next(filter(is_korean, aliases), None)
-
-
-def free_order(clauses: Clauses, language: Language) -> tuple[Order, bool]:
-    """An order's verb and object as free text, and whether the verb is a known one."""
-    texts = clauses.asked if is_asking(clauses) else list(map(without_negation, clauses.ruled_out))
-    vocabulary = vocabulary_of(World())
-    tokens = [list(vocabulary.tokens(text)) for text in texts]
-    known = [
-        _known(phrase.verb, phrase.objects, language)
-        for each in tokens
-        for phrase in phrases_of(each)
-    ]
-    if known:
-        return next((each for each in known if each.target), known[0]), True
-    last = next((each for each in tokens[::-1] if any(not t.is_filler for t in each)), [])
-    words = [token.text for token in last if not token.is_filler]
-    if len(words) == 1 and is_direction(_bare(words[0])):
-        return Order(_MOVE[language], _bare(words[0])), True
-    if not words:
-        return Order(" ".join(" ".join(texts).split()[:2]) or "…", None), False
+def question_about(
+    orders: Sequence[Order], line: str, vocabulary: Vocabulary, language: Language
+) -> str:
     if language == "ko":
-        verb = re.sub(r"(?<=.)(?:줘|줄래|주세요|봐)요?$", "", words[-1])
-        return Order(verb, _bare(words[-2]) if len(words) > 1 else None), False
-    return Order(words[0], words[1] if len(words) > 1 else None), False
+        return f"{summary_of(orders, line, vocabulary, language)}, 지금 할까?"
+    text = ", then ".join(_as_offer(each, line, vocabulary) for each in orders)
+    return f"{text[:1].upper()}{text[1:]}, now?"
 
 
-def is_asking(clauses: Clauses) -> bool:
-    """False if the line only rules things out."""
-    tokens = vocabulary_of(World()).tokens(" ".join(clauses.asked))
-    return not clauses.ruled_out or any(not token.is_filler for token in tokens)
+def _as_offer(order: Order, line: str, vocabulary: Vocabulary) -> str:
+    text, target = _summary(order, line, vocabulary, "en"), words_of(order.target or "")
+    if target and not is_direction(target) and target not in lexicon()["speaker"]:
+        text = re.sub(rf" (?={re.escape(target)}\b)", " the ", text, count=1)
+    return re.sub(r"\bme\b", "you", text)
+
+
+def gist_of(line: str, meaning: str, language: Language) -> str:
+    """For a line that is not carried out: its verb and object, as near as they can be found."""
+    text = re.sub(r"^(?:don't|do not|never|stop) ", "", plain(meaning)) if language == "en" else ""
+    tokens = list(vocabulary_of(World()).tokens(text or plain(line)))
+    words = [each.text for each in tokens if not is_filler(each.text)]
+    if language == "en":
+        return " ".join(words[:2]) or "…"
+    for phrase in phrases_of(tokens):
+        nouns = [korean.without_particle(each.text)[0] for each in phrase.objects[-1:]]
+        return " ".join([*nouns, korean.nominal(phrase.verb.verb)])
+    return " ".join(words[-2:]) or "…"
 
 
 def as_prohibition(summary: str, language: Language) -> str:
     return f"{summary} 금지" if language == "ko" else f"don't {summary}"
-
-
-def _known(verb: Token, objects: list[Token], language: Language) -> Order:
-    words = [each.text for each in objects]
-    if language == "en":
-        action = _MOVE["en"] if verb.actions[0] == _MOVE["en"] else verb.verb
-        return Order(action, " ".join(words[:2]) or None)
-    group = next(group for group in lexicon()["verbs"] if group[0] == verb.actions[0])
-    target = " ".join([*words[-2:-1], *map(_bare, words[-1:])])
-    return Order(korean.nominal(_in_korean(group) or verb.verb), target or None)
-
-
-def _bare(word: str) -> str:
-    return re.sub(r"(?<=.)(?:으로|에게|한테|[을를은는에]|(?<![통미난화])로)요?$", "", word)

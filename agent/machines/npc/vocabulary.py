@@ -15,6 +15,7 @@ from agent.machines.npc.world import World
 _WORD = re.compile(r"[\w']+")
 _UNSPACED = "\u3040-\u30ff\u4e00-\u9fff"  # Japanese and Chinese
 _END = rf"(?:(?![\w'])|(?<=[{_UNSPACED}]))"
+_MOVING = ("go", "run", "turn", "come", "jump", "swim", "flee")
 _PARTICLES = {"up", "down", "on", "off", "out", "away", "back", "over"}
 
 
@@ -26,6 +27,11 @@ def lexicon() -> dict[str, Any]:
 @cache
 def _fillers() -> frozenset[str]:
     return frozenset(lexicon()["fillers"].split())
+
+
+@cache
+def listed(name: str) -> frozenset[str]:
+    return frozenset(each.strip() for each in lexicon()["words"][name].split(","))
 
 
 def is_filler(word: str) -> bool:
@@ -57,6 +63,7 @@ class Vocabulary:
         groups = [*lexicon()["directions"], lexicon()["speaker"]]
         self.verbs = _aliases(actions, world, lexicon()["verbs"])
         self.nouns = _aliases(world.targets, world, groups)
+        self.moves = {name for verb in _MOVING for name in self.verbs.get(verb, ())}
         self._verbs_by_initial = _by_initial(self.verbs)
         self._nouns_by_initial = _by_initial(self.nouns)
 
@@ -116,7 +123,7 @@ class Vocabulary:
 
 
 def vocabulary_of(world: World) -> Vocabulary:
-    return _vocabulary(world.model_dump_json(exclude={"facts"}))
+    return _vocabulary(world.model_dump_json(exclude={"facts", "emotions"}))
 
 
 @lru_cache(64)

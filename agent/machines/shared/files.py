@@ -2,7 +2,7 @@
 
 import io
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO
 
 from agent.core.errors import UsageError
 
@@ -37,7 +37,7 @@ def files_in(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
     return paths
 
 
-def read_stream(stream: BinaryIO, name: str) -> bytes:
+def read_stream(stream: IO[bytes], name: str) -> bytes:
     data = stream.read((MAX_MIB << 20) + 1)
     if len(data) > MAX_MIB << 20:
         raise UsageError(f"{name} is larger than {MAX_MIB} MiB; pass a part of it")

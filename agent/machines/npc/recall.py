@@ -1,0 +1,63 @@
+"""What a line calls to the character's mind: its book, the lore, and turns of long ago."""
+
+import base64
+import sqlite3
+from collections.abc import Sequence
+from contextlib import closing
+
+from agent.machines.npc.book import called_up
+from agent.machines.npc.index import Meanings, by_words, fused, index_words
+from agent.machines.npc.language import words_of
+from agent.machines.npc.mentions import mentioned
+from agent.machines.npc.state import NpcContext, Turn
+from agent.machines.npc.vocabulary import vocabulary_of
+
+_DEPTH = 10
+
+
+def lore_for(text: str, history: Sequence[Turn], context: NpcContext) -> list[str]:
+    most = context.model.profile.passages
+    turns = [*context.older_turns, *history]
+    messages = [each for turn in turns for each in (turn["text"], turn["reply"] or turn["content"])]
+    told = [passage for turn in turns for passage in turn["lore"]]
+    book = called_up(context.character.book, [*messages, text], told)
+    if context.lore is None:
+        return book[: 2 * most]
+    # The world's names are how English lore speaks of what the player calls otherwise.
+    names = map(words_of, sorted(mentioned(text, vocabulary_of(context.world)) - {"player"}))
+    asked = " ".join([text, *(name for name in names if name not in text.casefold())])
+    return book[: 2 * most] + context.lore.about(asked, most, context.embedder, context.emit)
+
+
+def memories_for(text: str, history: Sequence[Turn], context: NpcContext) -> list[str]:
+    """What the player said in turns that the prompt no longer holds."""
+    # By text, so that a line that was said often takes one place. A question tells nothing.
+    turns = {
+        turn["text"]: turn
+        for turn in context.older_turns
+        if turn["task"] == "DIALOGUE" and _tells(turn["text"])
+    }
+    if not turns:
+        return []
+    lines = list(turns)
+    vectors = {
+        number: base64.b64decode(turn["vector"])
+        for number, turn in enumerate(turns.values())
+        if "vector" in turn
+    }
+    wanted = context.embedder.embed([text]) if context.embedder and vectors else []
+    near = Meanings(vectors).near(wanted[0], _DEPTH) if wanted else []
+    with closing(sqlite3.connect(":memory:")) as database:
+        index_words(database, enumerate(lines))
+        best = fused(near, by_words(database, text, _DEPTH))
+    return [lines[number] for number in sorted(best[: 1 + context.model.profile.passages])]
+
+
+def _tells(line: str) -> bool:
+    return not line.endswith("?") or any(end in line for end in (". ", "! "))
+
+
+def vector_of(text: str, context: NpcContext) -> dict[str, str]:
+    """It is stored in the turn, so that it is erased with it."""
+    vectors = context.embedder.embed([text]) if context.embedder and _tells(text) else []
+    return {"vector": base64.b64encode(vectors[0]).decode()} if vectors else {}

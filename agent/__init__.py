@@ -22,6 +22,9 @@ if TYPE_CHECKING:
     from agent.machines.retry.state import AgentState as AgentState
     from agent.machines.retry.unreliable import unreliable_tool as unreliable_tool
     from agent.machines.workflow.gate import set_next_state as set_next_state
+    from agent.machines.workflow.guards import needs_approval as needs_approval
+    from agent.machines.workflow.guards import once as once
+    from agent.machines.workflow.pausing import ask_user as ask_user
 
 _NAMES = {
     "api": "create_agent create_agent_executor generate_script retry",
@@ -34,6 +37,8 @@ _NAMES = {
     "machines.retry.state": "AgentState",
     "machines.retry.unreliable": "unreliable_tool",
     "machines.workflow.gate": "set_next_state",
+    "machines.workflow.guards": "needs_approval once",
+    "machines.workflow.pausing": "ask_user",
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
 if not TYPE_CHECKING:

@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING, Self
+
+from pydantic import BaseModel, ValidationError
 
 from agent.api import settings_of
 from agent.core.errors import UsageError
 from agent.core.events import Emit
+from agent.core.machine import Job
+from agent.core.validation import first_problem
 from agent.machines.workflow.agent import DEFAULT_STEPS, Workflow
 from agent.machines.workflow.gate import by_name
 from agent.machines.workflow.transition import Transition
@@ -20,8 +27,33 @@ if TYPE_CHECKING:
 class WorkflowAgent(Workflow):
     """`transitions` maps each state to its functions by name. WorkflowAgentBuilder makes one."""
 
-    def _new_run(self) -> Runner:
-        return Runner(self._settings, emit=self._on_event)
+    _runner: Runner | None = None
+
+    @contextmanager
+    def _opened(self) -> Iterator[Runner]:
+        if self._run_id is None:
+            self._runner = self._runner or Runner(self._settings, emit=self._on_event)
+            yield self._runner
+            return
+        from agent.machines.registry import load_machine
+        from agent.machines.workflow.machine import WorkflowRequest
+        from agent.store.record import Record
+
+        record, settings = Record(self._run_id), replace(self._settings, log=True)
+        try:
+            record.claim()
+            if previous := record.previous:
+                if not previous.request.get("is_stepped"):
+                    raise UsageError(
+                        f"run {self._run_id} is the command line's; use `agentsm resume`"
+                    )
+                if settings.max_tokens:  # the budget is for all steps
+                    left = settings.max_tokens - previous.outcome.usage.total_tokens
+                    settings = replace(settings, max_tokens=max(1, left))
+            job = Job(load_machine("run"), WorkflowRequest())
+            yield Runner(settings, emit=self._on_event, job=job, record=record)
+        finally:
+            record.release()
 
 
 class WorkflowAgentBuilder:
@@ -31,6 +63,17 @@ class WorkflowAgentBuilder:
         self._system_messages: list[str] = []
         self._states: list[tuple[str, dict[str, Transition]]] = []
         self._failures: set[str] = set()
+        self._data: type[BaseModel] | BaseModel | None = None
+
+    def with_data(self, model: type[BaseModel] | BaseModel) -> Self:
+        """A transition's parameter of this type gets the data, which is kept with each move.
+
+        Pass an instance to give it first values.
+        """
+        if not issubclass(model if isinstance(model, type) else type(model), BaseModel):
+            raise UsageError(f"with_data takes a pydantic model, not {model!r}; use BaseModel")
+        self._data = model
+        return self
 
     def add_system_message(self, message: str) -> Self:
         self._system_messages.append(message)
@@ -59,8 +102,16 @@ class WorkflowAgentBuilder:
         max_tokens: int | None = None,
         seed: int | None = None,
         on_event: Emit | None = None,
+        run_id: str | None = None,
     ) -> WorkflowAgent:
-        """No model is needed until the first step. `timeout` holds for each step."""
+        """No model is needed until the first step. `timeout` holds for each step.
+
+        With a `run_id` the agent is recorded, and starts where that run stands.
+        """
+        if run_id is not None and not re.fullmatch(
+            r"[A-Za-z0-9][A-Za-z0-9_.:@-]{0,99}", str(run_id)
+        ):
+            raise UsageError(f"bad run_id {run_id!r}; use up to 100 letters, digits, - and _")
         if not isinstance(max_steps, int) or max_steps < 1:
             raise UsageError(f"bad value for max_steps: {max_steps!r}; pass 1 or more")
         states: dict[str, dict[str, Callable[..., object]]] = {}
@@ -68,11 +119,21 @@ class WorkflowAgentBuilder:
             if name in states:
                 raise UsageError(f"duplicate state {name}; add it once, with all its functions")
             states[name] = {key: each.function for key, each in allowed.items()}
-        built = WorkflowAgent("\n\n".join(self._system_messages), states)
+        built = WorkflowAgent("\n\n".join(self._system_messages), states, data=self._first_data())
         built._gate.failures = frozenset(self._failures)
         built._progress["max_attempts"] = max_steps
         built._on_event = on_event
         built._settings = settings_of(
             model, base_url=base_url, timeout=timeout, max_tokens=max_tokens, seed=seed
         )
+        if run_id is not None:
+            built._run_id = str(run_id)
+            built._restore()
         return built
+
+    def _first_data(self) -> BaseModel | None:
+        try:
+            return self._data() if isinstance(self._data, type) else self._data
+        except ValidationError as error:
+            problem = first_problem(error.errors())
+            raise UsageError(f"in the data, {problem}; give with_data an instance") from None

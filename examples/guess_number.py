@@ -5,14 +5,18 @@ agentsm run examples/guess_number.py
 
 import random
 
+from pydantic import BaseModel, Field
+
 from agent import WorkflowAgentBuilder
 
-secret = random.randint(1, 20)
-possible = set(range(1, 21))
-guesses = []
+
+class Game(BaseModel):
+    secret: int = Field(default_factory=lambda: random.randint(1, 20))
+    possible: set[int] = set(range(1, 21))
+    guesses: int = 0
 
 
-def guess(number: int):
+def guess(number: int, game: Game):
     """Guess the secret number.
 
     Parameters
@@ -20,21 +24,22 @@ def guess(number: int):
     number : int
         A number that is still possible.
     """
-    guesses.append(number)
-    if number == secret:
+    game.guesses += 1
+    if number == game.secret:
         return "Right! Now announce it.", "FOUND"
-    too_low = number < secret
-    possible.intersection_update(range(number + 1, 21) if too_low else range(1, number))
-    return f"Too {'low' if too_low else 'high'}. Still possible: {sorted(possible)}.", "INIT"
+    too_low = number < game.secret
+    game.possible = {n for n in game.possible if (n > number if too_low else n < number)}
+    return f"Too {'low' if too_low else 'high'}. Still possible: {sorted(game.possible)}.", "INIT"
 
 
-def announce():
+def announce(game: Game):
     """End the game."""
-    return f"It was {secret}, found at guess {len(guesses)}.", "DONE"
+    return f"It was {game.secret}, found at guess {game.guesses}.", "DONE"
 
 
 builder = (
     WorkflowAgentBuilder()
+    .with_data(Game)
     .add_system_message("Find the secret number, from 1 to 20.")
     .add_state_and_transitions("INIT", {guess})
     .add_state_and_transitions("FOUND", {announce})

@@ -35,4 +35,5 @@ if answer["task"] == "DIALOGUE":
 elif answer["action"] is None:
     print("say:", answer["reply"])
 else:
-    print("do:", answer["action"], answer["target"])  # always one that the world declares
+    for order in answer["actions"]:
+        print("do:", order["action"], order["target"])  # always one that the world declares

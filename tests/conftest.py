@@ -28,6 +28,7 @@ def isolated(request, monkeypatch, tmp_path, tmp_path_factory):
     monkeypatch.chdir(tmp_path)
     if not request.node.get_closest_marker("smoke"):
         monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+        monkeypatch.setattr("agent.models.embeddings.is_installed", lambda: False)
         monkeypatch.setattr("agent.models.downloads.obtain", _no_embedded_model)
     UNKNOWN_PROMPTS.clear()
     yield
@@ -35,7 +36,7 @@ def isolated(request, monkeypatch, tmp_path, tmp_path_factory):
     assert not UNKNOWN_PROMPTS, "add this prompt's role to tests/scripted.py"
 
 
-def _no_embedded_model(*_):
+def _no_embedded_model(*_, **__):
     pytest.fail("this test must not need the embedded model")
 
 

@@ -1,9 +1,11 @@
 """Takes a machine's run from the command line to stdout, stderr and an exit code."""
 
+import sys
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,12 +13,13 @@ import typer
 
 from agent.cli import inputs
 from agent.cli.options import Flags
-from agent.cli.ui import output
+from agent.cli.ui import output, pauses
 from agent.cli.ui.display import Display
 from agent.core.errors import UsageError
 from agent.core.events import Emit, Event, discard, event
 from agent.core.keys import safe_to_show
 from agent.core.outcome import UNFINISHED, Outcome, failure_of, meets, outcome_from
+from agent.core.text import printable
 
 if TYPE_CHECKING:
     from agent.core.machine import MachineInput
@@ -50,6 +53,8 @@ class Command:
         if not record:  # a resumed run has its own
             settings = settings.over(job.machine.defaults(settings, self.local))
         self.is_script = job.machine.writes_a_script
+        if name == "run" and inputs.on_terminal():
+            self.local = replace(self.local, ask_person=partial(pauses.ask_person, self.display))
         runner = Runner(settings, self.local, self._on_event, job, record)
         try:
             self.outcome = runner.perform()
@@ -116,6 +121,9 @@ class Command:
     def _say_how_it_ended(self, how_to_check: str, attempt_name: str) -> None:
         outcome, made = self.outcome, self.outcome.attempts
         resume, error = f"agentsm resume {outcome.run_id}", outcome.error
+        if outcome.status == "waiting":
+            print(printable(pauses.how_to_answer(outcome)), file=sys.stderr)
+            return
         if outcome.status == "max_attempts":
             error = f"not verified in {made} {attempt_name}{'s' * (made != 1)}: {error}"
             hint = f"why: agentsm runs show {outcome.run_id}\nmore: {resume} --max {made + 5}"
@@ -159,6 +167,9 @@ def cost_of(outcome: Outcome) -> str:
 
 
 def say_cost(display: Display, outcome: Outcome) -> None:
+    if outcome.status == "waiting":
+        display.say(f"waiting · {cost_of(outcome)}", "yellow")
+        return
     verdict = "not accepted" if outcome.exit_code else "accepted"
     display.say(
         f"{verdict}{f' (evidence: {outcome.evidence})' if outcome.evidence else ''}"

@@ -55,3 +55,8 @@ class NoSandboxError(AgentError):
 def unexpected(error: BaseException) -> str:
     """For a fault in agentsm itself."""
     return f"unexpected {one_line(safe_to_show(repr(error)))}"
+
+
+def how_to_install(extra: str) -> str:
+    """agentsm is not on PyPI, so its name alone would fetch somebody else's package."""
+    return f"run `pip install '.[{extra}]'` in a checkout of agentsm"

@@ -4,12 +4,19 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, Any, Literal, TypeVar
+from typing import IO, Any, Literal, NamedTuple, TypeVar
 
 from agent.core.protocols import Memory
 from agent.core.settings import option
 
 T = TypeVar("T")
+
+
+class Answer(NamedTuple):
+    """A person's, to a workflow that waits."""
+
+    kind: Literal["approve", "deny", "say"]
+    text: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +47,8 @@ class LocalOptions:
     )
     no_sandbox: bool = option(None, "Run model-written code unconfined, with your rights.", False)
     file: str | None = None  # a Python file that defines a workflow
+    answer: Answer | None = None  # to the question that a resumed workflow had stopped at
+    ask_person: Callable[[dict[str, Any]], Answer | None] | None = None
 
     world: Path | None = option("FILE", "JSON with the game's actions, targets and facts.")
     lore: Path | None = option("DIR", "Text or Markdown to draw on.")

@@ -56,9 +56,13 @@ class RunSpec:
     keeps_words: bool = True
     session: str | None = None
     character: str | None = None
+    # Given the stored state: whether its next side effect is safe to come to without consent.
+    is_guarded: Callable[[Update], bool] = lambda _: False
+    is_stepped: bool = False  # by a program, which passes the state and may read it at any time
 
 
 class Run(Protocol):
+    id: str
     settings: Settings
     budget: Budget
     is_embedded: bool
@@ -77,8 +81,27 @@ class Run(Protocol):
     def supervise(self, spec: RunSpec, start: Update, updates: Iterator[Update]) -> Outcome:
         """For a run that is more than one graph. `updates` are changes to the state `start`."""
 
-    def updates(self, build: Build, start: Any, context: Context) -> Iterator[Update]:
-        """What each node returns, after the stored state if the run is resumed."""
+    def updates(
+        self,
+        build: Build,
+        start: Any,
+        context: Context,
+        answer: Callable[[Any], object] | None = None,
+    ) -> Iterator[Update]:
+        """What each node returns, after the stored state if the run is resumed.
+
+        `answer` gets each interrupt. If it returns None, the graph stays there.
+        """
+
+    def stored_state(self, build: Build) -> Update: ...
+
+    def ensure_recorded(self) -> None:
+        """Raises if the store has failed, which a run otherwise outlasts."""
+
+    def begin_call(self, number: int) -> bool:
+        """Records that a side effect starts. False if any process has begun that number before."""
+
+    def calls_begun(self) -> int: ...
 
 
 InputT = TypeVar("InputT", bound=MachineInput)

@@ -16,6 +16,7 @@ EXIT_CODES = {
     "budget_exceeded": 4,
     "rejected": 5,
     "no_sandbox": 6,
+    "waiting": 7,
     "interrupted": 130,
 }
 

@@ -16,7 +16,6 @@ class Entry:
     licence: str = ""
     default: bool = False
     default_for: Sequence[str] = ()  # as "npc" or "npc/ko"
-    quantization: str = "q4_0"  # of a conversion
     superseded: bool = False
     template: str = ""
     note: str = ""
@@ -42,6 +41,8 @@ def find_entry(name: str) -> Entry | None:
 
 
 def defaults_for(use: str) -> list[Entry]:
-    """Those of a machine in one language, or else of the machine. Empty: the general ones."""
-    own = [each for each in catalog() if use in each.default_for]
-    return own or [each for each in catalog() if use.partition("/")[0] in each.default_for]
+    """In the order to try them: the machine's in that language, the machine's, and everyone's."""
+    uses = (use, use.partition("/")[0])
+    own = [each for name in uses for each in catalog() if name in each.default_for]
+    own += [each for each in catalog() if each.default]
+    return list({each.name: each for each in own}.values())

@@ -39,7 +39,7 @@ class ChatClient:
         ask_key: Callable[[str], str] | None = None,
         role: str = "model",
     ) -> None:
-        self._role = role
+        self._role, self._use = role, ""
         self._profile_name = settings.profile or choice.default_profile
         self.profile = PROFILES[self._profile_name]
         self.label: str | None = None  # set once the model is used
@@ -51,6 +51,11 @@ class ChatClient:
         self._emit = emit
         self._ask_key = ask_key
         self._exchange: Exchange | None = None
+
+    def choose_for(self, use: str) -> None:
+        """With no model named, the catalog's default for a machine, or for "machine/language"."""
+        if use != self._use and self._choice.name is None:
+            self._use, self._exchange = use, None
 
     def ensure_ready(self) -> None:
         if self._exchange is None:
@@ -89,7 +94,7 @@ class ChatClient:
         return replies
 
     def _connect(self) -> Exchange:
-        self._announce(self._choice.label if self._choice.name else _default_label())
+        self._announce(self._choice.label if self._choice.name else _default_label(self._use))
         self._exchange = self._open_exchange()
         self.label = self._exchange.label
         return self._exchange
@@ -100,7 +105,7 @@ class ChatClient:
         if choice.kind == "embedded":
             from agent.models.embedded import EmbeddedExchange
 
-            return EmbeddedExchange(choice.name, self._engine, budget, self._emit)
+            return EmbeddedExchange(choice.name, self._use, self._engine, budget, self._emit)
 
         from agent.models.connect import connect
         from agent.models.exchange import HostedExchange
@@ -137,10 +142,10 @@ def replay_key(role: str, sample: int | None, asked: Request) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
-def _default_label() -> str:
+def _default_label(use: str) -> str:
     from agent.models.downloads import stored_default
 
-    entry = stored_default()
+    entry = stored_default(use)
     return f"local:{entry.name if entry else 'default'}"
 
 

@@ -12,7 +12,7 @@ from agent.core.events import Emit, discard, event, note, warning
 from agent.core.paths import cache_folder
 from agent.core.text import one_line, size_text
 from agent.models import hub
-from agent.models.catalog import Entry, catalog, find_entry
+from agent.models.catalog import Entry, defaults_for, find_entry
 
 _DESCRIPTION_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json")
 _SHARD_INDEX = "model.safetensors.index.json"
@@ -25,14 +25,15 @@ class LocalModel:
     template: str = ""  # a chat template to use in place of the model's own
 
 
-def obtain(name: str | None, emit: Emit, *, upgrade: bool = False) -> LocalModel:
+def obtain(name: str | None, emit: Emit, *, upgrade: bool = False, use: str = "") -> LocalModel:
     """`name` is a catalog name, hub repo, GGUF file or model folder; None means the default.
 
-    With `upgrade`, a superseded default that is on disk does not count.
+    With `upgrade`, a superseded default that is on disk does not count. `use` is a machine, or
+    a machine and a language as in "npc/ko", which the catalog may have a default for.
     """
     try:
         if name is None:
-            return _obtain_default(emit, upgrade)
+            return _obtain_default(emit, upgrade, use)
         if entry := find_entry(name):
             return _obtain_entry(entry, emit)
         if (path := Path(name).expanduser()).exists():
@@ -53,13 +54,13 @@ def stored_path(entry: Entry) -> Path | None:
     return converted if converted.exists() else None
 
 
-def stored_default() -> Entry | None:
+def stored_default(use: str = "") -> Entry | None:
     """A fallback is remembered by being on disk, so the hub is asked only once."""
-    return next((entry for entry in catalog() if entry.default and stored_path(entry)), None)
+    return next((entry for entry in defaults_for(use) if stored_path(entry)), None)
 
 
-def _obtain_default(emit: Emit, upgrade: bool) -> LocalModel:
-    stored = stored_default()
+def _obtain_default(emit: Emit, upgrade: bool, use: str) -> LocalModel:
+    stored = stored_default(use)
     if stored and not (upgrade and stored.superseded):
         if stored.superseded:
             message = (
@@ -69,8 +70,8 @@ def _obtain_default(emit: Emit, upgrade: bool) -> LocalModel:
             emit(note(message))
         return _obtain_entry(stored, emit)
     refused: list[str] = []
-    for entry in catalog():
-        if not entry.default or (upgrade and entry.superseded):
+    for entry in defaults_for(use):
+        if upgrade and entry.superseded:
             continue
         try:
             hub.size(entry.repo, entry.file)

@@ -27,10 +27,12 @@ _ENGINE_TURN = threading.Lock()
 
 
 class EmbeddedExchange:
-    def __init__(self, name: str | None, engine: str | None, budget: Budget, emit: Emit) -> None:
+    def __init__(
+        self, name: str | None, use: str, engine: str | None, budget: Budget, emit: Emit
+    ) -> None:
         self._builds = builds_to_try(engine)
         with budget.paused():
-            self._model = obtain(name, emit)
+            self._model = obtain(name, emit, use=use)
         self.label = f"local:{self._model.name}"
         self._budget = budget
         self._emit = emit

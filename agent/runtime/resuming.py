@@ -23,7 +23,7 @@ _NOTED = ("run", "check", "script_check", "file", "data_file", "inputs", "packag
 def run_to_resume(start: str | None, with_more_attempts: bool) -> str:
     if start:
         return full_id(start)
-    statuses = (*UNFINISHED, "max_attempts") if with_more_attempts else UNFINISHED
+    statuses = (*UNFINISHED, "waiting", *["max_attempts"] * with_more_attempts)
     for run in recent_runs(1000, statuses):
         if load_machine(run["machine"]).resumable:
             return str(run["run_id"])
@@ -37,6 +37,8 @@ def stored_request(previous: PreviousRun, max_attempts: int | None) -> MachineIn
         raise UsageError(f"{name} used all its attempts; give it more, as with --max {made + 5}")
     if previous.status in ("rejected", "failed"):
         raise UsageError(f"{name} cannot succeed as it is ({outcome.error}); start a new one")
+    if previous.request.get("is_stepped"):
+        raise UsageError(f"{name} belongs to a program; go on there, with build(run_id=…)")
     if not machine.resumable or previous.request.get("tool"):
         raise UsageError(f"{name} cannot be resumed from the command line; start it again")
     keys = {each.alias or key for key, each in machine.Input.model_fields.items()}
@@ -49,6 +51,8 @@ def stored_request(previous: PreviousRun, max_attempts: int | None) -> MachineIn
 def with_consent(previous: PreviousRun, local: LocalOptions) -> LocalOptions:
     """What a row notes is the user's own choice only if nobody else can write to the store."""
     stored = previous.request
+    if local.file:  # the user has named it, so nothing is taken from the row
+        return local
     noted = ", ".join(f"{name} = {stored[name]!r}" for name in _NOTED if stored.get(name))
     if noted and get_store().is_shared:
         local.ask_consent(f"the shared database says that this run has {noted}")

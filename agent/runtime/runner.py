@@ -1,14 +1,14 @@
 """The one runner: it hands a machine its model, sandbox and budget, and reports how it ended."""
 
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from agent.core.budget import Budget
 from agent.core.context import C, Context
-from agent.core.errors import AgentError, UnreadableReplyError, UsageError
+from agent.core.errors import AgentError, StoreError, UnreadableReplyError, UsageError
 from agent.core.events import Emit, Event, discard, event
 from agent.core.local_options import LocalOptions
 from agent.core.machine import Build, Job, Machine, Run, RunSpec, Update
@@ -45,6 +45,7 @@ class Runner(Run):
         timeout = max(each.default_timeout for each in (choice, judge or choice))
         self.budget = Budget(settings.timeout or timeout, settings.max_tokens)
         self.model = ChatClient(choice, settings, self.budget, self.emit, local.ask_key)
+        self.model.choose_for(job.machine.name if job else "")
         self._judge = None
         if judge:
             self._judge = ChatClient(
@@ -54,8 +55,9 @@ class Runner(Run):
             self.budget, self.emit, settings.sandbox, unconfined=local.no_sandbox
         )
         self._prompts = Templates(settings.prompts, job.machine.prompts if job else None)
-        self._id = record.run_id if record else secrets.token_hex(8)
+        self.id = record.run_id if record else secrets.token_hex(8)
         self._record = record if settings.log else None
+        self._calls: set[int] = set()  # those begun, if the run is not recorded
         self._job, self._local, self._listener = job, local, emit or discard
 
     def perform(self) -> Outcome:
@@ -125,22 +127,52 @@ class Runner(Run):
             if own_record:
                 own_record.release()
 
-    def updates(self, build: Build, start: Any, context: Context) -> Iterator[Update]:
+    def stored_state(self, build: Build) -> Update:
+        from agent.store.checkpoints import RunSaver
+
+        if not (self._record and self._record.previous):
+            return {}
+        graph = _compiled(build).copy({"checkpointer": RunSaver(self._record)})
+        state: Update = graph.get_state({"configurable": {"thread_id": self.id}}).values
+        return state if "attempts" in state else {}
+
+    def ensure_recorded(self) -> None:
+        if self._record and not self._record.is_open:
+            raise StoreError(f"stopped, since this run must be recorded: {self._record.failure}")
+
+    def begin_call(self, number: int) -> bool:
+        if self._record is None:
+            is_new = number not in self._calls
+            self._calls.add(number)
+            return is_new
+        self.ensure_recorded()
+        return self._record.begin_call(number)
+
+    def calls_begun(self) -> int:
+        return self._record.calls_begun() if self._record else len(self._calls)
+
+    def updates(
+        self,
+        build: Build,
+        start: Any,
+        context: Context,
+        answer: Callable[[Any], object] | None = None,
+    ) -> Iterator[Update]:
         from langgraph.checkpoint.memory import InMemorySaver
         from langgraph.types import Command
 
         graph, record, ask = _compiled(build), self._record, self._local.ask
-        thread: Any = {"configurable": {"thread_id": self._id}}
+        thread: Any = {"configurable": {"thread_id": self.id}}
         if record and record.keeps == "checkpoints":
             from agent.store.checkpoints import RunSaver, reenter
 
             graph = graph.copy({"checkpointer": RunSaver(record)})
-            if record.previous and self._job:
+            if record.previous and self._job and not record.spec.is_stepped:
                 most, ask_consent = self._job.request.max_attempts, self._local.ask_consent
                 with self.budget.paused():
                     state, start = reenter(graph, thread, record.spec, most, ask_consent, start)
                 yield state
-        elif ask:
+        elif ask or self._local.ask_person:
             graph = graph.copy({"checkpointer": InMemorySaver()})
         durability = "sync" if graph.checkpointer else None
         options = {"context": context, "stream_mode": "updates", "durability": durability}
@@ -155,7 +187,10 @@ class Runner(Run):
                 return
             with self.budget.paused():
                 # A resumed run may come to a question that nobody is there to answer.
-                start = Command(resume=ask(interrupts[0].value) if ask else False)
+                given = (answer or ask or (lambda _: False))(interrupts[0].value)
+            if answer and given is None:
+                return
+            start = Command(resume=given)
 
     def _begin(self, spec: RunSpec) -> "Record | None":
         """The record, if it is this run's to release."""
@@ -163,7 +198,7 @@ class Runner(Run):
             return None
         from agent.store.record import Record
 
-        own = None if self._record else Record(self._id)
+        own = None if self._record else Record(self.id)
         record = self._record = own or self._record
         assert record
         record.emit = self._listener
@@ -187,7 +222,7 @@ class Runner(Run):
             candidate=None if accepted else state.get("candidate") or state.get("result"),
             usage=self.budget.usage + previous.outcome.usage if previous else self.budget.usage,
             model=self.model.label or (previous.outcome.model if previous else None),
-            run_id=self._id,
+            run_id=self.id,
             details=state.get("details", {}),
         )
         if record:

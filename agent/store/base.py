@@ -49,6 +49,9 @@ class Store(ABC):
     @abstractmethod
     def unlock(self, run_id: str) -> None: ...
 
+    def flush(self) -> None:  # noqa: B027
+        """Makes what is committed outlast a power cut, where a commit alone does not."""
+
     def wipe_deleted(self) -> None:  # noqa: B027
         """Leaves no copy of deleted rows in the files, where that can be done."""
 

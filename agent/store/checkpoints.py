@@ -66,7 +66,7 @@ def reenter(
     state: dict[str, Any] = snapshot.values
     # With no attempt on record, nothing tells how far it got.
     for node in snapshot.next if "attempts" in state else spec.side_effects:
-        if node in spec.side_effects:
+        if node in spec.side_effects and not ("attempts" in state and spec.is_guarded(state)):
             ask_consent(spec.side_effects[node])
     if "attempts" not in state:
         with get_store().checkpoints() as saver:

@@ -10,7 +10,7 @@ import peewee
 from agent.core.errors import UsageError
 from agent.core.text import one_line
 from agent.store import get_store
-from agent.store.tables import StoredEvent, StoredReply, StoredResult, StoredRun
+from agent.store.tables import StoredCall, StoredEvent, StoredReply, StoredResult, StoredRun
 
 _BRIEF = [getattr(StoredRun, n) for n in ("id", "machine", "started", "status", "title", "outcome")]
 
@@ -30,6 +30,8 @@ def full_id(start: str | None) -> str:
     """Any start of an id that is enough to tell it from the others. None is the newest run."""
     query = StoredRun.select(StoredRun.id).order_by(StoredRun.started.desc()).limit(1 + bool(start))
     with get_store().transaction() as database:
+        if start and StoredRun.select().where(StoredRun.id == start).exists(database):
+            return start
         ids = [
             row.id for row in query.where(StoredRun.id.startswith(start or "")).execute(database)
         ]
@@ -62,19 +64,21 @@ def _brief(row: StoredRun) -> dict[str, Any]:
 
 
 def prune(before: float, keep: int = 0) -> int:
-    """Deletes the runs that started before a time, but for the newest few and any still running."""
+    """Deletes the runs from before a time, but for the newest few and any that run or wait."""
     store = get_store()
-    newest_first = StoredRun.select(StoredRun.id, StoredRun.started, StoredRun.status).order_by(
-        StoredRun.started.desc()
-    )
+    newest_first = StoredRun.select(*_BRIEF[:4]).order_by(StoredRun.started.desc())
     with store.transaction() as database:
-        old = [row for row in newest_first.offset(keep).execute(database) if row.started < before]
+        old = [
+            row
+            for row in newest_first.offset(keep).execute(database)
+            if row.started < before and row.status != "waiting"
+        ]
     count = 0
     for rows in peewee.chunked(old, 100):
         ids = [row.id for row in rows if store.try_lock(row.id)]
         try:
             for row in rows:
-                if row.id in ids and row.status != "success":
+                if row.id in ids and (row.status != "success" or row.machine == "run"):
                     with store.checkpoints() as saver:
                         saver.delete_thread(row.id)
             with store.transaction() as database:
@@ -88,6 +92,6 @@ def prune(before: float, keep: int = 0) -> int:
 
 def delete_runs(database: peewee.Database, ids: Any) -> int:
     """`ids` is a list or a query."""
-    for table in (StoredEvent, StoredReply, StoredResult):
+    for table in (StoredEvent, StoredReply, StoredResult, StoredCall):
         table.delete().where(table.run.in_(ids)).execute(database)
     return int(StoredRun.delete().where(StoredRun.id.in_(ids)).execute(database))

@@ -16,7 +16,7 @@ from agent.core.outcome import Outcome, Usage, outcome_from
 from agent.core.protocols import Reply
 from agent.core.text import clip
 from agent.store import get_store
-from agent.store.tables import StoredEvent, StoredReply, StoredRun
+from agent.store.tables import StoredCall, StoredEvent, StoredReply, StoredRun
 
 _NOT_KEPT = ("progress", "token", "retract", "usage", "final")
 _KEPT_OF_DATA = 10_000  # characters, once a run is accepted
@@ -44,6 +44,7 @@ class Record:
         self.emit: Emit = discard
         self.spec = RunSpec("")
         self.is_open = self._is_locked = False
+        self.failure = ""  # why it is no longer open
         self._events: list[Event] = []
         self._so_far = Outcome(status="running", run_id=run_id).to_dict()
         self._replies: dict[str, list[str]] = {}
@@ -84,6 +85,7 @@ class Record:
         except StoreError as error:
             was_open, self.is_open = self.is_open, False
             if was_open:
+                self.failure = str(error)
                 self.emit(warning(f"this run is not recorded: {error}"))
 
     def begin(self, machine: str, spec: RunSpec, settings: dict[str, Any]) -> None:
@@ -139,7 +141,7 @@ class Record:
         self._save(**changes)
         if outcome.status == "success" and self.keeps != "nothing":
             self.forget_replies()
-        if outcome.status == "success" and self.keeps == "checkpoints":
+        if outcome.status == "success" and self.keeps == "checkpoints" and not self.spec.is_stepped:
             with self.tolerated(), get_store().checkpoints() as saver:
                 saver.delete_thread(self.run_id)
 
@@ -152,6 +154,18 @@ class Record:
             if StoredRun.update(**changes).where(self._is_mine).execute(database) and events:
                 rows = [{"run": self.run_id, "event": _json(each)} for each in events]
                 StoredEvent.insert_many(rows).execute(database)
+
+    def begin_call(self, number: int) -> bool:
+        """The table's key decides, since a run's lock is lost with a connection."""
+        insert = StoredCall.insert(run=self.run_id, number=number).on_conflict_ignore()
+        with get_store().transaction() as database:
+            is_new = bool(insert.as_rowcount().execute(database))
+        get_store().flush()
+        return is_new
+
+    def calls_begun(self) -> int:
+        with get_store().transaction() as database:
+            return int(StoredCall.select().where(StoredCall.run == self.run_id).count(database))
 
     def recall(self, request: str) -> list[Reply] | None:
         with self._lock:

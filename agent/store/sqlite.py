@@ -61,6 +61,11 @@ class SqliteStore(Store):
                 Path(self._locks[run_id].lock_file).unlink()
             self._locks.pop(run_id).release()
 
+    def flush(self) -> None:
+        # Commits go to this file unsynced. SQLite holds no lock on it that a close could drop.
+        with self._connected(), suppress(FileNotFoundError), open(f"{self._path}-wal", "rb") as log:  # noqa: PTH123
+            os.fsync(log.fileno())
+
     def wipe_deleted(self) -> None:
         with self._connected():
             self._database.execute_sql("PRAGMA wal_checkpoint(TRUNCATE)")

@@ -4,9 +4,6 @@ from collections.abc import Callable
 
 import peewee
 
-# The first takes format 1 to format 2. Each runs in a transaction; see playhouse.migrate.
-MIGRATIONS: list[Callable[[peewee.Database], None]] = []
-
 
 def current_format() -> int:
     return 1 + len(MIGRATIONS)
@@ -78,4 +75,21 @@ class StoredTurn(peewee.Model):
         indexes = ((("session", "character", "id"), False),)
 
 
-TABLES = [StoreFormat, StoredRun, StoredEvent, StoredReply, StoredResult, StoredTurn]
+class StoredCall(peewee.Model):
+    """A side effect that has been started, and so is never started again unasked."""
+
+    run = peewee.TextField()
+    number = peewee.IntegerField()
+
+    class Meta:
+        table_name = "agentsm_calls"
+        primary_key = peewee.CompositeKey("run", "number")
+
+
+def _add_calls(database: peewee.Database) -> None:
+    peewee.SchemaManager(StoredCall, database).create_all()
+
+
+TABLES = [StoreFormat, StoredRun, StoredEvent, StoredReply, StoredResult, StoredTurn, StoredCall]
+# The first takes format 1 to format 2. Each runs in a transaction; see playhouse.migrate.
+MIGRATIONS: list[Callable[[peewee.Database], None]] = [_add_calls]

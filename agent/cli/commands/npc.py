@@ -1,5 +1,7 @@
 """`agentsm npc`."""
 
+import math
+from contextlib import closing
 from dataclasses import replace
 from typing import Annotated
 
@@ -8,7 +10,7 @@ import typer
 from agent.cli import inputs, options
 from agent.cli.run_command import Command, cost_of
 from agent.cli.ui.display import Display
-from agent.core.errors import UsageError
+from agent.core.errors import ModelError, UsageError, how_to_install
 from agent.core.outcome import Outcome
 
 
@@ -25,9 +27,16 @@ def npc(
     forget: Annotated[
         bool, typer.Option("--forget", help="Erase what the character remembers of --session.")
     ] = False,
+    index: Annotated[
+        bool, typer.Option("--index", help="Index all of --lore by meaning, however long it takes.")
+    ] = False,
 ) -> None:
     """Talk to a game character that tells talk from orders, in Korean or English."""
     is_chat = text is None and inputs.on_terminal()
+    if index:
+        _index(flags)
+        if text is None:
+            return
     if forget:
         if session is None:
             raise UsageError("--forget needs to know which session; add --session NAME")
@@ -52,9 +61,25 @@ def npc(
             command.outcome = replace(command.outcome, result=reply)
 
 
+def _index(flags: options.Flags) -> None:
+    from agent.core.budget import Budget
+    from agent.machines.npc.service import NpcService
+    from agent.models.embeddings import LocalEmbedder
+
+    if (lore := flags.local.once(NpcService).lore) is None:
+        raise UsageError("--index needs some lore; add --lore DIR")
+    with closing(Display(quiet=flags.quiet)) as display:
+        if (embedder := LocalEmbedder.if_installed(Budget(math.inf), display)) is None:
+            raise UsageError(f"--index needs an extra; {how_to_install('embeddings')}")
+        if not lore.prepare(embedder, display, whole=True):
+            raise ModelError("the lore is not indexed; check the connection, and run this again")
+    display.say("the lore is indexed")
+
+
 def _summarise(display: Display, outcome: Outcome) -> None:
     answer = outcome.details
     if answer["task"] == "ACTION":
-        display.say(f"action: {answer['action'] or 'none'} · target: {answer['target'] or 'none'}")
+        for order in answer["actions"] or [{"action": "none", "target": None}]:
+            display.say(f"action: {order['action']} · target: {order['target'] or 'none'}")
     elif outcome.model:
         display.say(cost_of(outcome), "dim")

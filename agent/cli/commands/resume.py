@@ -11,6 +11,7 @@ import typer
 from agent.cli import inputs, options
 from agent.cli.run_command import Command, say_cost
 from agent.core.errors import UsageError
+from agent.core.local_options import Answer
 from agent.core.text import one_line, printable
 
 
@@ -27,8 +28,20 @@ def resume(
     yes: Annotated[
         bool, typer.Option("--yes", "-y", help="Repeat an interrupted command or function.")
     ] = False,
+    approve: Annotated[
+        bool, typer.Option("--approve", help="Make the call that a workflow waits with.")
+    ] = False,
+    deny: Annotated[
+        str | None, typer.Option(metavar="REASON", help="Refuse that call, and tell the model why.")
+    ] = None,
+    say: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Reply to a workflow's question.")
+    ] = None,
+    file: Annotated[
+        str | None, typer.Option("--file", metavar="FILE", help="Where the workflow's file is now.")
+    ] = None,
 ) -> None:
-    """Go on with a run that was stopped, without paying again for what it had done."""
+    """Go on with a run that stopped or waits, without paying again for what it had done."""
     command = Command(flags)
     with command.running(say_cost, "a check, and start a new run"), ExitStack() as stack:
         from agent.machines.registry import load_machine
@@ -36,24 +49,43 @@ def resume(
         from agent.runtime.settings import settings_to_resume
         from agent.store.record import Record
 
-        given = flags.settings
+        given, answer = flags.settings, _answer(approve, deny, say)
+        if answer and not run_id:
+            raise UsageError(f"--{answer.kind} needs to know which run; name its id")
         record = Record(run_to_resume(run_id, given.max is not None))
         stack.callback(record.release)
         record.claim()
         if not (previous := record.previous):
             raise UsageError(f"run {record.run_id} has been pruned; start it again")
         machine = load_machine(previous.machine)
+        if (answer or file) and machine.name != "run":
+            raise UsageError(
+                f"run {record.run_id} is no workflow; resume it with no answer or --file"
+            )
+        if previous.status == "success" and answer and answer.kind != "approve":
+            raise UsageError(f"run {record.run_id} has ended; --{answer.kind} comes too late")
         if previous.status == "success":
             command.display.say(f"run {record.run_id} was already accepted")
             command.outcome, command.is_script = previous.outcome, machine.writes_a_script
             return
         request = stored_request(previous, given.max)
-        local = replace(command.local, ask_consent=partial(_ask_consent, yes))
+        local = replace(
+            command.local, ask_consent=partial(_ask_consent, yes), answer=answer, file=file
+        )
         command.local = local = machine.restore(previous.request, with_consent(previous, local))
         defaults = machine.defaults(given, local)
         command.settings = settings_to_resume(previous.settings, given, defaults)
         command.display.say(f"resuming {machine.name} run {record.run_id}")
         command.perform(machine.name, request, record)
+
+
+def _answer(approve: bool, deny: str | None, say: str | None) -> Answer | None:
+    given = [Answer("approve")] if approve else []
+    given += [] if deny is None else [Answer("deny", deny)]
+    given += [] if say is None else [Answer("say", say)]
+    if len(given) > 1:
+        raise UsageError("--approve, --deny and --say each answer the run; pass one of them")
+    return next(iter(given), None)
 
 
 def _ask_consent(given: bool, what: str) -> None:

@@ -45,5 +45,5 @@ def _summarise(display: Display, outcome: Outcome) -> None:
     display.say(
         f"{outcome.details['state']} · step {outcome.attempts} of {outcome.max_attempts}"
         f" · {cost_of(outcome)}",
-        "red" if outcome.exit_code else "green",
+        {"success": "green", "waiting": "yellow"}.get(outcome.status, "red"),
     )

@@ -83,10 +83,12 @@ class Chat:
         answer, console = outcome.details, self._console
         if outcome.status != "success":
             print_error(f"no reply: {outcome.error}")
+            console.print(self._said(answer["fallback"]))
         elif answer["task"] == "DIALOGUE":
             console.print(self._said(answer["content"]))
         else:
-            done = " ".join(filter(None, (answer["action"], answer["target"]))) or "no action"
+            each = (f"{one['action']} {one['target'] or ''}".strip() for one in answer["actions"])
+            done = ", ".join(each) or "no action"
             console.print(Text(printable(f"[{done}] {answer['content']}"), "cyan"))
             if "reply" in answer:
                 console.print(self._said(answer["reply"]))

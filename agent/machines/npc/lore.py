@@ -66,23 +66,23 @@ class Lore:
             sql = "SELECT text FROM passages WHERE id = ?"
             return [text for each in best for (text,) in self._database.execute(sql, (each,))]
 
-    def prepare(self, embedder: Embedder | None, emit: Emit, *, whole: bool = False) -> None:
-        """Without `whole`, lore that would take long to embed is searched by its words alone."""
+    def prepare(self, embedder: Embedder | None, emit: Emit, *, whole: bool = False) -> bool:
+        """Whether it can be searched by meaning. Without `whole`, a long job is not begun."""
         with self._lock:
             database = self._database = self._database or self._open()
             if embedder is None or (self._has_vectors is not None and not whole):
-                return
+                return bool(self._has_vectors)
             sql = "SELECT id, text FROM passages WHERE vector IS NULL ORDER BY length(text)"
             missing = database.execute(sql).fetchall()
             if len(missing) > EMBEDDED_UNASKED and not whole:
                 self._has_vectors = False
                 command = f"agentsm npc --lore {shlex.quote(str(self._place))} --index"
                 emit(warning(f"lore is searched by words alone, until you run `{command}`"))
-                return
+                return False
             for start in range(0, len(missing), _BATCH):
                 numbers, texts = zip(*missing[start : start + _BATCH], strict=True)
                 if not (vectors := embedder.embed(texts)):
-                    return
+                    return False
                 with database:
                     rows = zip(vectors, numbers, strict=True)
                     database.executemany("UPDATE passages SET vector = ? WHERE id = ?", rows)
@@ -90,6 +90,7 @@ class Lore:
                 emit(event("progress", task="indexing lore", done=done, total=len(missing)))
             stored = dict(database.execute("SELECT id, vector FROM passages"))
             self._has_vectors, self._meanings = True, Meanings(stored) if stored else None
+            return True
 
     def _open(self) -> sqlite3.Connection:
         name = hashlib.sha256(os.fsencode(self._place.resolve())).hexdigest()[:32]

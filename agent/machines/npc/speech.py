@@ -25,7 +25,9 @@ def spoken(reply: str, names: list[str]) -> str:
     text = without_thinking(reply)
     text = re.sub(rf"^\**(?:{'|'.join(map(re.escape, names))})\**:\**\s*", "", text)
     text = re.split(r"\n\s*\**\w[\w ]{0,20}\**:", text)[0]
-    text = " ".join(re.sub(r"(?:^|(?<=[.!?\"] ))\*[^*]+\*|\*", "", text).split())
+    text = " ".join(
+        re.sub(r"(?:^|(?<=[.!?\"] ))\*[^*]+\*|\*|(?:^|(?<=[.!?…] ))\([^()]*\)", "", text).split()
+    )
     if text.startswith(('"', "“")):
         text = re.sub('["“”]', "", text)
     ends = [each.end() for each in _SENTENCE_END.finditer(text)]

@@ -20,9 +20,9 @@ from agent.machines.select.page import Page
 from agent.machines.select.records import doubts_about, learn_rule
 from agent.machines.select.rules import FieldRule, Rule, fault_in, records_of, written
 from agent.machines.select.state import Search, check_texts
+from agent.machines.workflow.calling import report_call
 from agent.machines.workflow.drawing import draw
 from agent.machines.workflow.gate import FIRST_STATE
-from agent.machines.workflow.nodes import report_call
 from agent.machines.workflow.state import WorkflowContext, first_state
 
 DEFAULT_STEPS = 15

@@ -1,12 +1,68 @@
-"""The schema that holds a model to the current state's functions, and the reading of its choice."""
+"""choose_call holds the model to the current state's functions, and reads its choice."""
 
 import json
 from collections.abc import Sequence
 from typing import Any
 
-from agent.core.protocols import Call, Reply
+from agent.core.errors import TooLongError
+from agent.core.events import event, note
+from agent.core.protocols import Call, Reply, Request
 from agent.core.replies import json_text
-from agent.core.structured_output import closed_object
+from agent.core.structured_output import ask_readable, closed_object
+from agent.machines.workflow import conversation
+from agent.machines.workflow.state import WorkflowContext, WorkflowState
+
+
+def choose_call(state: WorkflowState, context: WorkflowContext) -> dict[str, Any]:
+    step, forgotten = state["attempts"] + 1, state["forgotten"]
+    if not state["attempts"]:
+        context.emit(event("transition", source=None, event=None, state=state["state"], attempt=0))
+    while True:
+        try:
+            calls = _ask(state, context, forgotten)
+            break
+        except TooLongError:
+            left = len(conversation.forgettable(state["messages"])) - forgotten
+            if left <= 0:
+                raise
+            forgotten += min(left, left // 4 * 2 + 2)
+            context.emit(note("the oldest steps no longer fit in the context"))
+    for number, call in enumerate(calls, 1):
+        call["id"] = call["id"] or f"call_{step}_{number}"
+    return {"calls": calls, "attempts": step, "forgotten": forgotten}
+
+
+def _ask(state: WorkflowState, context: WorkflowContext, forgotten: int) -> list[Call]:
+    messages, profile = state["messages"], context.model.profile
+    allowed = context.gate.states[state["state"]]
+    functions = [each.description | {"name": name} for name, each in allowed.items()]
+    prompt = context.prompts.render(
+        "workflow/choose_call",
+        instructions=conversation.instructions(messages),
+        turns=conversation.turns(messages, forgotten),
+        state=state["state"],
+        functions=functions,
+        repeated=state["repeats"] > 1,
+    )
+    # A greedy model that has seen a result before would go round the same circle again.
+    results = [each.get("content") for each in messages if each["role"] == "tool"]
+    circling = bool(results) and results[-1] in results[:-1]
+    request = Request(
+        prompt,
+        samples=profile.samples if circling else 1,
+        temperature=profile.temperature if circling else 0.0,
+        schema=choice_schema(functions),
+        attempt=state["attempts"],
+        max_tokens=400,
+    )
+    choices = ask_readable(context, request, calls_in)
+    if state["repeats"] < 2:
+        return choices[0]
+    return min(choices, key=lambda calls: is_repeat(state, calls[0]))
+
+
+def is_repeat(state: WorkflowState, call: Call) -> bool:
+    return identity(state["state"], call) == state["last_call"][:3]
 
 
 def choice_schema(functions: Sequence[dict[str, Any]]) -> dict[str, Any]:

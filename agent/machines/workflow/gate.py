@@ -3,8 +3,16 @@
 from collections.abc import Callable, Iterable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
+from inspect import isawaitable
 
-from agent.core.errors import UsageError
+from pydantic import BaseModel
+
+from agent.core.errors import CancelledError, UsageError
+from agent.machines.workflow import data as stored_data
+from agent.machines.workflow.awaiting import wait_for
+from agent.machines.workflow.data import Stored
+from agent.machines.workflow.guards import BypassError, checked_guards
+from agent.machines.workflow.pausing import UserTurn
 from agent.machines.workflow.transition import Arguments, Transition
 
 FIRST_STATE = "INIT"
@@ -26,6 +34,8 @@ class Move:
     text: str
     state: str
     worked: bool = False  # whether the function ran and returned
+    data: Stored | None = None  # None: as it was
+    asks_user: bool = False
 
 
 def by_name(state: str, functions: Iterable[Callable[..., object]]) -> dict[str, Transition]:
@@ -41,19 +51,43 @@ def by_name(state: str, functions: Iterable[Callable[..., object]]) -> dict[str,
 class Gate:
     """A state with no functions is an end state. `failures` are the ends that are no success."""
 
-    def __init__(self, states: Mapping[str, Mapping[str, Transition]]) -> None:
+    def __init__(
+        self,
+        states: Mapping[str, Mapping[str, Transition]],
+        data_type: type[BaseModel] | None = None,
+    ) -> None:
         if FIRST_STATE not in states:
             raise UsageError(f"the machine has no {FIRST_STATE} state; add one, to start in")
         if all(states.values()):
             raise UsageError("the machine has no end state; add one with add_end_state")
         self.states = {name: dict(sorted(allowed.items())) for name, allowed in states.items()}
         self.failures: frozenset[str] = frozenset()
+        self.data_type = data_type
+        self._working: BaseModel | None = None  # the data that the running transition has
+
+    def load(self, data: Stored | None) -> BaseModel | None:
+        if self.data_type is None or data is None:
+            return None
+        return stored_data.load(self.data_type, data)
 
     def is_end(self, state: str) -> bool:
         return not self.states[state]
 
-    def call(self, state: str, name: str, arguments: Arguments) -> Move:
-        """A call that is forbidden, malformed or raises leaves the state as it was."""
+    def call_within(self, state: str, name: str, arguments: Arguments) -> Move:
+        """For a transition that triggers another. Its changes become that transition's."""
+        if (transition := self.states[state].get(name)) and transition.guards:
+            raise BypassError(f"a transition cannot trigger {name}, which is guarded; return first")
+        outer = self._working
+        move = self.call(state, name, arguments, None if outer is None else stored_data.dump(outer))
+        if outer is not None and (changed := self.load(move.data)) is not None:
+            vars(outer).update(vars(changed))
+        set_next_state(move.state)
+        return move
+
+    def call(
+        self, state: str, name: str, arguments: Arguments, data: Stored | None = None, key: str = ""
+    ) -> Move:
+        """A call that is forbidden, malformed or raises leaves the state and data as they were."""
         transition = self.states[state].get(name)
         if transition is None:
             allowed = ", ".join(self.states[state]) or "none"
@@ -61,20 +95,27 @@ class Gate:
                 f"Illegal function call '{name}' in current state. Allowed in {state}: {allowed}.",
                 state,
             )
+        working = self.load(data)
         try:
-            bound = transition.bind(arguments)
+            bound = transition.bind(arguments, working, key)
         except TypeError as error:
             return Move(f"Wrong arguments for {name}: {error}", state)
         asked = [state]
-        token = _asked.set(asked)
+        tokens = _asked.set(asked), checked_guards.set(transition.guards)
+        outer, self._working = self._working, working
         try:
             returned = transition.function(*bound.args, **bound.kwargs)
+            returned = wait_for(returned) if isawaitable(returned) else returned
+        except (BypassError, CancelledError):
+            raise
         except Exception as error:
             # The text of a KeyError is only the key.
             plain = str(error) and not isinstance(error, KeyError)
             return Move(str(error) if plain else repr(error), state)
         finally:
-            _asked.reset(token)
+            _asked.reset(tokens[0])
+            checked_guards.reset(tokens[1])
+            self._working = outer
 
         next_state: object = None
         if isinstance(returned, tuple) and len(returned) == 2:
@@ -86,4 +127,10 @@ class Gate:
                 f"{name} moved to the state {next_state!r}, which doesn't exist; "
                 f"use one of {', '.join(self.states)}"
             )
-        return Move("" if returned is None else str(returned), known, worked=True)
+        return Move(
+            "" if returned is None else str(returned),
+            known,
+            worked=True,
+            data=None if working is None else stored_data.dump(working),
+            asks_user=isinstance(returned, UserTurn),
+        )

@@ -2,17 +2,25 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from agent.core.errors import UsageError
 from agent.core.events import warning
-from agent.core.local_options import LocalOptions
+from agent.core.local_options import Answer, LocalOptions
 from agent.core.machine import Machine, MachineInput, Run, RunSpec, Update
 from agent.core.outcome import Outcome
 from agent.core.settings import Settings
 from agent.machines.workflow.drawing import draw
+from agent.machines.workflow.gate import Gate
 from agent.machines.workflow.loading import load_workflow
+from agent.machines.workflow.pausing import check_answer
 from agent.machines.workflow.state import WorkflowContext
+
+_LOADED_ANEW = (
+    "is loaded anew, so its variables have their first values; "
+    "to keep them, use builder.with_data(Model)"
+)
 
 
 class WorkflowRequest(MachineInput):
@@ -36,27 +44,59 @@ class RunWorkflow(Machine[WorkflowRequest]):
         from agent.machines.workflow.graph import build_graph
 
         workflow, file = local.once(load_workflow), local.file
+        if workflow._run_id:
+            raise UsageError(
+                f"the agent of {file} has a run_id; drop it, or run the file with python"
+            )
         if workflow._gate.is_end(workflow.current_state):
             raise UsageError(f"the agent is already in its end state {workflow.current_state}")
         if request.input:
             workflow.add_message({"role": "user", "content": request.input})
         again = {"make_call": f"a function of {file} was stopped, and would run again"}
         stored = {"file": file, "folder": str(Path.cwd())}
-        spec = RunSpec(f"{file} {request.input or ''}", "checkpoints", stored, again)
+        is_guarded = partial(_asks_by_itself, workflow._gate)
+        spec = RunSpec(
+            f"{file} {request.input or ''}", "checkpoints", stored, again, is_guarded=is_guarded
+        )
         start = workflow._start()
         start["max_attempts"] = request.max_attempts or start["max_attempts"]
+        answers: list[Answer] = []
+
+        def answer(_: object) -> list[str] | None:
+            """A flag answers only the question that the run had stopped at."""
+            given = (
+                answers.pop()
+                if answers
+                else local.ask_person and local.ask_person(workflow._details())
+            )
+            return list(given) if given else None
 
         def updates(context: WorkflowContext) -> Iterator[Update]:
-            for update in run.updates(build_graph, start, context):
+            for number, update in enumerate(run.updates(build_graph, start, context, answer)):
+                if number == 0 and local.answer:
+                    check_answer(local.answer, update.get("pending"))
+                    answers.append(local.answer)
                 if "one_step" in update:  # the whole stored state of a resumed run
-                    anew = f"{file} is loaded anew, so its variables have their first values"
-                    run.emit(warning(anew))
-                    workflow.messages.clear()
-                    if (state := update["state"]) not in workflow._gate.states:
-                        raise UsageError(f"{file} no longer has the state {state}; restore it")
-                workflow._follow(update)
-                yield update | {"details": {"state": workflow.current_state}}
+                    if update.get("data") is None:
+                        run.emit(warning(f"{file} {_LOADED_ANEW}"))
+                    workflow._take_over(update)
+                else:
+                    workflow._follow(update)
+                yield update | {"details": workflow._details()}
+            if workflow.pending:
+                if not run.settings.log:
+                    raise UsageError(
+                        "the machine waits for a person; run it on a terminal, or without --no-log"
+                    )
+                run.ensure_recorded()
+                yield workflow._standing()
 
         with workflow._busy(), workflow._context(run, local.around_user_code) as context:
-            details = {"details": {"state": workflow.current_state}}
-            return run.supervise(spec, start | details, updates(context))
+            return run.supervise(spec, start | {"details": workflow._details()}, updates(context))
+
+
+def _asks_by_itself(gate: Gate, state: Update) -> bool:
+    """Whether the call that is due cannot run a second time without a person's word."""
+    name = state["calls"][0]["name"] if state["calls"] else ""
+    transition = gate.states.get(state["state"], {}).get(name)
+    return bool(transition and transition.guards.once)

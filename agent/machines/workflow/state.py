@@ -4,11 +4,12 @@ import operator
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal, TypedDict
+from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
 from agent.core.context import Context
 from agent.core.protocols import Call
 from agent.machines.workflow.gate import FIRST_STATE, Gate
+from agent.machines.workflow.pausing import OnceCall
 
 ChatMessage = dict[str, Any]  # in OpenAI's format
 
@@ -23,9 +24,18 @@ class WorkflowState(TypedDict):
     last_call: list[str]  # its state, function and arguments, and the text that it gave
     repeats: int  # how often in a row that was exactly the same
     forgotten: int  # old messages that no longer fit in the model's context
-    status: Literal["pending", "success", "failed", "max_attempts"]
+    status: Literal["pending", "success", "failed", "max_attempts", "waiting"]
     result: str
     error: str | None
+    # A run that an earlier release stored has none of these.
+    data: NotRequired[dict[str, Any] | None]
+    pending: NotRequired[dict[str, Any] | None]  # a Pending
+    approved: NotRequired[dict[str, Any] | None]  # the Pending of `calls[0]`, once it may run
+    denied: NotRequired[list[list[Any]]]  # calls, each with the data that it would have had
+    once_calls: NotRequired[list[OnceCall]]
+    # From a program, which passes the whole state for each step.
+    answer: NotRequired[list[str] | None]  # an Answer
+    only_store: NotRequired[bool]
 
 
 def first_state(messages: list[ChatMessage], max_steps: int) -> WorkflowState:
@@ -50,3 +60,5 @@ class WorkflowContext(Context):
     gate: Gate
     arrivals: list[ChatMessage] = field(default_factory=list)  # added by a running transition
     around_call: Callable[[], AbstractContextManager[object]] = nullcontext
+    run_id: str = ""
+    begin_call: Callable[[int], bool] = lambda _: False  # the Run's

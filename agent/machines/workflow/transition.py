@@ -3,48 +3,112 @@
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, cast, get_type_hints
+from types import SimpleNamespace, UnionType
+from typing import Any, Union, cast, get_args, get_origin, get_type_hints
 
-from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, PydanticUserError, TypeAdapter, ValidationError
+from pydantic_core import to_jsonable_python
 
 from agent.core.errors import UsageError
 from agent.core.text import one_line
 from agent.core.validation import first_problem
+from agent.machines.workflow.guards import guards_of
 
 Arguments = Sequence[Any] | Mapping[str, Any]
 
+_KEY = "idempotency_key"
 _CHECKING = ConfigDict(coerce_numbers_to_str=True)
 _JSON_TYPES = {bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
 
 
+def _names_taken_by(predicate: Callable[..., object], there_are: Mapping[str, Any]) -> set[str]:
+    taken = inspect.signature(predicate).parameters.values()
+    if any(each.kind == each.VAR_KEYWORD for each in taken):
+        return set(there_are)
+    return {each.name for each in taken if each.name in there_are or each.default is each.empty}
+
+
 class Transition:
-    def __init__(self, function: Callable[..., object]) -> None:
+    def __init__(
+        self, function: Callable[..., object], data_type: type[BaseModel] | None = None
+    ) -> None:
         name = getattr(function, "__name__", None)
         if not callable(function) or not isinstance(name, str):
             raise UsageError(f"the transition {function!r} is no named function; define it by def")
-        if inspect.iscoroutinefunction(function) or inspect.isgeneratorfunction(function):
-            raise UsageError(f"{name} is async or a generator; wrap it in a plain function")
+        plain = inspect.unwrap(function) if guards_of(function) else function
+        if inspect.isgeneratorfunction(plain) or inspect.isasyncgenfunction(plain):
+            raise UsageError(f"{name} is a generator; have it return its text")
         self.name = name
         self.function = function
+        self.guards = guards_of(function)
         self._signature = inspect.signature(function)
-        self._parameters = {
+        named = {
             name: each
             for name, each in self._signature.parameters.items()
             if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
         }
+        self._data_names = [n for n, each in named.items() if self._is_data(each, data_type)]
+        self._takes_key = self.guards.once and _KEY in named
+        hidden = {*self._data_names, *[_KEY] * self._takes_key}
+        self._parameters = {name: each for name, each in named.items() if name not in hidden}
+        self._visible = self._signature.replace(
+            parameters=[e for name, e in self._signature.parameters.items() if name not in hidden]
+        )
+        for predicate in self.guards.approval:
+            for unknown in _names_taken_by(predicate, named) - named.keys():
+                raise UsageError(
+                    f"the predicate of {name} takes {unknown}; use the names of its parameters"
+                )
 
-    def bind(self, arguments: Arguments) -> inspect.BoundArguments:
+    def _is_data(self, parameter: inspect.Parameter, data_type: type[BaseModel] | None) -> bool:
+        if data_type is None:
+            return False
+        holder = SimpleNamespace(__annotations__={"hint": parameter.annotation})
+        try:
+            hint = get_type_hints(holder, self._globals, {data_type.__name__: data_type})["hint"]
+        except NameError as error:
+            raise self._unusable(error) from None
+        # Also as `Data | None` or a base class, either of which the model could otherwise fill in.
+        kinds = get_args(hint) if get_origin(hint) in (Union, UnionType) else [hint]
+        return any(each in data_type.__mro__[:-2] for each in kinds)
+
+    @property
+    def _globals(self) -> dict[str, Any]:
+        return getattr(inspect.unwrap(self.function), "__globals__", {})
+
+    def needs_approval(self, bound: inspect.BoundArguments) -> bool:
+        def holds(predicate: Callable[..., object]) -> bool:
+            names = _names_taken_by(predicate, bound.arguments)
+            try:
+                return bool(predicate(**{name: bound.arguments[name] for name in names}))
+            except Exception:  # so nobody knows that the call is harmless
+                return True
+
+        return any(map(holds, self.guards.approval))
+
+    def shown(self, bound: inspect.BoundArguments) -> dict[str, Any]:
+        """The arguments as the function will get them, as JSON."""
+        given = {name: bound.arguments[name] for name in self._parameters}
+        shown: dict[str, Any] = to_jsonable_python(given, fallback=lambda each: type(each).__name__)
+        return shown
+
+    def bind(
+        self, arguments: Arguments, data: BaseModel | None = None, key: str = ""
+    ) -> inspect.BoundArguments:
         """Converts each argument to its declared type. Raises TypeError."""
+        bound = self._signature.bind_partial()
         if isinstance(arguments, Mapping):
-            bound, given = self._signature.bind_partial(), dict(arguments)
+            given = dict(arguments)
         else:
-            bound = self._signature.bind(*arguments)
+            bound.arguments.update(self._visible.bind(*arguments).arguments)
             given = {k: v for k, v in bound.arguments.items() if k in self._parameters}
         try:
             checked = self._adapter.validate_python(given)
         except ValidationError as error:
             raise TypeError(first_problem(error.errors(), self._parameters)) from None
         bound.arguments.update({name: checked[name] for name in given})
+        bound.arguments.update(dict.fromkeys(self._data_names, data))
+        bound.arguments.update({_KEY: key} if self._takes_key else {})
         bound.apply_defaults()
         return bound
 
@@ -90,8 +154,7 @@ class Transition:
             e.name: e.annotation for e in given if e.annotation is not e.empty
         }
         try:
-            names = getattr(inspect.unwrap(self.function), "__globals__", {})
-            stand_in.__annotations__ = get_type_hints(stand_in, names, include_extras=True)
+            stand_in.__annotations__ = get_type_hints(stand_in, self._globals, include_extras=True)
             return TypeAdapter(cast(Any, stand_in), config=_CHECKING)
         except (PydanticUserError, NameError) as error:
             raise self._unusable(error) from None

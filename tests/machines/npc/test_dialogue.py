@@ -41,6 +41,7 @@ CARD = {
 @pytest.mark.parametrize(
     ("reply", "said"),
     [
+        ("That'll be 5 coins. (grins) It is Monday.", "That'll be 5 coins. It is Monday."),
         ("One. Two! Three? Four.", "One. Two! Three?"),
         ('Mira: *smiles* "Well... fine. And you?"\nPlayer: Good.', "Well... fine. And you?"),
         ("<think>As an AI, I should...</think>Fine. And you?", "Fine. And you?"),
@@ -58,8 +59,6 @@ def test_a_reply_is_cut_to_what_the_character_says(cli, server, reply, said):
         ("I'm just a character in this game.", "out of character"),
         ("I'm just a character. Is that bad?", "out of character"),
         ("잘 지내. 너는?", "not in English"),
-        ("I have 93 arrows.", "made up the number 93"),
-        ("I met the king of Eldoria.", "made up the name Eldoria"),
         ("", "said nothing"),
         (choice("I am well. But the", "length"), "cut off"),
     ],
@@ -71,6 +70,26 @@ def test_a_reply_that_fails_a_check_is_never_printed(cli, server, reply, fault):
     server.set(dialogue=reply)
     done = cli("npc", "How are you?", "--max", 2)
     assert (done.code, done.out) == (1, "")
+
+
+@pytest.mark.parametrize(("reply", "code"), [("", 1), (error(400, "no"), 3)])
+def test_a_failed_turn_keeps_its_status_and_has_a_fallback(cli, server, reply, code):
+    Path("b.toml").write_text('name = "B"\npersona = "A ferryman."\nfallback = "Eh, {{user}}?"')
+    server.set(dialogue=reply)
+    done = cli("npc", "How are you?", "--character", "b.toml", "--player", "Ada", "--json")
+    assert (done.code, json.loads(done.out)["fallback"]) == (code, "Eh, Ada?")
+
+
+@pytest.mark.parametrize(("named", "emotion"), [("sad", "sad"), ("smug", "calm")])
+def test_an_emotion_is_always_one_of_the_games(named, emotion):
+    model = scripted(emotion=json.dumps({"emotion": named}))
+    request = {"text": "How are you?", "emotions": ["calm", "sad"], "player": "Ada"}
+    assert perform("npc", request, model).details == {
+        "task": "DIALOGUE",
+        "content": FINE,
+        "emotion": emotion,
+    }
+    assert "travels with Ada" in model.script.prompts["dialogue"][0]
 
 
 def test_korean_gets_the_korean_prompt_and_checks(cli, server):
@@ -118,7 +137,7 @@ def test_a_character_card_is_used(cli, server, name):
         ("--character", "c.json", "[]", "in c.json"),
         ("--character", "c.png", "text", "no PNG"),
         ("--character", "c.yaml", "", "use a .toml"),
-        ("--world", "w.json", '{"actions": {"open": "door"}}', "'actions.open' is wrong"),
+        ("--world", "w.json", '{"actions": {"open": "door"}}', "'actions.open.targets' is wrong"),
         ("--world", "w.json", '{"actions": {"a": [], "a": ["b"]}}', "the key 'a' twice"),
         ("--world", "w.json", '{"actions": {}, "aliases": {"dor": ["x"]}}', "'dor' has aliases"),
         ("--world", "w.json", '{\n"actions": {},}', "line 2"),

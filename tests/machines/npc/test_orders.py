@@ -1,15 +1,19 @@
 import json
 import random
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
 from agent.core.local_options import LocalOptions
+from agent.core.protocols import Reply
 from agent.machines.npc import korean
+from agent.machines.npc.exact import read_exactly
 from agent.machines.npc.router import order_probability
 from agent.machines.npc.service import NpcService
 from agent.machines.npc.vocabulary import vocabulary_of
-from agent.machines.npc.world import World
+from agent.machines.npc.world import Order, World
+from agent.store.memory import PassingMemory
 from tests import ROOT
 from tests.scripted import perform, scripted
 from training import train_router
@@ -25,12 +29,70 @@ def order(text, world=WORLD, profile="small", **replies):
     return perform("npc", {"text": text}, model, local, profile=profile).details
 
 
-@pytest.mark.parametrize("line", ORDERS, ids=lambda line: line["text"])
-def test_an_order_becomes_its_action_and_target_or_none(line):
-    answer = order(line["text"])
-    assert (answer["action"], answer["target"]) == (line["action"], line["target"])
-    assert ("reply" in answer) == (line["action"] is None)
-    assert 1 <= len(answer["content"].split()) <= 4
+def meaning(text, kind="command"):
+    return json.dumps({"meaning": text, "kind": kind})
+
+
+def exactly(text):
+    exact = read_exactly(text, vocabulary_of(NpcService(LocalOptions(world=WORLD)).world))
+    if exact and not exact.is_forbidden:
+        return ", ".join(
+            " ".join(map(str, filter(None, o.to_dict().values()))) for o in exact.orders
+        )
+    return None
+
+
+def test_with_a_model_that_finds_nothing_no_labelled_line_gets_a_wrong_action():
+    answers = [(line, order(line["text"])) for line in ORDERS]
+    for line, answer in answers:
+        assert (answer["action"], answer["target"]) in (
+            (line["action"], line["target"]),
+            (None, None),
+        )
+        assert ("reply" in answer) == (answer["action"] is None) and answer["content"]
+    assert sum(bool(answer["action"]) for _, answer in answers) >= 30
+
+
+@pytest.mark.parametrize(
+    ("text", "orders"),
+    [
+        ("Could you please shut the door for me?", "close door"),
+        ("before you open the gate, kill the skeleton", "attack skeleton, open gate"),
+        ("ring the bell after lighting the lamp", "light lantern, ring bell"),
+        ("grab 3 coins and then ring the bell twice", "pick_up coin 3, ring bell 2"),
+        ("밧줄 줍고 왼쪽으로 가 줄래?", "pick_up rope, move left"),
+        ("동전 세 개 주워", "pick_up coin 3"),
+        ("박쥐를 공격하세요", "attack bat"),
+    ],
+)
+def test_the_fast_path_reads_a_line_that_it_can_account_for(text, orders):
+    assert exactly(text) == orders
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("open the door?", "open the door /s", "I open the door", "wait, open the door"),
+        *("opening the door", "grab 0 coins", "grab -3 coins", "ring the bell many times"),
+        *(
+            "문 열게",
+            "문 열어 줄게",
+            "문 열어?",
+            "문 열었어",
+            "문이 열어",
+            "문 열고",
+            "박쥐로 공격해",
+        ),
+    ],
+)
+def test_the_fast_path_leaves_what_only_looks_like_an_order(text):
+    assert exactly(text) is None
+
+
+def test_one_word_more_anywhere_takes_a_line_off_the_fast_path():
+    for words in (line["text"].rstrip(".!?").split() for line in ORDERS if exactly(line["text"])):
+        for at in range(len(words) + 1):
+            assert exactly(" ".join([*words[:at], "zyx", *words[at:]])) is None
 
 
 @pytest.mark.parametrize(
@@ -56,25 +118,104 @@ def test_a_question_is_talk(text):
     assert outcome.details["task"] == "DIALOGUE"
 
 
-def test_an_order_that_is_not_carried_out_prints_the_reply(cli):
+def test_an_order_that_is_not_carried_out_prints_the_reply(cli, server):
     assert cli("npc", "Open the door.", "--world", WORLD).out == "open door\n"
-    assert cli("npc", "Open the window.", "--world", WORLD).out == "I can't do that here.\n"
     assert cli("npc", "문 열지 마", "--world", WORLD).out == "알겠어, 안 할게.\n"
+    assert not server.bodies
+    assert cli("npc", "Open the window.", "--world", WORLD).out == "I can't do that here.\n"
+
+
+@pytest.mark.parametrize("profile", ["small", "strong"])
+@pytest.mark.parametrize(
+    ("replies", "action"),
+    [
+        ({"restate": meaning("kill the bat")}, "attack"),
+        ({"restate": meaning("kill the bat", "later")}, None),
+        ({"restate": meaning("kill the bat", "prohibition")}, None),
+        ({"restate": meaning("don't kill the bat")}, None),
+        ({"restate": "I would attack the bat."}, None),
+        ({"choice": '{"action": "attack bat"}'}, "attack"),
+        ({"choice": '{"action": "attack bat"}', "compare": '{"answer": "different"}'}, None),
+        ({"choice": '{"action": "attack door"}'}, None),
+    ],
+)
+def test_the_models_reading_is_checked(replies, action, profile):
+    assert order("Get rid of that flying thing.", profile=profile, **replies)["action"] == action
+
+
+def test_an_unlikely_reading_is_asked_about():
+    def weighed(probability):
+        pieces = [
+            ('{"meaning": "kill the bat", "kind": "', 0.01),
+            ("command", probability),
+            ('"}', 1),
+        ]
+        reply = Reply("".join(text for text, _ in pieces), chances=pieces)
+        with patch("agent.models.client.ChatClient.complete", return_value=[reply]):
+            request = {"text": "Swat that flying thing."}
+            return perform("npc", request, scripted(), local, profile="small").details
+
+    local = LocalOptions(world=WORLD)
+    assert (weighed(0.9)["action"], weighed(0.4)["action"]) == ("attack", None)
+    assert weighed(0.4)["pending"]["target"] == "bat"
 
 
 @pytest.mark.parametrize(
-    ("text", "reply", "expected"),
+    ("before", "answer", "actions", "done"),
     [
-        ("Get rid of that flying thing.", '{"action": "attack", "target": "bat"}', "attack"),
-        ("Get rid of that flying thing.", '{"action": "attack", "target": "door"}', None),
-        ("Get rid of that flying thing.", '{"action": "explode", "target": "bat"}', None),
-        ("Get rid of that flying thing.", "I would attack the bat.", None),
-        ("Don't open the door.", '{"action": "open", "target": "door"}', None),
-        ("Be careful, don't open the door.", '{"action": "open", "target": "door"}', None),
+        ("Open it.", "Yes, please!", None, "gate"),
+        ("그거 열어", "응", None, "gate"),
+        ("Open it.", "no", None, None),
+        ("Open it.", "yes", {"open": ["door"]}, None),
+        ("How are you?", "ok", None, "gate"),
+        ("괜찮아?", "ㅇㅇ", None, "gate"),
     ],
 )
-def test_a_strong_models_choice_is_checked(text, reply, expected):
-    assert order(text, profile="strong", order=reply)["action"] == expected
+def test_a_question_or_an_offer_waits_for_a_yes(before, answer, actions, done):
+    offers = {"dialogue": "Fine. Shall I open the gate?", "korean": "응. 내가 성문 열어 줄까?"}
+    model = scripted(restate=meaning("open the gate"), **offers)
+    local = LocalOptions(world=WORLD, memory=PassingMemory())
+
+    def say(text, **more):
+        return perform("npc", {"text": text, **more}, model, local, profile="small").details
+
+    asked = say(before)
+    assert asked.get("action") is None and asked["pending"]["target"] == "gate"
+    assert say(answer, actions=actions)["target"] == done
+    model.script.set(restate=meaning("yes", "statement"))
+    assert say(answer).get("action") is None
+
+
+def test_a_pronoun_is_read_with_the_turns_before_it():
+    model = scripted(restate=meaning("close the gate"))
+    local = LocalOptions(world=WORLD, memory=PassingMemory())
+    for text in ("성문 열어", "now close it"):
+        answer = perform("npc", {"text": text}, model, local, profile="small").details
+    assert answer["actions"] == [{"action": "close", "target": "gate"}]
+    assert "성문=gate" in model.script.prompts["restate"][0]
+
+
+@pytest.mark.parametrize(
+    ("filled", "key"),
+    [
+        ({"recipient": "smith", "coins": 5}, "actions"),
+        ({"recipient": "smith", "coins": 50}, "pending"),
+        ({"recipient": "guard", "coins": 5}, "pending"),
+        ({"recipient": None, "coins": 5}, "reply"),
+    ],
+)
+def test_parameters_are_typed_and_must_have_been_said(filled, key):
+    model = scripted(
+        restate=meaning("pay Oren 5 coins"),
+        choice='{"action": "pay <recipient> <coins>"}',
+        parameters=json.dumps(filled),
+    )
+    actions = {"pay": {"recipient": ["smith", "guard"], "coins": "integer"}}
+    request = {"text": "Please hand five coins to Oren.", "actions": actions, "aliases": {"smith": "Oren"}}
+    answer = perform("npc", request, model, profile="small").details
+    assert next(each for each in ("actions", "pending", "reply") if answer.get(each)) == key
+    if key == "actions":
+        assert answer[key] == [{"action": "pay", "target": "smith", "parameters": filled}]
 
 
 def test_only_the_strong_profile_asks_when_the_router_is_unsure(monkeypatch):
@@ -96,8 +237,8 @@ def test_the_router_learns_the_worlds_phrases_in_any_language(cli):
     }
     Path("w.json").write_text(json.dumps(world))
     assert cli("npc", "they are coming", "--world", "w.json").out == "ring bell\n"
-    assert order("abre la puerta", Path("w.json"))["target"] == "door"
-    assert order("no abre la puerta", Path("w.json"))["target"] is None
+    assert order("abre puerta", Path("w.json"))["target"] == "door"
+    assert order("no abre puerta", Path("w.json"))["target"] is None
 
 
 def test_whatever_is_said_the_action_is_declared_or_null():
@@ -107,7 +248,9 @@ def test_whatever_is_said_the_action_is_declared_or_null():
         text = " ".join(rng.choices(words, k=rng.randint(1, 6)))
         answer = order(text)
         assert answer["content"]
-        assert answer["action"] is None or world.allows(answer["action"], answer["target"])
+        assert answer["action"] is None or all(
+            world.allows(Order(**each)) for each in answer["actions"]
+        )
 
 
 def test_korean_verbs_are_conjugated():

@@ -24,9 +24,9 @@ machine = WorkflowAgentBuilder().add_state_and_transitions("INIT", {say}).add_en
 
 
 def test_the_refund_desk_pays_only_for_an_order_that_qualifies(cli, server):
-    server.set(call=[call("look_up", order_number=1042), call("refund")])
-    done = cli("run", REFUNDS, "Order 1042 is broken.")
-    assert (done.code, done.out) == (0, "Refunded $39 for the kettle.\n")
+    server.set(call=[call("look_up", order_number=1051), call("refund")])
+    done = cli("run", REFUNDS, "Order 1051 is broken.")
+    assert (done.code, done.out) == (0, "Refunded $8 for the mug.\n")
     assert "INIT --look_up--> REFUNDABLE" in done.err
 
     server.set(
@@ -46,7 +46,7 @@ def test_the_guessing_game_needs_no_goal(cli, server, monkeypatch):
 
 
 def test_max_counts_steps(cli, server):
-    server.set(call=call("look_up", order_number=1))
+    server.set(call=call("look_up", order_number=1077))
     done = cli("run", REFUNDS, "Help.", "--max", 2)
     assert (done.code, done.out) == (1, "")
     assert "not verified in 2 steps: still in NOT_REFUNDABLE" in done.err

@@ -1,0 +1,76 @@
+"""The decorators that keep a transition from running unasked, or twice."""
+
+import functools
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from typing import Any, ParamSpec, TypeVar, overload
+
+from agent.core.errors import UsageError
+
+P = ParamSpec("P")
+R = TypeVar("R")
+Predicate = Callable[..., object]
+
+
+@dataclass(frozen=True)
+class Guards:
+    approval: tuple[Predicate, ...] = ()  # it is needed if any of these says so
+    once: bool = False
+    function: object = None  # the undecorated one
+
+    def __bool__(self) -> bool:
+        return self.once or bool(self.approval)
+
+
+class BypassError(UsageError):
+    """It ends the run, where another exception of a transition goes back to the model."""
+
+
+# Those of the transition that is running. Outside of one, a guarded function is a plain function.
+checked_guards: ContextVar[Guards | None] = ContextVar("checked_guards", default=None)
+
+
+def guards_of(function: object) -> Guards:
+    found: Guards = getattr(function, "_agentsm_guards", Guards(function=function))
+    return found
+
+
+def once(function: Callable[P, R]) -> Callable[P, R]:
+    """The call is recorded before it starts, and only a person can have it run again.
+
+    A parameter called `idempotency_key` gets a key that stays the same for such a repeat.
+    """
+    return _guarded(function, replace(guards_of(function), once=True))
+
+
+@overload
+def needs_approval(function: Callable[P, R], /) -> Callable[P, R]: ...
+@overload
+def needs_approval(*, when: Predicate = ...) -> Callable[[Callable[P, R]], Callable[P, R]]: ...
+def needs_approval(function: Any = None, /, *, when: Predicate = lambda: True) -> Any:
+    """Pauses before the call, until a person approves it.
+
+    `when` takes any of the transition's parameters by name, and says whether to pause.
+    """
+    if getattr(function, "__name__", "") == "<lambda>":  # no transition is one
+        function, when = None, function
+    if function is None:
+        return lambda transition: needs_approval(transition, when=when)  # type: ignore[call-overload]
+    guards = guards_of(function)
+    return _guarded(function, replace(guards, approval=(*guards.approval, when)))
+
+
+def _guarded(function: Callable[P, R], guards: Guards) -> Callable[P, R]:
+    @functools.wraps(function)
+    def guarded(*args: P.args, **kwargs: P.kwargs) -> R:
+        checked = checked_guards.get()
+        if checked is not None and checked.function is not guards.function:
+            raise BypassError(
+                f"{guarded.__name__} was called by another function, which would skip its guard; "
+                "make it a transition, with @once and @needs_approval above other decorators"
+            )
+        return function(*args, **kwargs)
+
+    vars(guarded)["_agentsm_guards"] = guards
+    return guarded

@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: install demo test smoke lint typecheck fmt build bench bench-quick bench-engine bench-extract bench-npc bench-runs bench-sandbox bench-select bench-startup router reference constraints
+.PHONY: install demo test smoke lint typecheck fmt build bench bench-quick bench-engine bench-extract bench-kills bench-npc bench-orders bench-runs bench-sandbox bench-select bench-startup bench-talk bench-workflows router reference constraints
 
 install: $(READY)
 
@@ -52,6 +52,18 @@ bench-extract: $(READY)
 
 bench-npc: $(READY)
 	$(BIN)/python -m benchmarks.npc $(if $(DATA),--data "$(DATA)") $(if $(MODEL),--model "$(MODEL)") $(ARGS)
+
+bench-orders: $(READY)
+	$(BIN)/python -m benchmarks.npc_orders $(if $(MODEL),--model "$(MODEL)") $(ARGS)
+
+bench-talk: $(READY)
+	$(BIN)/python -m benchmarks.npc_talk $(if $(MODEL),--model "$(MODEL)") $(ARGS)
+
+bench-workflows: $(READY)
+	$(BIN)/python -m benchmarks.workflows $(if $(MODEL),--model "$(MODEL)")
+
+bench-kills: $(READY)
+	.ci/with-postgres $(BIN)/python -m benchmarks.kills $(ARGS)
 
 bench-runs: $(READY)
 	.ci/with-postgres $(BIN)/python -m benchmarks.throughput $(ARGS)

@@ -3,6 +3,7 @@
 The names in `__all__` are the public API. They load on first use.
 """
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from agent.machines.workflow.guards import once as once
     from agent.machines.workflow.pausing import ask_user as ask_user
 
+_NO_WINDOWS = "agentsm runs on Linux and macOS; on Windows, install it inside WSL"
 _NAMES = {
     "api": "create_agent create_agent_executor generate_script retry",
     "builder": "WorkflowAgent WorkflowAgentBuilder",
@@ -48,6 +50,8 @@ if not TYPE_CHECKING:
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'agent' has no attribute {name!r}")
+    if sys.platform == "win32":
+        raise ImportError(_NO_WINDOWS)
     return getattr(import_module(f"agent.{_HOMES[name]}"), name)
 
 

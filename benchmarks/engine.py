@@ -10,6 +10,7 @@ from typing import Annotated
 import psutil
 import typer
 
+from agent.bench.tasks import SHIPPED
 from agent.core.budget import Budget
 from agent.core.events import discard
 from agent.core.settings import Settings
@@ -21,7 +22,6 @@ from agent.models.engine_client import EngineClient
 from agent.models.engine_speed import Speed, measure_speed
 from agent.runtime.settings import load_settings
 from benchmarks.startup import AGENTSM, command, report, seconds
-from benchmarks.tasks import OWN_DATA
 
 MAX_ENGINE_BYTES = 3.5e9
 PROFILED_JOBS = 2
@@ -83,7 +83,7 @@ def _profile_runs(model: str) -> bool:
     """The share of whole commands in which the engine uses no CPU."""
     engine = psutil.Process(running_engines()[0].pid)
     ticks = idle = 0
-    for line in (OWN_DATA / "file-jobs.jsonl").read_text("utf-8").splitlines()[:PROFILED_JOBS]:
+    for line in (SHIPPED / "file-jobs.jsonl").read_text("utf-8").splitlines()[:PROFILED_JOBS]:
         job = json.loads(line)
         options = ["--examples", "/dev/stdin", "--model", model, "--seed", "1", "--max", "1"]
         with subprocess.Popen(

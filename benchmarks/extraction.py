@@ -19,7 +19,7 @@ from agent.machines.retry.machine import Retry, RetryRequest
 from agent.machines.retry.schemas import checks_of_schema
 from agent.runtime.prompts import Templates
 from agent.runtime.runner import Runner
-from benchmarks.tasks import OWN_DATA
+from benchmarks import OWN_DATA
 
 HELD_OUT = OWN_DATA / "held-out/documents.jsonl"
 _PROMPTS = Templates(own=Path(__file__).with_name("prompts"))

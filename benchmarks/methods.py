@@ -1,21 +1,24 @@
-"""The ways of answering that are compared. The two baselines run nothing."""
+"""The ways of answering that are compared. The two baselines check nothing by running it."""
 
 import importlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from agent.bench.scoring import refuse_to_score
+from agent.bench.tasks import Question
 from agent.core.context import Context
-from agent.core.errors import BudgetError, ModelError
-from agent.core.machine import Job
+from agent.core.errors import BudgetError
 from agent.core.outcome import Outcome
-from agent.core.protocols import Message, Request
+from agent.core.protocols import Message, Request, SandboxJob
 from agent.core.replies import extract_code, without_thinking
-from agent.machines.registry import load_machine
+from agent.core.structured_output import before_the_request
+from agent.machines.generate.data.inputs import data_of
+from agent.machines.generate.examples import read_example
+from agent.machines.generate.recipes import nearest_recipes
 from agent.runtime.prompts import Templates
 from agent.runtime.runner import Runner
 from benchmarks.results import DOUBTS
-from benchmarks.tasks import Question
 
 _PROMPTS = Templates(own=Path(__file__).with_name("prompts"))
 
@@ -49,32 +52,48 @@ def opinion_loop(run: Runner, question: Question, first: str) -> Answer:
 
 
 def _propose(context: Context, question: Question, rewritten: str | None, attempt: int) -> str:
-    messages = _PROMPTS.render("propose", question=question, rewritten=rewritten)
-    reply = _ask(context, messages, attempt, max_tokens=900)
-    return reply if question.suite == "problems" else extract_code(reply) or ""
+    shown = _worked_examples(context, question)
+    asked = _PROMPTS.render("question", question=question, rewritten=rewritten)
+    reply = _ask(context, [*shown, *asked], attempt, max_tokens=900, constant=len(shown))
+    script = extract_code(reply) or ""
+    if question.suite != "problems":
+        return script
+    # The examples answer with a program, whose output is then the answer.
+    return context.sandbox.run(SandboxJob({"script.py": script})).stdout if script else reply
 
 
-def _ask(context: Context, messages: list[Message], attempt: int, max_tokens: int) -> str:
+def _worked_examples(context: Context, question: Question) -> list[Message]:
+    """The instructions and examples of agentsm's first batch, so that the gap is the machine's."""
+    is_small = not context.model.profile.repairs
+    if question.suite == "problems":
+        values = {"varied": is_small, "data": None, "batch": 1, "is_large": False, "error": None}
+        messages = _PROMPTS.render("retry/execute_task_program", task="", **values)
+        return messages[: before_the_request(messages)]
+    if question.suite == "files" and is_small:
+        examples = [read_example(each, "an example") for each in question.examples]
+        state = {"examples": examples, "invocations": [], "requirements": question.text}
+        recipe = nearest_recipes(question.text, data_of(state, {}))[0]
+        shown = {"request": recipe.request, "script": recipe.script(True)}
+        blank = {"requirements": "", "checks": [], "examples": [], "reading": ""}
+        messages = _PROMPTS.render("generate/from_data", recipe=shown, takes_opening=True, **blank)
+        return messages[: before_the_request(messages)]
+    kind = "function" if question.suite == "functions" else "script"
+    return _PROMPTS.render(f"generate/{kind}_samples", varied=is_small, packages=[])
+
+
+def _ask(
+    context: Context, messages: list[Message], attempt: int, max_tokens: int, constant: int = 0
+) -> str:
     """Greedy at first, which is a model's best single guess."""
     temperature = context.model.profile.temperature if attempt else 0.0
-    request = Request(messages, 1, temperature, attempt=attempt, max_tokens=max_tokens)
+    request = Request(
+        messages, 1, temperature, attempt=attempt, max_tokens=max_tokens, constant=constant
+    )
     return without_thinking(context.model.complete(request)[0].text)
 
 
-def job_for(method: str, question: Question) -> Job:
-    """What agentsm is given. The baselines perform none of it."""
-    machine = load_machine("retry" if question.suite == "problems" else "generate")
-    fields = {"input": question.text}
-    if method == "agentsm" and question.suite != "problems":
-        fields |= {"examples": question.examples, "test": question.test}
-    return Job(machine, machine.Input.model_validate(fields))
-
-
 def _answer(outcome: Outcome) -> Answer:
-    if outcome.status in ("model_error", "no_sandbox") and "readable JSON" not in str(
-        outcome.error
-    ):
-        raise ModelError(outcome.error)  # says nothing of the method, so it is not scored
+    refuse_to_score(outcome)
     doubts = tuple(key for key in DOUBTS if outcome.details.get(key))
     return Answer(
         outcome.status, outcome.result, outcome.evidence, outcome.attempts, outcome.error, doubts

@@ -21,7 +21,7 @@ from agent.machines.npc.world import World
 from agent.machines.registry import load_machine
 from agent.runtime.runner import Runner
 from agent.store.memory import PassingMemory
-from benchmarks.tasks import OWN_DATA
+from benchmarks import OWN_DATA
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 LLM_LINES = 20

@@ -18,7 +18,7 @@ from agent.machines.npc.machine import NpcRequest
 from agent.machines.registry import load_machine
 from agent.runtime.runner import Runner
 from agent.store.memory import PassingMemory
-from benchmarks.tasks import OWN_DATA
+from benchmarks import OWN_DATA
 
 
 @options.shared("model")

@@ -11,8 +11,8 @@ from agent.cli import options
 from agent.core.local_options import LocalOptions
 from agent.core.settings import Settings
 from agent.store.memory import PassingMemory
+from benchmarks import OWN_DATA
 from benchmarks.npc_orders import say
-from benchmarks.tasks import OWN_DATA
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 

@@ -10,6 +10,8 @@ from typing import Annotated
 import typer
 
 import agent
+from agent.bench import tasks
+from agent.bench.tasks import Task
 from agent.cli import options
 from agent.core.context import Context
 from agent.core.errors import AgentError, UsageError
@@ -17,10 +19,9 @@ from agent.core.settings import Settings
 from agent.runtime.prompts import shipped_prompts
 from agent.runtime.runner import Runner
 from agent.runtime.settings import load_settings, settings_json
-from benchmarks import methods, report, tasks
+from benchmarks import methods, report
 from benchmarks.results import Result, append_result, read_results
 from benchmarks.samples import UNSAMPLED, SampleStore, StoredRun
-from benchmarks.tasks import Task
 
 # Suite, method and seed, in the order that they run.
 PLAN = [
@@ -48,7 +49,7 @@ QUICK_ATTEMPTS = 1
 @options.shared("model base_url profile judge_model prompts")
 def main(
     flags: options.Flags,
-    data: Annotated[Path, typer.Option(help="A folder of task files.")] = tasks.OWN_DATA,
+    data: Annotated[Path, typer.Option(help="A folder of task files.")] = tasks.SHIPPED,
     out: Annotated[Path, typer.Option(help="Where results are kept.")] = Path("build/bench"),
     only: Annotated[
         list[str] | None,
@@ -138,7 +139,7 @@ def _setup(label: str, settings: Settings) -> str:
     here = Path(__file__).parent
     folders = [Path(agent.__file__).parent, shipped_prompts(), here / "prompts", settings.prompts]
     files = [path for folder in filter(None, folders) for path in sorted(folder.rglob("*"))]
-    for path in [*files, here / "methods.py", here / "tasks.py"]:
+    for path in [*files, here / "methods.py"]:
         if path.suffix in (".py", ".jinja", ".toml"):
             digest.update(path.read_bytes())
     return digest.hexdigest()[:16]
@@ -152,7 +153,7 @@ def _measure(
     setup: str,
     first: Result | None,
 ) -> Result:
-    run = StoredRun(settings, store, methods.job_for(method, task.question))
+    run = StoredRun(settings, store, task.question.job(with_checks=method == "agentsm"))
     answer = methods.answer(method, run, task.question, (first and first.answer) or "")
     usage = run.budget.usage
     sandbox = Runner(settings).context(Context).sandbox  # with a clock of its own

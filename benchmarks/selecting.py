@@ -21,8 +21,7 @@ from agent.core.settings import Settings
 from agent.machines.select.machine import Select, SelectRequest
 from agent.machines.select.page import Page, decoded, text_of
 from agent.runtime.runner import Runner
-from benchmarks import shop
-from benchmarks.tasks import OWN_DATA
+from benchmarks import OWN_DATA, shop
 
 ROUNDS = 3
 

@@ -26,27 +26,22 @@ class Case(BaseModel):
     price: int = 0
 
 
-def look_up(order_number: int, case: Case):
+def look_up(order_number: int | None, case: Case):
     """Find the customer's order.
 
     Parameters
     ----------
-    order_number : int
-        The number that the customer gave.
+    order_number : int or None
+        The number that the customer gave, or null if they gave none.
     """
     if order_number not in ORDERS:
-        return ask_user(f"I can't find order {order_number}. What is its number?"), "INIT"
+        return ask_user("I can't find that order. What is its number?")
     order = ORDERS[order_number]
     case.order_number, case.item, case.price = order_number, order["item"], order["price"]
     found = f"The {case.item} was bought {order['days_old']} days ago."
     if order["days_old"] > DAYS_TO_RETURN:
         return f"{found} That is too late for a refund.", "NOT_REFUNDABLE"
     return f"{found} It can be refunded.", "REFUNDABLE"
-
-
-def ask_for_number():
-    """Ask the customer for the order number, if they gave none."""
-    return ask_user("What is the order number?")
 
 
 @needs_approval(when=lambda case: case.price > APPROVAL_ABOVE)
@@ -78,7 +73,7 @@ builder = (
     WorkflowAgentBuilder()
     .with_data(Case)
     .add_system_message("You work at a refund desk. Refund an order if it can be refunded.")
-    .add_state_and_transitions("INIT", {look_up, ask_for_number})
+    .add_state_and_transitions("INIT", {look_up})
     .add_state_and_transitions("REFUNDABLE", {refund, decline})
     .add_state_and_transitions("NOT_REFUNDABLE", {decline})
     .add_end_state("REFUNDED")

@@ -87,11 +87,11 @@ def serving():
             process.kill()
 
 
-def perform(name, fields, model=None, local=None, **settings):
+def perform(name, fields, chat=None, local=None, **settings):
     """Runs a machine of the registry in this process."""
     machine = load_machine(name)
     job = Job(machine, machine.Input.model_validate(fields))
-    return Runner(Settings(model_object=model, **settings), local, job=job).perform()
+    return Runner(Settings(**{"model_object": chat} | settings), local, job=job).perform()
 
 
 class Script:

@@ -8,15 +8,22 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from agent.core.errors import UsageError
 from agent.core.machine import Job
-from agent.core.outcome import Outcome
+from agent.core.outcome import Evidence, Outcome, meets
 from agent.core.validation import validated
 from agent.machines.registry import load_machine, served_machines
 from agent.machines.shared.documents import parse_json
 from agent.machines.shared.files import as_text
+
+
+class Setup(NamedTuple):
+    """Digests of all else that a result depends on."""
+
+    whole: str
+    without_limits: str
 
 
 @dataclass(frozen=True)
@@ -26,10 +33,11 @@ class Line:
     key: str | None = None  # the same for the same work under the same settings
     fields: dict[str, Any] | None = None
     error: str | None = None
+    work: str | None = None  # like `key`, but the same under any limits
     file: Path | None = None  # of `retry --each`; no text of a line can set it
 
     def result(self, outcome: dict[str, Any]) -> dict[str, Any]:
-        ours = {"line": self.number, "id": self.id, "key": self.key}
+        ours = {"line": self.number, "id": self.id, "key": self.key, "work": self.work}
         ours |= {"file": str(self.file)} if self.file else {}
         return ours | {name: value for name, value in outcome.items() if name not in ours}
 
@@ -76,10 +84,29 @@ def _rows(data: bytes) -> Iterator[tuple[int, bytes]]:
             yield number, row.encode("utf-8", "surrogateescape")
 
 
-def read_lines(data: bytes, setup: str, defaults: dict[str, Any]) -> Iterator[Line]:
-    """`setup` stands for all else that a result depends on. `defaults` fill in absent fields."""
-    seen: Counter[bytes] = Counter()
-    last_turn: dict[object, str] = {}
+class _Keys:
+    def __init__(self, setup: str) -> None:
+        self._setup = setup
+        self._seen: Counter[bytes] = Counter()
+        self._last_turn: dict[object, str] = {}
+
+    def next(self, fields: dict[str, Any], given_id: object) -> str:
+        """A turn depends on the turns before it, and a line that is given twice is run twice."""
+        before = self._last_turn.get(fields.get("session"))
+        described = json.dumps([self._setup, fields, given_id, before], sort_keys=True)
+        digest = hashlib.sha256(described.encode()).digest()[:16]
+        self._seen[digest] += 1
+        key = hashlib.sha256(digest + b"%d" % self._seen[digest]).hexdigest()[:20]
+        if fields.get("session"):
+            self._last_turn[fields["session"]] = key
+        return key
+
+
+def read_lines(
+    data: bytes, setup: Setup, defaults: dict[str, Any], least: Evidence | None = None
+) -> Iterator[Line]:
+    """`defaults` fill in absent fields. No line can require less than `least`."""
+    keys, works = map(_Keys, setup)
     for number, row in _rows(data):
         place, given_id = f"line {number}", None
         try:
@@ -90,18 +117,18 @@ def read_lines(data: bytes, setup: str, defaults: dict[str, Any]) -> Iterator[Li
             yield Line(number, given_id, error=str(error))
             continue
         fields = {k: v for k, v in defaults.items() if k in known and v is not None} | fields
-        # A turn depends on the turns before it, and a line that is given twice is run twice.
-        before = last_turn.get(fields.get("session"))
-        described = json.dumps([setup, fields, given_id, before], sort_keys=True)
-        digest = hashlib.sha256(described.encode()).digest()[:16]
-        seen[digest] += 1
-        key = hashlib.sha256(digest + b"%d" % seen[digest]).hexdigest()[:20]
-        if fields.get("session"):
-            last_turn[fields["session"]] = key
-        yield Line(number, given_id, key, fields)
+        if (
+            least
+            and "require" in fields
+            and not (fields["require"] and meets(fields["require"], least))
+        ):
+            fields["require"] = least
+        unlimited = {name: value for name, value in fields.items() if name != "max_attempts"}
+        work = works.next(unlimited, given_id)
+        yield Line(number, given_id, keys.next(fields, given_id), fields, work=work)
 
 
-def lines_for_files(files: list[Path], setup: str, fields: dict[str, Any]) -> Iterator[Line]:
+def lines_for_files(files: list[Path], setup: Setup, fields: dict[str, Any]) -> Iterator[Line]:
     """The same request for each file. A result is reused while its file is the same."""
     for number, path in enumerate(files, 1):
         try:
@@ -110,9 +137,11 @@ def lines_for_files(files: list[Path], setup: str, fields: dict[str, Any]) -> It
         except OSError as error:
             yield Line(number, error=f"cannot read it: {error.strerror}", file=path)
             continue
-        described = json.dumps([setup, fields, str(path), content], sort_keys=True)
-        key = hashlib.sha256(described.encode()).hexdigest()[:20]
-        yield Line(number, None, key, fields, file=path)
+        described = (
+            json.dumps([each, fields, str(path), content], sort_keys=True) for each in setup
+        )
+        key, work = (hashlib.sha256(each.encode()).hexdigest()[:20] for each in described)
+        yield Line(number, None, key, fields, work=work, file=path)
 
 
 def _text(row: bytes, place: str) -> str:

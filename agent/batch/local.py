@@ -1,26 +1,36 @@
 """Performs a batch's lines in this process's threads."""
 
 import hashlib
+import re
 import threading
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
 
-from agent.batch.lines import Line, job_of
+from agent.batch.lines import Line, Setup, job_of
 from agent.batch.ordering import Deliver
+from agent.batch.results import Results
+from agent.batch.resuming import go_on
+from agent.core.errors import StoreError
 from agent.core.events import Emit, Event, warning
 from agent.core.local_options import LocalOptions
+from agent.core.machine import Job
 from agent.core.outcome import failure_of
 from agent.core.settings import Settings
 from agent.models.choice import choose
 from agent.runtime.runner import Runner
 from agent.runtime.settings import settings_json
+from agent.store.record import Record
 
 
 class Threads:
-    def __init__(self, count: int, settings: Settings, local: LocalOptions, emit: Emit) -> None:
-        self._pool = ThreadPoolExecutor(count)
+    def __init__(
+        self, count: int, settings: Settings, local: LocalOptions, emit: Emit, kept: Results | None
+    ) -> None:
+        self._pool, self._kept = ThreadPoolExecutor(count), kept
         self._settings, self._local, self._emit = settings, local, emit
         self._running: dict[int, Runner] = {}
         self._last_turn: dict[str, Future[None]] = {}
@@ -42,24 +52,50 @@ class Threads:
     def _perform(self, line: Line, deliver: Deliver, before: Future[None] | None) -> None:
         if before:
             wait([before])
-        try:
-            job = job_of(line.fields, f"line {line.number}")
+
+        def new_runner(job: Job, record: Record | None) -> Runner:
             local, emit = replace(self._local, data=line.file), partial(self._listen, line)
-            runner = self._running[line.number] = Runner(self._settings, local, emit, job)
+            runner = self._running[line.number] = Runner(self._settings, local, emit, job, record)
             if self._is_closed.is_set():
                 runner.budget.cancel()
-            outcome = runner.perform()
+            return runner
+
+        try:
+            job = job_of(line.fields, f"line {line.number}")
+            if self._kept is None:
+                outcome = new_runner(job, None).perform()
+            else:
+                with self._record(line, self._kept) as record:
+                    outcome = go_on(job, record, new_runner)
         except Exception as error:  # one line's fault ends only that line
             outcome = failure_of(error)
         self._running.pop(line.number, None)
         deliver(outcome.to_dict())
+
+    @contextmanager
+    def _record(self, line: Line, kept: Results) -> Iterator[Record]:
+        own_id = hashlib.sha256(f"{kept.batch_id} {line.work}".encode()).hexdigest()[:16]
+        earlier = str(kept.run_to_go_on_with(line))
+        record = Record(earlier if re.fullmatch(r"[0-9a-f]{16}", earlier) else own_id)
+        try:
+            with suppress(StoreError):  # the run then warns, and goes on unrecorded
+                if self._settings.log:
+                    record.claim()
+            yield record
+        finally:
+            record.release()
 
     def _listen(self, line: Line, happened: Event) -> None:
         is_about_a_file = line.file and happened["type"] == "warning"
         self._emit(warning(f"{line.file}: {happened['message']}") if is_about_a_file else happened)
 
 
-def setup_digest(settings: Settings, local: LocalOptions) -> str:
+def setup_digest(settings: Settings, local: LocalOptions) -> Setup:
+    unlimited = replace(settings, max=None, timeout=None, max_tokens=None)
+    return Setup(_digest(settings, local), _digest(unlimited, local))
+
+
+def _digest(settings: Settings, local: LocalOptions) -> str:
     """Of all that results depend on, besides their lines. Its form is as released."""
     choice = choose(settings)
     told = version("agentsm"), settings_json(settings), choice.label, choice.url

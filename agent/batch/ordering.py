@@ -42,7 +42,7 @@ def results_in_order(
 
         if line.key is None:
             deliver(line.failure())
-        elif kept and (earlier := kept.reused(line.key)):
+        elif kept and (earlier := kept.reused(line)):
             deliver(earlier, is_reused=True)
         else:
             performer.submit(line, deliver)

@@ -6,10 +6,11 @@ import os
 import secrets
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from agent.batch.lines import Line
 from agent.core.errors import UsageError
 
 # The machine reached a verdict. Any other ending may go better next time.
@@ -18,43 +19,93 @@ _START = b'{"line": '
 
 
 class Results:
-    """The output is in input order, so a result that has to wait is first put in FILE.partial."""
+    """The output is in input order, so a result that has to wait is first put in FILE.partial.
 
-    def __init__(self, output: BinaryIO, partial: BinaryIO) -> None:
-        self._output, self._partial = output, partial
+    Accepted results that no line asks for any more go to FILE.earlier, and come back from there.
+    """
+
+    def __init__(self, output: BinaryIO, partial: BinaryIO, earlier: Path) -> None:
+        self._output, self._partial, self.earlier = output, partial, earlier
         self._lock = threading.Lock()
+        self._by_key: dict[str, int] = {}  # places in FILE.partial
+        self._by_work: dict[str, int] = {}
+        self._accepted: set[str | None] = set()  # by work
+        self._unasked: dict[str, int] = {}  # of accepted results, by key
 
-        # The first line names this batch's jobs on the queue, so that a second start finds them.
+        # The first line names this batch's runs, so that a second start finds them.
         is_new = not partial.seek(0, os.SEEK_END)
         _append(partial, secrets.token_hex(8) if is_new else "")  # also ends a torn line
         partial.seek(0)
         self.batch_id = partial.readline().decode(errors="replace").strip()
-        self._offsets = {result["key"]: at for at, result in _reusable(partial)}
+        for at, result in _results_in(partial):
+            self._note(at, result)
         output.seek(0)
-        for _, result in _reusable(output):
-            if result["key"] not in self._offsets:
-                self.keep(result)
+        self._take_from(output)
+        with suppress(FileNotFoundError), earlier.open("rb") as file:
+            self._take_from(file)
         os.fsync(partial.fileno())
         output.truncate(0)
 
-    def reused(self, key: str) -> dict[str, Any] | None:
+    def reused(self, line: Line) -> dict[str, Any] | None:
+        """An accepted result stands under any limits, and any other only under the same."""
         with self._lock:
-            if key not in self._offsets:
-                return None
-            self._partial.seek(self._offsets.pop(key))
-            result: dict[str, Any] = json.loads(self._partial.readline())
+            result = self._at(self._by_key.get(line.key or ""))
+            if not (result and result["status"] in _FINAL):
+                result = self._at(self._by_work.get(line.work or ""))
+                if not (result and result["status"] == "success"):
+                    return None
+            self._unasked.pop(result["key"], None)
             return result
+
+    def run_to_go_on_with(self, line: Line) -> str | None:
+        with self._lock:
+            result = self._at(self._by_work.get(line.work or ""))
+        return result.get("run_id") if result else None
 
     def keep(self, result: dict[str, Any]) -> None:
         with self._lock:
-            if result["status"] in _FINAL:
-                self._offsets[result["key"]] = self._partial.seek(0, os.SEEK_END)
-                _append(self._partial, json.dumps(result))
+            at = self._partial.seek(0, os.SEEK_END)
+            _append(self._partial, json.dumps(result))
+            self._note(at, result)
 
     def write(self, result: dict[str, Any]) -> None:
         with self._lock:
-            self._offsets.pop(result["key"], None)
+            self._unasked.pop(result["key"], None)
         _append(self._output, json.dumps(result))
+
+    def set_aside(self) -> int:
+        """Call it once every line is written. Returns how many results FILE.earlier holds."""
+        if not self._unasked:
+            self.earlier.unlink(missing_ok=True)
+            return 0
+        # FILE.partial still has them all, should this be cut short.
+        with self.earlier.open("wb") as file:
+            for at in self._unasked.values():
+                _append(file, json.dumps(self._at(at)))
+            os.fsync(file.fileno())
+        return len(self._unasked)
+
+    def _take_from(self, file: BinaryIO) -> None:
+        for _, result in _results_in(file):
+            known = self._at(self._by_key.get(result["key"]))
+            if not known or (result["status"] == "success" != known["status"]):
+                self.keep(result)
+
+    def _note(self, at: int, result: dict[str, Any]) -> None:
+        self._by_key[result["key"]] = at
+        if result["status"] == "success":
+            self._unasked[result["key"]] = at
+            self._accepted.add(result.get("work"))
+        if (work := result.get("work")) and (
+            result["status"] == "success" or work not in self._accepted
+        ):
+            self._by_work[work] = at
+
+    def _at(self, place: int | None) -> dict[str, Any] | None:
+        if place is None:
+            return None
+        self._partial.seek(place)
+        return _result_in(self._partial.readline())
 
 
 @contextmanager
@@ -65,8 +116,8 @@ def open_results(path: Path) -> Iterator[Results]:
             output = stack.enter_context(path.open("a+b"))
             _lock(output, path)
             _refuse_other_content(output, path)
-            results = Results(output, stack.enter_context(partial_path.open("a+b")))
-            yield results
+            partial = stack.enter_context(partial_path.open("a+b"))
+            yield Results(output, partial, path.with_name(path.name + ".earlier"))
             os.fsync(output.fileno())
             partial_path.unlink()
     except OSError as error:
@@ -95,10 +146,10 @@ def _result_in(row: bytes) -> dict[str, Any] | None:
     return result if isinstance(result, dict) and {"key", "status"} <= result.keys() else None
 
 
-def _reusable(file: BinaryIO) -> Iterator[tuple[int, dict[str, Any]]]:
+def _results_in(file: BinaryIO) -> Iterator[tuple[int, dict[str, Any]]]:
     at = file.tell()
     for row in file:
-        if (result := _result_in(row)) and result["status"] in _FINAL:
+        if (result := _result_in(row)) and result["key"]:
             yield at, result
         at += len(row)
 

@@ -2,26 +2,28 @@
 
 import asyncio
 import json
+import signal
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+import psycopg
 from procrastinate import App, JobContext, PsycopgConnector, RetryStrategy
 from procrastinate.exceptions import ConnectorException
 
 from agent.batch.lines import job_of
-from agent.batch.queue import QUEUE, TASK, queue_failures
+from agent.batch.queue import QUEUE, TASK
+from agent.batch.resuming import NewRunner, go_on
+from agent.core.errors import StoreError
 from agent.core.keys import without_keys
-from agent.core.machine import Job
 from agent.core.outcome import Outcome, failure_of
-from agent.runtime.runner import Runner
 from agent.store import get_store
 from agent.store.record import Record
 from agent.store.tables import StoredResult
 
 MAX_TRIES = 20
-
-NewRunner = Callable[[Job, Record], Runner]
+_STOPPING = (signal.SIGINT, signal.SIGTERM)
 
 
 def work(
@@ -30,9 +32,11 @@ def work(
     jobs: int,
     stalled_after: float,
     on_done: Callable[[Outcome], None],
+    warn: Callable[[str], None],
 ) -> None:
     """Until SIGINT or SIGTERM, after which it finishes the jobs that it has."""
     app = App(connector=PsycopgConnector(conninfo=url, min_size=1, max_size=3))
+    connected_at, has_reconnected, is_stopping = 0.0, False, asyncio.Event()
 
     # It raises only while the database is away, or a worker that seemed dead still has the run.
     @app.task(name=TASK, queue=QUEUE, pass_context=True, retry=RetryStrategy(wait=10))
@@ -42,6 +46,8 @@ def work(
             record.claim()
             if not _has_result(run_id):
                 outcome = _outcome(record, line, context.job.attempts, new_runner)
+                while not _is_connected():  # or the job would be done again
+                    time.sleep(1)
                 _store_result(run_id, outcome)
                 on_done(outcome)
         finally:
@@ -51,15 +57,19 @@ def work(
     @app.periodic(cron=f"* * * * * */{max(1, min(30, int(stalled_after / 3)))}")
     @app.task(name="agentsm.retry_stalled", queue=QUEUE, priority=10)
     async def retry_stalled(timestamp: int) -> None:
+        # After an outage, live workers need a moment to take their locks again.
+        if has_reconnected and time.monotonic() - connected_at < stalled_after:
+            return
         manager = app.job_manager
         for job in await manager.get_stalled_jobs(
             queue=QUEUE, seconds_since_heartbeat=stalled_after
         ):
-            with suppress(ConnectorException):  # another worker was quicker
-                await manager.retry_job(job)
+            # A worker that is paused, or finishing up, sends no heartbeat but holds its lock.
+            if not await asyncio.to_thread(_is_running, str(job.task_kwargs.get("run_id"))):
+                with suppress(ConnectorException):  # another worker was quicker
+                    await manager.retry_job(job)
 
-    async def run() -> None:
-        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(jobs + 2))
+    async def work_while_connected() -> None:
         async with app.open_async():
             await app.run_worker_async(
                 queues=[QUEUE],
@@ -68,23 +78,67 @@ def work(
                 fetch_job_polling_interval=1,
                 update_heartbeat_interval=min(5, stalled_after / 4),
                 stalled_worker_timeout=stalled_after,
+                install_signal_handlers=False,
             )
 
-    with queue_failures():
-        asyncio.run(run())
+    async def keep_working() -> None:
+        """Procrastinate stops when the database goes, by raising or by just returning."""
+        nonlocal connected_at, has_reconnected
+        while True:
+            with suppress(ConnectorException, psycopg.Error):
+                await work_while_connected()
+            if is_stopping.is_set():
+                return
+            warn("lost the queue; connecting again")
+            while not await asyncio.to_thread(_is_connected):
+                await asyncio.sleep(1)
+            connected_at, has_reconnected = time.monotonic(), True
+
+    async def keep_locks() -> None:
+        while True:
+            await asyncio.sleep(min(5, stalled_after / 4))
+            await asyncio.to_thread(_is_connected)
+
+    async def run() -> None:
+        loop = asyncio.get_running_loop()
+        loop.set_default_executor(ThreadPoolExecutor(jobs + 4))
+        working, keeping = asyncio.create_task(keep_working()), asyncio.create_task(keep_locks())
+
+        def stop() -> None:
+            is_stopping.set()
+            working.cancel()
+            for each in _STOPPING:  # a second one ends it at once
+                loop.remove_signal_handler(each)
+                signal.signal(each, signal.SIG_DFL)
+
+        for each in _STOPPING:
+            loop.add_signal_handler(each, stop)
+        with suppress(asyncio.CancelledError):
+            await working
+        keeping.cancel()
+
+    asyncio.run(run())
+
+
+def _is_connected() -> bool:
+    """Using the store connects it again, and takes this process's locks again."""
+    with suppress(StoreError), get_store().transaction():
+        return True
+    return False
+
+
+def _is_running(run_id: str) -> bool:
+    if is_free := get_store().try_lock(run_id):
+        get_store().unlock(run_id)
+    return not is_free
 
 
 def _outcome(record: Record, line: str, tries: int, new_runner: NewRunner) -> Outcome:
-    previous = record.previous
-    # Its worker died just before storing the result. A run that kept no words has to be redone.
-    if previous and previous.status != "running" and previous.request:
-        return previous.outcome
-    if tries >= MAX_TRIES:
+    if tries >= MAX_TRIES and not (record.previous and record.previous.status == "success"):
         error = f"its worker was lost {tries} times; run the line without --queue to see why"
         return Outcome(status="error", error=error, run_id=record.run_id)
     try:
-        # From the job alone, and never from the stored run, which could name a command.
-        return new_runner(job_of(json.loads(line), "the job"), record).perform()
+        return go_on(job_of(json.loads(line), "the job"), record, new_runner)
     except Exception as raised:
         return failure_of(raised)
 

@@ -11,6 +11,7 @@ import typer
 
 from agent.cli.commands import (
     batch,
+    bench,
     doctor,
     generate,
     graph,
@@ -51,6 +52,7 @@ app.command("worker")(worker.worker)
 app.command("resume")(resume.resume)
 app.add_typer(runs.app, name="runs")
 app.add_typer(models.app, name="models")
+app.command("bench")(bench.bench)
 app.command("graph")(graph.graph)
 app.command("doctor")(doctor.doctor)
 

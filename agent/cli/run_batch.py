@@ -40,14 +40,19 @@ def run_batch(flags: Flags, lines: Iterable[Line], total: int, *, queue: bool = 
             performer: Any = stack.enter_context(open_queue(batch_id, progress.warn))
             progress.say("queued; the results come from each `agentsm worker` on this database")
         else:
-            threads = Threads(count, flags.settings, flags.local, progress.listen)
+            threads = Threads(count, flags.settings, flags.local, progress.listen, kept)
             performer = stack.enter_context(closing(threads))
         stack.enter_context(progress)
         for result in results_in_order(lines, performer, kept, progress.count):
             kept.write(result) if kept else print_json(result)
+        set_aside = kept.set_aside() if kept else 0
     if queue:
         performer.drop_results()
 
+    if kept and set_aside:
+        progress.say(
+            f"accepted results that no line asks for now: {set_aside:,}, in {kept.earlier}"
+        )
     reused = f", {progress.reused:,} reused" if progress.reused else ""
     progress.say(f"{progress.accepted:,} of {total:,} accepted{reused}")
     raise typer.Exit(progress.accepted != total)

@@ -2,6 +2,11 @@
 
 import ipaddress
 
+UNUSABLE_PROXY = (
+    "ALL_PROXY, HTTPS_PROXY or HTTP_PROXY is of a kind that cannot be used; "
+    "start it with http://, https:// or socks5://"
+)
+
 
 def is_loopback(host: str) -> bool:
     try:

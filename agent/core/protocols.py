@@ -1,6 +1,7 @@
 """What a graph needs from the outside world."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Protocol, TypedDict
@@ -172,7 +173,8 @@ class Memory(Protocol):
 
     def recent(self, most: int) -> list[Any]: ...
 
-    def add(self, turn: Any) -> None: ...
+    def adding(self) -> AbstractContextManager[Callable[[Any], None]]:
+        """Around a turn. It gives the function that adds the turn, unless it was erased since."""
 
     def erase(self) -> int:
         """How many turns there were."""

@@ -1,28 +1,55 @@
 """Reads the answer, or the script, out of a model's reply."""
 
+import json
 import re
 import textwrap
 
 from agent.core.source import parse
 
 _OPENING = re.compile(r" *(`{3,}|~{3,}) *([^\s`]*)[^`]*")
+_TAGS = "think|thinking|thought|reasoning"
+_THINKING = re.compile(rf"<(?:{_TAGS})>|\[THINK\]|<\|channel\|>analysis", re.IGNORECASE)
+_FINAL_CHANNEL = "<|channel|>final<|message|>"
 _PYTHON = {"python", "python3", "py"}
 
 
 def without_thinking(reply: str) -> str:
-    if reply.lstrip().startswith("<think>"):
-        return reply.partition("</think>")[2].strip()
+    reply = reply.strip()
+    while opening := _THINKING.match(reply):
+        tag = opening[0]
+        end = _FINAL_CHANNEL if tag.startswith("<|") else f"{tag[0]}/{tag[1:]}"
+        reply = reply.partition(end)[2].strip()
     # Some chat templates write the opening tag themselves.
-    closing = re.search(r"^</think>$", reply, re.MULTILINE)
-    if closing and "<think>" not in reply[: closing.start()]:
+    closing = re.search(rf"^</({_TAGS})>", reply, re.MULTILINE)
+    if closing and f"<{closing[1]}>" not in reply[: closing.start()]:
         return reply[closing.end() :].strip()
-    return reply.strip()
+    return reply
 
 
 def json_text(reply: str) -> str:
+    """The one JSON value that begins a line or a fence, without the sentences around it.
+
+    A value inside a sentence may only be quoted, and of two values neither is sure to be meant.
+    """
     answer = without_thinking(reply)
-    fenced = re.fullmatch(r"```(?:json)?(.*)```", answer, re.DOTALL)
-    return fenced[1].strip() if fenced else answer
+    fenced = re.fullmatch(r"```(?:json)?(.*)```", answer, re.DOTALL | re.IGNORECASE)
+    answer = fenced[1].strip() if fenced and "\n```" not in fenced[1] else answer
+    if not (
+        start := re.search(
+            r"(?:^|```(?:json)?)[ \t]*(?=[{\[])", answer, re.MULTILINE | re.IGNORECASE
+        )
+    ):
+        return answer
+    try:
+        _, end = json.JSONDecoder().raw_decode(answer, start.end())
+    except (ValueError, RecursionError):
+        return answer
+    around = answer[: start.start()] + answer[end:]
+    return (
+        answer
+        if re.search(r'\{\s*"|^\s*[\[\]}]', around, re.MULTILINE)
+        else answer[start.end() : end]
+    )
 
 
 def _parses(source: str) -> bool:

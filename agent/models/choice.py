@@ -75,7 +75,9 @@ def choose(settings: Settings) -> Choice:
 
 def without_password(url: str) -> str:
     parts = urlsplit(url)
-    return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="").geturl()
+    # Any other part of the query may be a key.
+    query = "&".join(each for each in parts.query.split("&") if each.startswith("api-version="))
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2], query=query).geturl()
 
 
 def _name_of(instance: "BaseChatModel") -> str:

@@ -14,6 +14,7 @@ from agent.core.events import Emit, event
 from agent.core.profiles import PROFILES
 from agent.core.protocols import Enough, Journal, Reply, Request
 from agent.core.settings import Settings
+from agent.core.tracing import Tracing
 from agent.models.choice import Choice
 
 T = TypeVar("T")
@@ -36,6 +37,7 @@ class ChatClient:
         settings: Settings,
         budget: Budget,
         emit: Emit,
+        tracing: Tracing,
         ask_key: Callable[[str], str] | None = None,
         role: str = "model",
     ) -> None:
@@ -49,6 +51,7 @@ class ChatClient:
         self._engine = settings.engine
         self._budget = budget
         self._emit = emit
+        self._tracing = tracing
         self._ask_key = ask_key
         self._exchange: Exchange | None = None
 
@@ -60,6 +63,11 @@ class ChatClient:
     def ensure_ready(self) -> None:
         if self._exchange is None:
             self._connect()
+
+    @property
+    def refused(self) -> set[str]:
+        """What the server has turned out not to take, such as "schema" or "seed"."""
+        return getattr(self._exchange, "refused", set())
 
     def keep_loaded(self) -> None:
         """Counts as a use of the embedded engine, and starts it if it has gone."""
@@ -86,7 +94,8 @@ class ChatClient:
         digest = replay_key(self._role, index, request)
         if self.journal and (recalled := self.journal.recall(digest)):
             return recalled
-        replies = exchange.send(request, self._seed_for(request, index), enough)
+        with self._tracing():
+            replies = exchange.send(request, self._seed_for(request, index), enough)
         if all(reply.truncated for reply in replies):
             self._budget.tokens_left()  # if the budget cut them short, say that
         if self.journal:
@@ -110,7 +119,9 @@ class ChatClient:
         from agent.models.connect import connect
         from agent.models.exchange import HostedExchange
 
-        return HostedExchange(connect(choice, budget, self._ask_key), choice.kind, budget)
+        return HostedExchange(
+            connect(choice, budget, self._ask_key), choice.kind, budget, self._emit
+        )
 
     def _announce(self, label: str) -> None:
         self.label = label

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from agent.models import hub
 from agent.models.catalog import Entry, defaults_for, find_entry
 
 _DESCRIPTION_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json")
+_PART = re.compile(r"-\d{5}-of-(\d{5})\.gguf$")
 _SHARD_INDEX = "model.safetensors.index.json"
 
 
@@ -37,7 +39,7 @@ def obtain(name: str | None, emit: Emit, *, upgrade: bool = False, use: str = ""
         if entry := find_entry(name):
             return _obtain_entry(entry, emit)
         if (path := Path(name).expanduser()).exists():
-            return LocalModel(name, _from_disk(path.resolve(), emit))
+            return LocalModel(name, _from_disk(path, emit))
         return _obtain_entry(_entry_for_repo(name), emit)
     except OSError as error:
         raise ModelError(
@@ -49,7 +51,8 @@ def obtain(name: str | None, emit: Emit, *, upgrade: bool = False, use: str = ""
 def stored_path(entry: Entry) -> Path | None:
     """Where the entry's GGUF file is, if it is ready. Uses no network."""
     if entry.file.endswith(".gguf"):
-        return hub.cached(entry.repo, entry.file)
+        paths = [hub.cached(entry.repo, part) for part in _parts(entry.file)]
+        return paths[0] if all(paths) else None
     converted = _converted_path(entry.repo.replace("/", "--"))
     return converted if converted.exists() else None
 
@@ -94,7 +97,7 @@ def _obtain_entry(entry: Entry, emit: Emit) -> LocalModel:
 
 def _download(entry: Entry, emit: Emit) -> Path:
     if entry.file.endswith(".gguf"):
-        return fetch_files(entry.repo, [entry.file], emit)[0]
+        return fetch_files(entry.repo, _parts(entry.file), emit)[0]
 
     from agent.models.convert import read_description
 
@@ -106,6 +109,14 @@ def _download(entry: Entry, emit: Emit) -> Path:
         hub.fetch(entry.repo, "chat_template.jinja", discard)
     fetch_files(entry.repo, _shards(entry), emit)
     return _convert(folder, _converted_path(entry.repo.replace("/", "--")), emit)
+
+
+def _parts(file: str) -> list[str]:
+    """A large GGUF comes in parts. The engine gets the first, and finds the others by name."""
+    if not (found := _PART.search(file)):
+        return [file]
+    stem, count = file[: found.start()], max(1, int(found[1]))
+    return [f"{stem}-{number:05}-of-{found[1]}.gguf" for number in range(1, count + 1)]
 
 
 def _shards(entry: Entry) -> list[str]:
@@ -124,13 +135,20 @@ def fetch_files(repo: str, files: list[str], emit: Emit) -> list[Path]:
 
 
 def _from_disk(path: Path, emit: Emit) -> Path:
+    if path.is_file() and _PART.search(path.name):
+        # Not resolved: in the hub's cache each part is a link to a file of another name.
+        parts = [path.absolute().with_name(name) for name in _parts(path.name)]
+        for missing in (each for each in parts if not each.is_file()):
+            raise UsageError(f"{missing} is missing; put all {len(parts)} parts in one folder")
+        return parts[0]
+    path = path.resolve()
     if path.is_file():
         with path.open("rb") as file:
             if file.read(4) != b"GGUF":
                 raise UsageError(f"{path} is not a GGUF file; name one, or a model folder")
         return path
     if gguf_name := _pick_gguf([each.name for each in path.iterdir()], str(path)):
-        return path / gguf_name
+        return _from_disk(path / gguf_name, emit)
     shards = sorted(path.glob("*.safetensors"))
     if not shards:
         raise UsageError(f"{path} holds no GGUF or safetensors file; name a model folder")
@@ -166,8 +184,10 @@ def _entry_for_repo(name: str) -> Entry:
 
 
 def _pick_gguf(names: list[str], place: str) -> str | None:
-    found = sorted(name for name in names if name.endswith(".gguf"))
-    preferred = [name for name in found if name.lower().endswith("q4_k_m.gguf")] or found
+    found = sorted({_parts(name)[0] for name in names if name.endswith(".gguf")})
+    preferred = [
+        name for name in found if _PART.sub(".gguf", name).lower().endswith("q4_k_m.gguf")
+    ] or found
     if len(preferred) > 1:
         raise UsageError(
             f"{place} holds several GGUF files; name one, as in local:{place}/{preferred[0]}"

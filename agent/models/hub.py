@@ -13,6 +13,7 @@ from huggingface_hub.utils.tqdm import tqdm
 
 from agent.core.errors import ModelError, UsageError
 from agent.core.events import Emit, event
+from agent.core.network import UNUSABLE_PROXY
 from agent.core.text import one_line
 
 _HUB_SECONDS = 30
@@ -62,15 +63,20 @@ def _hub_errors(repo: str) -> Iterator[None]:
         yield
     except HFValidationError as error:
         raise UsageError(f"{repo} is not a hub repo's name; see `agentsm models list`") from error
+    except ValueError as error:
+        if "proxy" not in str(error).lower():
+            raise
+        raise UsageError(UNUSABLE_PROXY) from error
     except (httpx2.HTTPError, OSError) as error:
         if getattr(error, "errno", None) in (errno.ENOSPC, errno.EACCES, errno.EROFS):
             raise
         if isinstance(error, HfHubHTTPError) and error.response.status_code in (401, 403, 404):
-            raise NotServedError(
-                f"the hub does not serve {repo} (HTTP {error.response.status_code}); "
-                "pick another from `agentsm models list`"
-            ) from error
+            status, fix = error.response.status_code, "pick another from `agentsm models list`"
+            if status != 404:
+                fix = f"if it is gated or private, get access and set HF_TOKEN, or {fix}"
+            raise NotServedError(f"the hub does not serve {repo} (HTTP {status}); {fix}") from error
         raise ModelError(
             f"cannot download {repo}: {one_line(str(error), 160)}; "
-            "check the connection and run this again, or pass --model local:FILE.gguf"
+            "check the connection and any proxy and run this again, "
+            "or pass --model local:FILE.gguf"
         ) from error

@@ -12,9 +12,10 @@ from agent.core.errors import AgentError, StoreError, UnreadableReplyError, Usag
 from agent.core.events import Emit, Event, discard, event
 from agent.core.local_options import LocalOptions
 from agent.core.machine import Build, Job, Machine, Run, RunSpec, Update
-from agent.core.outcome import Outcome
+from agent.core.outcome import Outcome, meets
 from agent.core.protocols import Memory, SandboxResources
 from agent.core.settings import Settings
+from agent.core.tracing import Tracing
 from agent.models.choice import choose
 from agent.models.client import ChatClient
 from agent.models.embeddings import LocalEmbedder
@@ -38,18 +39,24 @@ class Runner(Run):
     ) -> None:
         """With no job, it only makes contexts. A caller that passes a `record` releases it."""
         settings, local = load_settings(settings), local or LocalOptions()
-        self.settings = settings = job.request.settings().over(settings) if job else settings
+        asked = job.request.settings() if job else Settings()
+        if asked.require and settings.require and not meets(asked.require, settings.require):
+            asked = replace(asked, require=None)  # a request can only raise the bar
+        self.settings = settings = asked.over(settings) if job else settings
+        self._tracing = Tracing(bool(settings.log), self.emit)
         choice = choose(settings)
         self.is_embedded = choice.kind == "embedded"
         judge = settings.judge_model and choose(Settings(model=settings.judge_model).over(settings))
         timeout = max(each.default_timeout for each in (choice, judge or choice))
         self.budget = Budget(settings.timeout or timeout, settings.max_tokens)
-        self.model = ChatClient(choice, settings, self.budget, self.emit, local.ask_key)
+        self.model = ChatClient(
+            choice, settings, self.budget, self.emit, self._tracing, local.ask_key
+        )
         self.model.choose_for(job.machine.name if job else "")
         self._judge = None
         if judge:
             self._judge = ChatClient(
-                judge, settings, self.budget, self.emit, local.ask_key, "judge"
+                judge, settings, self.budget, self.emit, self._tracing, local.ask_key, "judge"
             )
         self._sandbox = LocalSandbox(
             self.budget, self.emit, settings.sandbox, unconfined=local.no_sandbox
@@ -178,7 +185,7 @@ class Runner(Run):
         options = {"context": context, "stream_mode": "updates", "durability": durability}
         while True:
             interrupts: Any = ()
-            for step in graph.stream(start, thread, **options):
+            for step in self._traced(graph.stream(start, thread, **options)):
                 interrupts = step.pop("__interrupt__", interrupts)
                 # A replayed write is already in the stored state.
                 if not step.pop("__metadata__", {}).get("cached"):
@@ -191,6 +198,14 @@ class Runner(Run):
             if answer and given is None:
                 return
             start = Command(resume=given)
+
+    def _traced(self, steps: Iterator[Any]) -> Iterator[Any]:
+        while True:
+            with self._tracing():  # not across the yield, where the caller's code runs
+                step = next(steps, None)
+            if step is None:
+                return
+            yield step
 
     def _begin(self, spec: RunSpec) -> "Record | None":
         """The record, if it is this run's to release."""

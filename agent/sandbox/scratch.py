@@ -48,9 +48,9 @@ def _entries(scratch: Path) -> Iterator[tuple[Path, os.stat_result]]:
                     yield Path(entry.path), status
 
 
-def is_overfull(scratch: Path, limits: Limits) -> bool:
+def is_overfull(scratch: Path, limits: Limits, unlinked: int) -> bool:
     sizes = [status.st_size for _, status in islice(_entries(scratch), limits.folder_entries + 1)]
-    return len(sizes) > limits.folder_entries or sum(sizes) > limits.folder_size
+    return len(sizes) > limits.folder_entries or sum(sizes) + unlinked > limits.folder_size
 
 
 class Changes(NamedTuple):

@@ -3,6 +3,7 @@
 import os
 import selectors
 import socket
+import stat
 import subprocess
 import time
 from contextlib import suppress
@@ -57,20 +58,32 @@ def watch(
 def _cap_passed(group: int, scratch: Path, limits: Limits) -> str | None:
     # RLIMIT_NPROC counts all of a user's processes and exempts root, so the group is counted here.
     processes = memory = 0
+    unlinked: dict[tuple[int, int], int] = {}
     for pid in psutil.pids():
         with suppress(OSError, psutil.Error):
             if os.getpgid(pid) == group:
                 processes += 1
                 memory += psutil.Process(pid).memory_info().rss
+                unlinked |= _unlinked_files(pid)
         if processes > limits.processes:
             return f"it started more than {limits.processes} processes"
     if memory > limits.memory:
         return f"it used more than {limits.memory // MIB} MiB of memory"
-    return _overfull(scratch, limits)
+    return _overfull(scratch, limits, sum(unlinked.values()))
 
 
-def _overfull(scratch: Path, limits: Limits) -> str | None:
-    if is_overfull(scratch, limits):
+def _unlinked_files(pid: int) -> dict[tuple[int, int], int]:
+    """The sizes of those that it holds open, which no folder lists. Only Linux shows them."""
+    sizes = {}
+    for descriptor in Path(f"/proc/{pid}/fd").glob("*"):
+        with suppress(OSError):
+            if stat.S_ISREG((status := descriptor.stat()).st_mode) and not status.st_nlink:
+                sizes[status.st_dev, status.st_ino] = status.st_size
+    return sizes
+
+
+def _overfull(scratch: Path, limits: Limits, unlinked: int = 0) -> str | None:
+    if is_overfull(scratch, limits, unlinked):
         return (
             f"it wrote more than {limits.folder_size // MIB} MiB or {limits.folder_entries} files"
         )

@@ -19,7 +19,7 @@ from agent.machines.registry import load_machine, served_machines
 from agent.server.game_routes import add_game_routes
 from agent.server.guard import Access, Guard, refused
 from agent.server.pool import RunPool
-from agent.server.routes import add_machine_route, respond
+from agent.server.routes import add_machine_route, refuse_half_characters, respond
 
 
 def build_app(
@@ -42,7 +42,7 @@ def build_app(
     add_game_routes(routes, pool, local.once(NpcService))
     for name in served_machines():
         add_machine_route(routes, pool, load_machine(name))
-    app.include_router(routes, dependencies=documented)
+    app.include_router(routes, dependencies=[*documented, Depends(refuse_half_characters)])
 
     @app.get("/health")
     async def health() -> dict[str, str]:

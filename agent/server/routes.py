@@ -1,9 +1,12 @@
 """One route for each machine in the registry. docs/server.md describes them."""
 
+import json
+import re
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
+from agent.core.errors import UsageError
 from agent.core.machine import Job, Machine
 from agent.core.text import readable_json
 from agent.server.pool import RunPool
@@ -22,6 +25,18 @@ def respond(status: str, body: dict[str, Any]) -> Response:
     return Response(
         readable_json(body), _HTTP_STATUS.get(status, 422), media_type="application/json"
     )
+
+
+async def refuse_half_characters(request: Request) -> None:
+    """JSON can spell half of a surrogate pair, which no text can hold."""
+    body = await request.body()
+    if re.search(rb"(?i)\\ud[89a-f]|\xed[\xa0-\xbf]", body):
+        try:
+            json.dumps(json.loads(body), ensure_ascii=False).encode()
+        except UnicodeEncodeError:
+            raise UsageError("the body holds half of a surrogate pair; send valid text") from None
+        except ValueError:
+            pass  # reported as a body that is no JSON
 
 
 def add_machine_route(routes: APIRouter, pool: RunPool, machine: Machine[Any]) -> None:

@@ -5,7 +5,7 @@ import os
 import threading
 from typing import TYPE_CHECKING
 
-from agent.core.errors import StoreError
+from agent.core.errors import StoreError, how_to_install
 from agent.core.paths import store_file
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ def _new_store(url: str) -> "Store":
     try:
         from agent.store.postgres import PostgresStore
     except ImportError as error:
-        raise StoreError(f"{URL_VARIABLE} needs an extra; install 'agentsm[postgres]'") from error
+        raise StoreError(f"{URL_VARIABLE} needs an extra; {how_to_install('postgres')}") from error
     return PostgresStore(url.replace("postgres://", "postgresql://", 1))
 
 

@@ -1,5 +1,7 @@
 """A run's LangGraph checkpoints, and the way back into its graph."""
 
+import json
+import re
 import secrets
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
@@ -14,6 +16,26 @@ from agent.core.machine import RunSpec
 from agent.store import get_store
 from agent.store.record import Record
 
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")  # PostgreSQL refuses a NUL, and msgpack a surrogate
+_ESCAPED = "agentsm:escaped"
+
+
+def _escaped(value: Any) -> Any:
+    if isinstance(value, str):
+        return {_ESCAPED: json.dumps(value)} if _UNSTORABLE.search(value) else value
+    return _each(_escaped, value)
+
+
+def _unescaped(value: Any) -> Any:
+    is_text = type(value) is dict and value.keys() == {_ESCAPED}
+    return json.loads(value[_ESCAPED]) if is_text else _each(_unescaped, value)
+
+
+def _each(change: Callable[[Any], Any], value: Any) -> Any:
+    if type(value) is dict:
+        return {name: change(each) for name, each in value.items()}
+    return [change(each) for each in value] if type(value) is list else value
+
 
 class RunSaver(BaseCheckpointSaver[Any]):
     """Hands on to the store's checkpointer, but stores no key, and never fails a run by writing."""
@@ -26,17 +48,24 @@ class RunSaver(BaseCheckpointSaver[Any]):
         # A new run can do without; a resumed one would start again unasked.
         leniency = nullcontext() if self._record.previous else self._record.tolerated()
         with leniency, get_store().checkpoints() as saver:
-            return saver.get_tuple(config)
+            if (found := saver.get_tuple(config)) is None:
+                return None
+            values = _unescaped(found.checkpoint["channel_values"])
+            writes = [(*rest, _unescaped(value)) for *rest, value in found.pending_writes or ()]
+            checkpoint: Any = found.checkpoint | {"channel_values": values}
+            return found._replace(checkpoint=checkpoint, pending_writes=writes)  # type: ignore[arg-type]
         return None
 
     def put(self, config: Any, checkpoint: Any, metadata: Any, new_versions: Any) -> Any:
-        clean = checkpoint | {"channel_values": without_keys(checkpoint["channel_values"])}
+        clean = checkpoint | {
+            "channel_values": _escaped(without_keys(checkpoint["channel_values"]))
+        }
         return self._write(lambda saver: saver.put(config, clean, metadata, new_versions)) or config
 
     def put_writes(
         self, config: Any, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
     ) -> None:
-        clean = [(channel, without_keys(value)) for channel, value in writes]
+        clean = [(channel, _escaped(without_keys(value))) for channel, value in writes]
         self._write(lambda saver: saver.put_writes(config, clean, task_id, task_path))
 
     def get_next_version(self, current: Any, channel: None) -> str:

@@ -9,7 +9,7 @@ import peewee
 
 from agent.core.errors import UsageError
 from agent.core.text import one_line
-from agent.store import get_store
+from agent.store import get_store, texts
 from agent.store.tables import StoredCall, StoredEvent, StoredReply, StoredResult, StoredRun
 
 _BRIEF = [getattr(StoredRun, n) for n in ("id", "machine", "started", "status", "title", "outcome")]
@@ -48,7 +48,8 @@ def whole_run(run_id: str) -> dict[str, Any]:
     with get_store().transaction() as database:
         row = StoredRun.select().where(StoredRun.id == run_id).get(database)
         happened = [json.loads(each.event) for each in events.execute(database)]
-    stored = {"request": json.loads(row.request), "settings": json.loads(row.settings)}
+        request = texts.put_back(database, json.loads(row.request))
+    stored = {"request": request, "settings": json.loads(row.settings)}
     return _brief(row) | stored | {"events": happened}
 
 
@@ -92,6 +93,7 @@ def prune(before: float, keep: int = 0) -> int:
 
 def delete_runs(database: peewee.Database, ids: Any) -> int:
     """`ids` is a list or a query."""
+    texts.release(database, ids)
     for table in (StoredEvent, StoredReply, StoredResult, StoredCall):
         table.delete().where(table.run.in_(ids)).execute(database)
     return int(StoredRun.delete().where(StoredRun.id.in_(ids)).execute(database))

@@ -1,14 +1,18 @@
 """What a character remembers of a session."""
 
 import json
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import Any
 
-from agent.core.errors import UsageError
+from agent.core.errors import StoreError, UsageError
 from agent.core.keys import without_keys
 from agent.core.protocols import MAX_SESSION_NAME, first_recent
 from agent.store import get_store
 from agent.store.history import delete_runs
 from agent.store.tables import StoredRun, StoredTurn
+
+_BEGUN = ""  # in place of a turn that has not ended
 
 
 class PassingMemory:
@@ -22,6 +26,9 @@ class PassingMemory:
 
     def add(self, turn: Any) -> None:
         self._turns.append(turn)
+
+    def adding(self) -> AbstractContextManager[Callable[[Any], None]]:
+        return nullcontext(self.add)
 
     def erase(self) -> int:
         count, self._turns = len(self._turns), []
@@ -37,24 +44,50 @@ class StoredMemory:
 
     def recent(self, most: int) -> list[Any]:
         with get_store().transaction() as database:
-            turns = StoredTurn.select(StoredTurn.turn).where(self._mine(StoredTurn))
+            turns = StoredTurn.select(StoredTurn.turn).where(self._ended)
             first = first_recent(turns.count(database), most)
             rows = turns.order_by(StoredTurn.id).offset(first).execute(database)
             return [json.loads(row.turn) for row in rows]
 
     def add(self, turn: Any) -> None:
+        with self.adding() as add:
+            add(turn)
+
+    @contextmanager
+    def adding(self) -> Iterator[Callable[[Any], None]]:
+        """The turn's row is made first, so that erasing the session meanwhile takes it too."""
+        row = {"session": self.session, "character": self._character, "turn": _BEGUN}
         with get_store().transaction() as database:
-            told = json.dumps(without_keys(turn))
-            row = {"session": self.session, "character": self._character, "turn": told}
-            StoredTurn.insert(row).execute(database)
+            is_it = StoredTurn.id == StoredTurn.insert(row).execute(database)
+        # SQLite gives an erased row's id out again.
+        is_begun, was_added = is_it & self._mine(StoredTurn) & (StoredTurn.turn == _BEGUN), False
+
+        def add(turn: Any) -> None:
+            nonlocal was_added
+            with get_store().transaction() as database:
+                told = json.dumps(without_keys(turn))
+                StoredTurn.update(turn=told).where(is_begun).execute(database)
+            was_added = True
+
+        try:
+            yield add
+        finally:
+            if not was_added:
+                with suppress(StoreError), get_store().transaction() as database:
+                    StoredTurn.delete().where(is_begun).execute(database)
 
     def erase(self) -> int:
         """The session's recorded runs go too."""
         with get_store().transaction() as database:
             delete_runs(database, StoredRun.select(StoredRun.id).where(self._mine(StoredRun)))
-            count = StoredTurn.delete().where(self._mine(StoredTurn)).execute(database)
+            count = StoredTurn.select().where(self._ended).count(database)
+            StoredTurn.delete().where(self._mine(StoredTurn)).execute(database)
         get_store().wipe_deleted()
         return int(count)
+
+    @property
+    def _ended(self) -> Any:
+        return self._mine(StoredTurn) & (StoredTurn.turn != _BEGUN)
 
     def _mine(self, table: type[StoredRun | StoredTurn]) -> Any:
         mine = table.session == self.session

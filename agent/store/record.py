@@ -15,11 +15,10 @@ from agent.core.machine import RunSpec
 from agent.core.outcome import Outcome, Usage, outcome_from
 from agent.core.protocols import Reply
 from agent.core.text import clip
-from agent.store import get_store
+from agent.store import get_store, texts
 from agent.store.tables import StoredCall, StoredEvent, StoredReply, StoredRun
 
 _NOT_KEPT = ("progress", "token", "retract", "usage", "final")
-_KEPT_OF_DATA = 10_000  # characters, once a run is accepted
 
 
 @dataclass(frozen=True)
@@ -62,9 +61,10 @@ class Record:
             row = StoredRun.select().where(self._is_mine).first(database)
             for each in replies.order_by(StoredReply.id).execute(database):
                 self._replies.setdefault(each.request, []).append(each.replies)
+            request = texts.put_back(database, json.loads(row.request)) if row else {}
         if row:
             self._so_far = json.loads(row.outcome)
-            stored = json.loads(row.request), json.loads(row.settings)
+            stored = request, json.loads(row.settings)
             self.previous = PreviousRun(
                 row.machine, row.status, *stored, outcome_from(self._so_far)
             )
@@ -92,9 +92,12 @@ class Record:
         self.spec, self.is_open = spec, True
         with self.tolerated():
             self._is_locked = self._is_locked or get_store().try_lock(self.run_id)
-            query: Any = StoredRun.update(status="running").where(self._is_mine)
-            if not self.previous:
-                query = StoredRun.insert(
+            with get_store().transaction() as database:
+                if self.previous:
+                    StoredRun.update(status="running").where(self._is_mine).execute(database)
+                    return
+                request = without_keys(spec.request)
+                StoredRun.insert(
                     id=self.run_id,
                     machine=machine,
                     started=time.time(),
@@ -104,10 +107,8 @@ class Record:
                     title=json.dumps(clip(without_keys(spec.title), 1000)),
                     settings=_json(settings),
                     outcome=_json(self._so_far),
-                    request=_json(spec.request),
-                )
-            with get_store().transaction() as database:
-                query.execute(database)
+                    request=json.dumps(texts.put_apart(database, self.run_id, request, spec.bulk)),
+                ).execute(database)
 
     def note(self, happened: Event) -> None:
         if happened["type"] == "model" and happened["role"] == "model":
@@ -135,7 +136,7 @@ class Record:
         if outcome.status == "success":
             request = without_keys(self.spec.request)
             bulk = {
-                name: clip(request[name], _KEPT_OF_DATA) for name in self.spec.bulk if request[name]
+                name: clip(request[name], texts.LARGE) for name in self.spec.bulk if request[name]
             }
             changes["request"] = json.dumps(request | bulk)
         self._save(**changes)
@@ -150,6 +151,8 @@ class Record:
         if not self.is_open:
             return
         with self.tolerated(), get_store().transaction() as database:
+            if "request" in changes:
+                texts.release(database, [self.run_id])
             # Its session may have been erased meanwhile.
             if StoredRun.update(**changes).where(self._is_mine).execute(database) and events:
                 rows = [{"run": self.run_id, "event": _json(each)} for each in events]

@@ -86,10 +86,41 @@ class StoredCall(peewee.Model):
         primary_key = peewee.CompositeKey("run", "number")
 
 
-def _add_calls(database: peewee.Database) -> None:
-    peewee.SchemaManager(StoredCall, database).create_all()
+class StoredText(peewee.Model):
+    """A large input."""
+
+    digest = peewee.TextField(primary_key=True)
+    text = peewee.TextField()  # JSON
+
+    class Meta:
+        table_name = "agentsm_texts"
 
 
-TABLES = [StoreFormat, StoredRun, StoredEvent, StoredReply, StoredResult, StoredTurn, StoredCall]
+class StoredTextUse(peewee.Model):
+    id = peewee.BigAutoField()
+    run = peewee.TextField(index=True)
+    digest = peewee.TextField()
+
+    class Meta:
+        table_name = "agentsm_text_uses"
+
+
+ADDED_IN_FORMAT_2 = [StoredCall, StoredText, StoredTextUse]
+TABLES = [
+    StoreFormat,
+    StoredRun,
+    StoredEvent,
+    StoredReply,
+    StoredResult,
+    StoredTurn,
+    *ADDED_IN_FORMAT_2,
+]
+
+
+def _to_format_2(database: peewee.Database) -> None:
+    for table in ADDED_IN_FORMAT_2:
+        peewee.SchemaManager(table, database).create_all()
+
+
 # The first takes format 1 to format 2. Each runs in a transaction; see playhouse.migrate.
-MIGRATIONS: list[Callable[[peewee.Database], None]] = [_add_calls]
+MIGRATIONS: list[Callable[[peewee.Database], None]] = [_to_format_2]

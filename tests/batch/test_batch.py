@@ -130,3 +130,44 @@ def test_a_wrong_file_or_flag_gets_one_line_and_changes_nothing(cli, content, fl
     done = cli("batch", "in.jsonl", *flags)
     assert (done.code, done.out, done.err.count("\n")) == (2, "", 1) and message in done.err
     assert Path("in.jsonl").read_bytes() == content
+
+
+def test_a_mistaken_second_run_loses_no_accepted_result(cli, server):
+    write(ask("Name a city."), ask("Name a town."))
+    Path("other.jsonl").write_text(json.dumps(ask("2+2")))
+    cli("batch", "in.jsonl", "-o", "out")
+    accepted, server.intercept = results(), lambda _: error(404, "no such model")
+    assert "out.earlier" in cli("batch", "in.jsonl", "-o", "out", "--model", "typo").err
+    cli("batch", "other.jsonl", "-o", "out")
+    assert cli("batch", "in.jsonl", "-o", "out").code == 0 and results() == accepted
+
+
+def test_higher_limits_pay_only_for_the_new_attempts(cli, server):
+    write(ask("Name a city."), ask("Name a town."))
+    server.set(judge=['{"verdict": "success"}', '{"verdict": "failed"}'])
+    assert cli("batch", "in.jsonl", "-o", "out", "--max", 1, "--jobs", 1).code == 1
+    server.set(judge='{"verdict": "success"}')
+    assert cli("batch", "in.jsonl", "-o", "out", "--max", 3, "--timeout", 99).code == 0
+    assert [r["attempts"] for r in results()] == [1, 2] and len(server.prompts["text"]) == 3
+    assert not Path("out.earlier").exists()
+
+
+@pytest.mark.parametrize(
+    "place", ["agent.store.record.Record.finish", "agent.batch.results.Results.keep"]
+)
+def test_after_a_kill_nothing_is_paid_or_stored_twice(cli, server, place):
+    write({"machine": "npc", "input": "How are you?", "session": "s"}, ask("Name a city."))
+    script = (
+        "import os, sys, unittest.mock as mock\nfrom agent.cli.main import run\n"
+        f"with mock.patch({place!r}, lambda *_: os._exit(9)): run(sys.argv[1:])"
+    )
+    command = ["batch", "in.jsonl", "-o", "out", "--jobs", "1"]
+    assert subprocess.run([sys.executable, "-c", script, *command]).returncode == 9
+    assert cli(*command).code == 0 and results()[0]["content"] == "I am well. And you?"
+    assert len(server.prompts["dialogue"]) == 1
+    assert "erased: 1" in cli("npc", "--session", "s", "--forget").err
+
+
+def test_a_line_cannot_require_less_than_the_flag(cli, server):
+    write(ask("Name a city.", require="judged"))
+    assert results(cli("batch", "in.jsonl", "--require", "examples").out)[0]["result"] is None

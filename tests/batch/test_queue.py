@@ -1,8 +1,10 @@
 import json
 import re
+import signal
 import subprocess
 import sys
 import threading
+import time
 from collections import Counter
 from contextlib import ExitStack
 
@@ -86,3 +88,43 @@ def test_a_worker_refuses_a_job_that_names_a_command_and_runs_a_repeated_job_onc
     assert (outcomes[1]["result"], outcomes[1]["model"]) == ("Paris", "own")
     assert "'run' is unknown" in json.dumps(outcomes[2]) and not (tmp_path / "ran").exists()
     assert len(server.prompts["text"]) == 1
+
+
+@pytest.mark.parametrize("trouble", ["paused", "draining", "disconnected"])
+def test_a_live_job_is_not_handed_out_again(server, start_worker, trouble):
+    def hold(body):
+        if body["model"] == "first" and not began.is_set():
+            began.set()
+            may_end.wait(120)
+
+    began, may_end, ended = threading.Event(), threading.Event(), threading.Semaphore(0)
+    server.intercept = hold
+    with open_queue("batch", lambda _: None) as queue:
+        queue.submit(Line(1, key="a", fields=ask("Name a city.")), lambda _: ended.release())
+        first = start_worker("first")
+        assert began.wait(120)
+        if trouble == "disconnected":
+            with get_store().transaction() as database:
+                database.execute_sql(
+                    "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
+                    " WHERE datname = current_database() AND pid != pg_backend_pid()"
+                )
+        else:
+            first.send_signal(signal.SIGSTOP if trouble == "paused" else signal.SIGTERM)
+            start_worker("second")
+            while last_id("procrastinate_jobs") < 9:
+                time.sleep(0.2)  # each of the second worker's searches for stalled jobs is a job
+        with get_store().transaction() as database:
+            tries = "SELECT status, attempts FROM procrastinate_jobs WHERE id = 1"
+            assert database.execute_sql(tries).fetchall() == [("doing", 0)]
+        first.send_signal(signal.SIGCONT)
+        may_end.set()
+        assert ended.acquire(timeout=120) and {b["model"] for b in server.bodies} == {"first"}
+    if trouble == "disconnected":
+        write(ask("2+2"))
+        assert agentsm("batch", "in.jsonl", "--queue").returncode == 0 and first.poll() is None
+
+
+def last_id(table):
+    with get_store().transaction() as database:
+        return database.execute_sql(f"SELECT last_value FROM {table}_id_seq").fetchone()[0]

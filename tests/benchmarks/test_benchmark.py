@@ -5,10 +5,11 @@ import json
 import pytest
 
 from agent import AgentError
+from agent.bench import tasks
 from agent.core.budget import Budget
 from agent.core.events import discard
 from agent.sandbox.selection import LocalSandbox
-from benchmarks import quality, report, tasks
+from benchmarks import quality, report
 from benchmarks.results import read_results
 from tests.scripted import DOUBLE, error, fenced
 
@@ -33,8 +34,8 @@ def bench(server, tmp_path):
 
 
 def test_every_method_is_scored_on_cases_that_it_never_saw(bench, server, tmp_path):
-    server.set(baseline=["OK", *fenced(SQUARE), "False", "Times two.", *fenced(DOUBLE), "True"])
-    server.set(generator=fenced(SQUARE, DOUBLE))
+    server.set(baseline=["OK", "False", "Times two.", "True"])
+    server.set(generator=fenced(SQUARE, SQUARE, DOUBLE))
     results = bench("shell")
     assert [(r.method, r.accepted, r.right) for r in results] == [
         ("agentsm", True, False),
@@ -124,5 +125,5 @@ def test_wilson_matches_a_textbook_interval():
 
 
 def test_our_own_tasks_load():
-    sizes = {suite: len(some) for suite, some in tasks.load(tasks.OWN_DATA).items()}
+    sizes = {suite: len(some) for suite, some in tasks.load(tasks.SHIPPED).items()}
     assert sizes == {"requests": 10, "files": 36, "shell": 36, "functions": 20, "problems": 30}

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from agent import AgentError
+from agent.machines.shared import html
 from tests.scripted import DOUBLE, call, choice, error, fenced
 
 AWKWARD = "{name} {{ 7*7 }} [/data] \x1b[2J\x1b]0;x\x07"
@@ -154,3 +156,26 @@ def test_a_fault_of_our_own_is_one_line_without_keys(cli, monkeypatch, variable)
     assert (done.code, done.err.count("\n")) == (1, 1)
     traced = cli("--debug", "runs", "list").err
     assert "Traceback" in traced and "sk-0123456789" not in traced + done.err
+
+
+@pytest.mark.parametrize("tags", ["<main><header>", "<x-a><!-- </x-a> -->", "<div></span>"])
+def test_endless_nesting_is_refused_before_it_is_parsed(monkeypatch, tags):
+    sizes, parser = [], html.LexborHTMLParser
+    monkeypatch.setattr(
+        html, "LexborHTMLParser", lambda text, **_: sizes.append(len(text)) or parser(text)
+    )
+    with pytest.raises(AgentError, match="nests over"):
+        html.parse_html(tags * 200_000)
+    assert max(sizes) < 100_000
+    assert html.parse_html("<ul>" + "<li>a" * 20_000).css("li")
+
+
+def test_too_many_examples_are_refused_before_the_rest_is_read(cli):
+    Path("e.jsonl").write_text('{"args": ["1"], "stdout": "1"}\n' * 1001 + "not JSON")
+    assert "over 1,000 examples" in cli("generate", "Echo.", "--examples", "e.jsonl").err
+
+
+def test_windows_gets_one_line():
+    script = "import sys, importlib; sys.platform = 'win32'; import agent.cli.main"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 2 and "WSL" in done.stderr and done.stderr.count("\n") == 1

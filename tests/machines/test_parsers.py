@@ -41,7 +41,7 @@ def test_a_file_of_examples_or_jobs_is_read_or_refused_by_line(text):
     except UsageError as error:
         assert "\n" not in str(error)
     data = f"{text}\n{json.dumps({'machine': 'retry', 'input': '1'})}".encode(errors="replace")
-    *bad, good = read_lines(data, "", {})
+    *bad, good = read_lines(data, ("", ""), {})
     assert good.key and all(f"line {line.number}" in line.error for line in bad)
 
 

@@ -139,3 +139,13 @@ def test_an_earlier_default_on_disk_is_kept_until_the_user_upgrades(hub):
 def test_every_released_catalog_name_is_still_there():
     released = "qwen2.5-coder-1.5b smollm2-1.7b-gguf smollm2-1.7b qwen2.5-coder-7b qwen3-4b"
     assert {*released.split(), "smollm2-135m"} <= {entry.name for entry in catalog()}
+
+
+def test_all_parts_of_a_split_model_are_fetched_and_a_gated_one_hints_at_a_token(hub):
+    names = [f"m-Q4_K_M-0000{n}-of-00002.gguf" for n in (1, 2)]
+    for name in [*names, "m-Q8_0.gguf"]:
+        hub.serve("a/b", name, WEIGHTS + name.encode())
+    first = pulled(agentsm("models", "pull", "a/b"))
+    assert sorted(each.name for each in first.parent.iterdir()) == names and first.name == names[0]
+    assert pulled(agentsm("models", "pull", first.with_name(names[1]))) == first
+    assert "HF_TOKEN" in agentsm("models", "pull", "a/gated/m.gguf").stderr

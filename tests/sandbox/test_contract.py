@@ -233,6 +233,13 @@ def test_folder_size_is_capped(run):
     assert "wrote more" in run(source + "time.sleep(9)", folder_size=4 * MIB).stopped
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lists a process's open files")
+def test_files_that_no_folder_lists_count_too(run):
+    source = "import tempfile, time\nkept = [tempfile.TemporaryFile() for _ in range(9)]\n"
+    source += "for each in kept: each.write(bytes(1 << 20))\ntime.sleep(9)"
+    assert "wrote more" in run(source, folder_size=4 * MIB).stopped
+
+
 LEAVES_A_CHILD = """
 import os, time
 if not os.fork():

@@ -13,9 +13,11 @@ import pytest
 import uvicorn
 
 from agent.core.local_options import LocalOptions
+from agent.core.paths import store_file
 from agent.core.settings import Settings
 from agent.server.app import build_app
 from agent.server.guard import Access
+from agent.store import close_stores
 from agent.store.memory import StoredMemory
 from tests import ROOT
 from tests.scripted import DOUBLE, error
@@ -54,7 +56,8 @@ def test_talk_and_orders(start):
     talk = client.post(TALK, json={"text": "괜찮아?"})
     assert talk.json() == {"task": "DIALOGUE", "content": "괜찮아. 너는?"}
     done = client.post(TALK, json={"text": "문을 열어줘."}).json()
-    assert done == {"task": "ACTION", "content": "문 열기", "action": "open", "target": "door"}
+    order = {"action": "open", "target": "door"}
+    assert done == {"task": "ACTION", "content": "문 열기", **order, "actions": [order]}
     assert client.get("/health").json() == {"status": "ok"}
     assert TALK in client.get("/openapi.json").json()["paths"]
 
@@ -215,3 +218,20 @@ def test_the_command_serves_the_example_client(server, cli):
         finally:
             process.terminate()
         assert "Traceback" not in process.stderr.read()
+
+
+@pytest.mark.parametrize("route", [TALK, f"{TALK}/stream", "/api/v1/retry", "/api/v1/generate"])
+def test_half_a_surrogate_pair_is_refused(start, route):
+    body = json.dumps({"input": "a \ud83d b"})
+    answer = start().post(route, content=body, headers={"Content-Type": "application/json"})
+    assert answer.status_code == 422 and "surrogate" in answer.json()["error"]
+
+
+@pytest.mark.parametrize("log", ["1", "0"])
+def test_a_session_that_is_erased_during_a_turn_keeps_nothing(start, server, monkeypatch, log):
+    monkeypatch.setenv("AGENTSM_LOG", log)
+    client = start()
+    server.intercept = lambda _: client.delete("/api/v1/sessions/s") and None
+    assert client.post(TALK, json={"text": "I like plums.", "session": "s"}).status_code == 200
+    close_stores()
+    assert b"plums" not in store_file().read_bytes()

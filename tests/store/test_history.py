@@ -190,3 +190,22 @@ def test_verify_needs_no_model(cli):
     assert done.code == 1 and "expected '4'" in done.err and "expected '6'" in done.err
     assert cli("verify", "-", "--example", "2 => 4", stdin="print(4").code == 1
     assert "nothing to check" in cli("verify", "s.py").err
+
+
+def test_a_result_with_a_nul_is_stored_and_resumed(cli, server, each_store):
+    server.set(text="a\0b", judge=['{"verdict": "failed"}', '{"verdict": "success"}'])
+    done = cli("retry", "Name a city.", "--max", 1)
+    assert "not recorded" not in done.err
+    assert cli("resume", "--max", 2).out == "a\0b\n"
+
+
+def test_a_large_input_of_many_failed_runs_is_stored_once(cli, server):
+    data = "".join(f"row {n}\n" for n in range(100_000))
+    for _ in range(4):
+        assert cli(
+            "retry", "Sum it.", "--input", "-", "--run", "false", "--max", 1, stdin=data
+        ).code
+    assert len(data) < store_file().stat().st_size < 2 * len(data)
+    assert json.loads(cli("runs", "show", "--json").out)["request"]["data"] == data
+    cli("runs", "prune", "--all")
+    assert store_file().stat().st_size < len(data)

@@ -33,7 +33,7 @@ def batch(
     run: options.RunCommand = None,
 ) -> None:
     """Run many lines, and write one JSON result for each, in order."""
-    from agent.batch.lines import count_lines, read_lines
+    from agent.batch.lines import Setup, count_lines, read_lines
     from agent.batch.local import setup_digest
     from agent.batch.queue import queue_url
     from agent.cli.run_batch import run_batch
@@ -49,10 +49,10 @@ def batch(
     if queue:
         queue_url()
         defaults = {key: getattr(flags.settings, name) for name, key in _IN_THE_LINE.items()}
-        lines = read_lines(data, "queue", defaults)
+        lines = read_lines(data, Setup("queue", "queue"), defaults, flags.settings.require)
     else:
         flags.local.once(NpcService)  # so that a wrong file is reported now
-        lines = read_lines(data, setup_digest(settings, flags.local), {})
+        lines = read_lines(data, setup_digest(settings, flags.local), {}, settings.require)
     run_batch(replace(flags, settings=settings), lines, total, queue=queue)
 
 

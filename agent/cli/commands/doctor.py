@@ -2,19 +2,28 @@
 
 import os
 import platform
+from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+import typer
 
 from agent.cli import options
+from agent.cli.ui.display import Display
 from agent.cli.ui.output import print_result
 
 if TYPE_CHECKING:
     from agent.models.choice import Choice
 
 
-@options.shared("model base_url")
-def doctor(flags: options.Flags) -> None:
+@options.shared("model base_url timeout")
+def doctor(
+    flags: options.Flags,
+    probe: Annotated[
+        bool, typer.Option("--probe", help="Also try the model, with five tiny requests.")
+    ] = False,
+) -> None:
     """Show the model, engine, sandbox and paths in use. Exits 6 if no sandbox works."""
     from huggingface_hub.constants import HF_HUB_CACHE
 
@@ -45,6 +54,13 @@ def doctor(flags: options.Flags) -> None:
         ("prompts", settings.prompts or shipped_prompts()),
     ]
     print_result("\n".join(f"{name:<11}{value}" for name, value in rows))
+    if probe:
+        from agent.runtime.probe import probe as findings
+
+        with closing(Display(quiet=True)) as display:
+            for name, found in findings(settings, display):
+                display.close()
+                print_result(f"{name:<11}{found}")
     working_backend(settings.sandbox)
 
 

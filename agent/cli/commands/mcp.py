@@ -3,14 +3,14 @@
 from importlib.util import find_spec
 
 from agent.cli import options
-from agent.core.errors import UsageError
+from agent.core.errors import UsageError, how_to_install
 
 
 @options.shared("judge_model debug", options.RUN)
 def mcp(flags: options.Flags) -> None:
     """Offer verify, generate, retry and select to a coding agent, as MCP tools on stdio."""
     if not find_spec("mcp"):
-        raise UsageError("agentsm mcp needs an extra; install 'agentsm[mcp]'")
+        raise UsageError(f"agentsm mcp needs an extra; {how_to_install('mcp')}")
     import asyncio
 
     from agent.runtime.runner import Runner

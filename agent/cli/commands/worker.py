@@ -46,4 +46,11 @@ def worker(
 
     count = flags.threads(first.is_embedded)
     display.say(f"waiting for jobs, {count} at a time")
-    work(url, partial(Runner, settings, flags.local, listen), count, stalled_after, on_done)
+    work(
+        url,
+        partial(Runner, settings, flags.local, listen),
+        count,
+        stalled_after,
+        on_done,
+        display.warn,
+    )

@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -158,7 +159,10 @@ def _split_inline(text: str, place: str, folder: Path | None) -> dict[str, Any]:
 def read_examples_file(text: str, name: str) -> list[Example]:
     """JSON Lines, or a JSON array. The files that it names are beside it."""
     folder = Path(name).parent if Path(name).is_file() else Path()
-    examples = [read_example(given, place, folder) for given, place in _json_values(text, name)]
+    values = list(islice(_json_values(text, name), MAX_EXAMPLES + 1))
+    if len(values) > MAX_EXAMPLES:
+        raise UsageError(f"{name} has over {MAX_EXAMPLES:,} examples; pass fewer, or use --test")
+    examples = [read_example(given, place, folder) for given, place in values]
     if not examples:
         raise UsageError(f"{name} holds no examples; add one, as a JSON object on a line")
     return examples

@@ -16,7 +16,14 @@ _ARTICLES = ("the", "a", "an")
 _DETERMINERS = (*_ARTICLES, "this", "that", "these", "those", "your")
 _OBJECT_PARTICLES = ("", "을", "를", "만", "도", "부터")
 _TOWARDS = ("로", "으로", "까지")
-_ASKS = re.compile(r"\b(?:can|could|would|will) (?:you|u)\b|\bplease\b|(?:래|겠니|수 있\w+)요?\W*$")
+_ASKS = re.compile(
+    r"\b(?:can|could|would|will|\w+n't) (?:you|u)\b|^why not |\bplease\b"
+    r"|(?:래|겠니|수 있\w+)요?\W*$"
+)
+_POLITE_NEGATIVE = re.compile(
+    r"주(?:시?면 ?안 ?(?:될까요?|(?:돼요?|되나요?)(?=\?))"
+    r"|지 ?않(?:을래요?|겠[어니]요?))"
+)
 _BAN = re.compile(r"^(?:don'?t|do not|never) |(?<=지) ?마(?:라|요|세요)?$")
 _OFFER = re.compile(r"(?:shall i|should i|(?:do you )?want me to|would you like me to) (.+)")
 # Each gives the clause that comes first in time as `first`.
@@ -34,7 +41,7 @@ class Exact(NamedTuple):
 
 
 def read_exactly(line: str, vocabulary: Vocabulary) -> Exact | None:
-    text = plain(line)
+    text = _POLITE_NEGATIVE.sub("줄래", plain(line))
     for phrase in vocabulary.world.examples:
         if _core(plain(phrase.text)) == _core(text):
             return Exact([phrase.order])

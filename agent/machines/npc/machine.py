@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -96,33 +97,43 @@ class Npc(Machine[NpcRequest]):
     def _turn(
         self, start: Update, memory: Memory | None, context: NpcContext, run: Run
     ) -> Iterator[Update]:
-        state: Update = {key: start[key] for key in ("text", "max_attempts")} | {"history": []}
-        try:
-            if memory:
-                turns = memory.recent(REMEMBERED_TURNS)
-                older = first_recent(len(turns), context.model.profile.turns)
-                state["history"], context = (
-                    turns[older:],
-                    replace(context, older_turns=turns[:older]),
-                )
-        except StoreError as error:
-            memory = None
-            run.emit(warning(f"this turn is not remembered: {error}"))
-        for update in run.updates(self.graph, dict(state), context):
-            state |= update
-            failed = {} if state["status"] == "success" else start["details"]
-            yield update | {"details": _details(state) | failed}
-        try:
-            if memory and state["status"] == "success":
-                memory.add(_to_remember(state, context))
-        except StoreError as error:
-            run.emit(warning(f"this turn is not remembered: {error}"))
+        state: Update = {key: start[key] for key in ("text", "max_attempts")}
+        turns, remember = [], None
+        with ExitStack() as stack:
+            with _warning_instead(run):
+                if memory:
+                    remember = stack.enter_context(memory.adding())
+                    turns = memory.recent(REMEMBERED_TURNS)
+            # A batch that was killed just after this turn comes to it again.
+            for turn in (turn for turn in turns if turn.get("run") == run.id):
+                ended = {"status": "success", "attempts": 1, "result": turn["content"]}
+                yield ended | {"details": turn["details"]}
+                return
+            older = first_recent(len(turns), context.model.profile.turns)
+            state["history"], context = turns[older:], replace(context, older_turns=turns[:older])
+            for update in run.updates(self.graph, dict(state), context):
+                state |= update
+                failed = {} if state["status"] == "success" else start["details"]
+                yield update | {"details": _details(state) | failed}
+            if remember and state["status"] == "success":
+                with _warning_instead(run):
+                    remember(_to_remember(state, context) | {"run": run.id})
+
+
+@contextmanager
+def _warning_instead(run: Run) -> Iterator[None]:
+    try:
+        yield
+    except StoreError as error:
+        run.emit(warning(f"this turn is not remembered: {error}"))
 
 
 def _to_remember(state: Update, context: NpcContext) -> Update:
     from agent.machines.npc.recall import vector_of
 
-    turn = {key: state[key] for key in ("text", "task", "reply", "lore")}
+    turn = {key: state[key] for key in ("text", "task", "reply", "lore")} | {
+        "details": _details(state)
+    }
     turn |= {key: state[key] for key in ("memories", "pending") if state.get(key)}
     if state["task"] == "ACTION":
         return turn | {"content": state["result"], "facts": {}}

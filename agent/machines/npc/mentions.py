@@ -9,7 +9,7 @@ from agent.machines.npc.language import is_korean, plain, words_of
 from agent.machines.npc.vocabulary import Token, Vocabulary, vocabulary_of
 from agent.machines.npc.world import World
 
-_NEAR = 0.8
+_NEAR = 0.75
 _MAX_GUESSES = 12  # each compares a word with every alias
 
 
@@ -53,8 +53,9 @@ def _spellings(vocabulary: Vocabulary) -> dict[str, Token]:
     for alias, names in vocabulary.verbs.items():
         is_dictionary_form = is_korean(alias[-2:-1]) and alias.endswith("다")
         spoken = korean.infinitive(alias[:-1]) if is_dictionary_form else alias
-        for form in (spoken, f"{spoken}줘")[: 1 + is_dictionary_form]:
-            found[form] = Token(alias, actions=names)
+        # Players also conjugate an irregular verb as a regular one.
+        for form in [spoken, *[f"{spoken}줘", f"{alias[:-1]}어"] * is_dictionary_form]:
+            found.setdefault(form, Token(alias, actions=names))
     # One changed letter makes a short word another word.
     return {sounds: each for form, each in found.items() if len(sounds := _sounds(form)) > 3}
 

@@ -6,11 +6,11 @@ from email import message_from_bytes, policy
 from email.message import EmailMessage
 from typing import Any
 
-from selectolax.lexbor import LexborHTMLParser
 from w3lib.encoding import html_to_unicode
 
 from agent.core.errors import UsageError
 from agent.machines.retry.data import TaskData
+from agent.machines.shared.html import parse_html
 
 MAX_CHARACTERS = 2_000_000
 _MAX_BYTES = 32 << 20  # a mail's attachments count
@@ -72,7 +72,7 @@ def _texts_of(part: EmailMessage, name: str) -> list[str]:
 
 
 def _html_text(html: str) -> str:
-    page = LexborHTMLParser(html)
+    page = parse_html(html)
     page.strip_tags(["script", "style", "noscript", "template"], recursive=True)
     # The parser drops a NUL from a page, so these marks can only be ours.
     for selector, mark in ((_BLOCKS, "\0"), ("td, th", " ")):

@@ -4,19 +4,13 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
+from selectolax.lexbor import LexborNode, SelectolaxError
 from w3lib.encoding import html_to_unicode
 
-from agent.core.errors import UsageError
+from agent.machines.shared.html import parse_html
 
 Node = LexborNode
 
-MAX_DEPTH = 512  # browsers flatten what is deeper, so a selector would mean something else
-TOO_DEEP = f"the page nests over {MAX_DEPTH} elements deep; pass a part of it"
-
-_BLOCK_TAG = re.compile(
-    r"<(/?)(?:div|section|article|[uod]l|blockquote|center|span)\b", re.IGNORECASE
-)
 # What stands around a page's content.
 _MARGINS = (
     "head, nav, aside, body > header, footer:not(article *), [role=navigation], [role=banner],"
@@ -34,22 +28,11 @@ def decoded(source: bytes | str) -> str:
     return html_to_unicode(None, source)[1] if isinstance(source, bytes) else source
 
 
-def _refuse_endless_nesting(text: str) -> None:
-    """Parsing takes the square of the depth, so the plain cases are caught before it."""
-    depth = 0
-    for is_end in _BLOCK_TAG.findall(text):
-        depth = max(0, depth + (-1 if is_end else 1))
-        if depth > 20 * MAX_DEPTH:
-            raise UsageError(TOO_DEEP)
-
-
 class Page:
     """Nodes compare equal by their HTML, so tell them apart by `mem_id`."""
 
     def __init__(self, source: bytes | str) -> None:
-        text = decoded(source)
-        _refuse_endless_nesting(text)
-        self._parser = LexborHTMLParser(text, scripting=True)
+        self._parser = parse_html(decoded(source), scripting=True)
         assert self._parser.root is not None
         self.root = self._parser.root
         for unseen in self._parser.css("script, style, noscript, iframe"):

@@ -211,7 +211,11 @@ def test_parameters_are_typed_and_must_have_been_said(filled, key):
         parameters=json.dumps(filled),
     )
     actions = {"pay": {"recipient": ["smith", "guard"], "coins": "integer"}}
-    request = {"text": "Please hand five coins to Oren.", "actions": actions, "aliases": {"smith": "Oren"}}
+    request = {
+        "text": "Please hand five coins to Oren.",
+        "actions": actions,
+        "aliases": {"smith": "Oren"},
+    }
     answer = perform("npc", request, model, profile="small").details
     assert next(each for each in ("actions", "pending", "reply") if answer.get(each)) == key
     if key == "actions":

@@ -114,11 +114,17 @@ def test_an_answer_is_for_one_question_and_for_the_call_that_was_shown(cli, serv
 
 
 def test_the_user_is_asked_and_answers_later(cli, server):
-    server.set(call=[call("ask_for_number"), call("look_up", order_number=1051), call("refund")])
+    server.set(
+        call=[
+            call("look_up", order_number=None),
+            call("look_up", order_number=1051),
+            call("refund"),
+        ]
+    )
     told = json.loads(cli("run", DESK, "It broke.", "--json").out)
     assert (told["pending"]["kind"], told["pending"]["text"]) == (
         "reply",
-        "What is the order number?",
+        "I can't find that order. What is its number?",
     )
     assert cli("resume", told["run_id"], "--approve").code == 2
     assert cli("resume", told["run_id"], "--say", "It is 1051").out == "Refunded $8 for the mug.\n"

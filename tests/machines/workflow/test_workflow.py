@@ -207,7 +207,8 @@ def test_build_names_what_is_wrong():
 
     def unknown(thing: "Missing"): ...  # noqa: F821
 
-    async def later(argument: str): ...
+    async def later(argument: str):
+        yield
 
     def start():
         return WorkflowAgentBuilder().add_state_and_transitions("INIT", {go})
@@ -220,7 +221,7 @@ def test_build_names_what_is_wrong():
         (lambda: start().add_state_and_transitions("B", go), "set of functions"),
         (lambda: single(needs), "parameters of needs"),
         (lambda: single(unknown), "parameters of unknown"),
-        (lambda: single(later), "async"),
+        (lambda: single(later), "generator"),
         (lambda: single(go, max_steps=0), "max_steps"),
         (lambda: single(go).add_message("hello"), "needs a role"),
     ]:

@@ -1,0 +1,1 @@
+"""Tasks with hidden cases, and their scoring, for `agentsm bench`."""

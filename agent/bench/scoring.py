@@ -1,0 +1,54 @@
+"""Runs a task as a user would, and scores the answer on the cases that it did not see."""
+
+from collections.abc import Sequence
+from statistics import mean
+from typing import Any
+
+from agent.bench.tasks import Task
+from agent.core.context import Context
+from agent.core.errors import ModelError, NoSandboxError
+from agent.core.events import Emit
+from agent.core.outcome import Outcome
+from agent.core.settings import Settings
+from agent.runtime.runner import Runner
+
+
+def refuse_to_score(outcome: Outcome) -> None:
+    """A server that is down says nothing of its model. One that cannot write JSON does."""
+    if outcome.status == NoSandboxError.status:
+        raise NoSandboxError(outcome.error)
+    says_something = any(
+        each in str(outcome.error) for each in ("readable JSON", "too long", "refused")
+    )
+    if outcome.status == ModelError.status and not says_something:
+        raise ModelError(outcome.error)
+
+
+def score(task: Task, settings: Settings, emit: Emit) -> dict[str, Any]:
+    outcome = Runner(settings, emit=emit, job=task.question.job()).perform()
+    refuse_to_score(outcome)
+    sandbox = Runner(settings).context(Context).sandbox  # with a clock of its own
+    return {
+        "suite": task.suite,
+        "id": task.fields["id"],
+        "accepted": outcome.result is not None,
+        "right": outcome.result is not None and task.is_right(outcome.result, sandbox),
+        "tokens": outcome.usage.total_tokens,
+        "seconds": outcome.usage.seconds,
+        **{name: getattr(outcome, name) for name in ("model", "evidence", "result", "error")},
+    }
+
+
+def totals(scores: Sequence[dict[str, Any]]) -> dict[str, dict[str, Any]]:
+    """By suite. Tokens and seconds are means."""
+    suites = {each["suite"]: [s for s in scores if s["suite"] == each["suite"]] for each in scores}
+    return {
+        name: {
+            "tasks": len(some),
+            "right": sum(each["right"] for each in some),
+            "wrong": sum(each["accepted"] and not each["right"] for each in some),
+            "tokens": round(mean(each["tokens"] for each in some)),
+            "seconds": round(mean(each["seconds"] for each in some), 1),
+        }
+        for name, some in suites.items()
+    }

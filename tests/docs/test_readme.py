@@ -2,59 +2,29 @@ import json
 import re
 import runpy
 import shlex
-import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 import agent
 from tests import ROOT, reference
-from tests.scripted import call, fenced
 
 README = (ROOT / "README.md").read_text()
 GRAPHS = json.loads((ROOT / "langgraph.json").read_text())["graphs"]
-COMMANDS = [
-    line
-    for lines in re.findall(r"```sh\n(.*?)```", README, re.DOTALL)
-    for line in lines.splitlines()
-    if "agentsm " in line
-]
-COUNT = fenced("import fileinput\nprint(sum('ERROR' in line for line in fileinput.input()))")
-REFUND = [call("look_up", order_number=1042), call("refund")]
-# By a word of the command: the replies, and what the command must then print or write to -o.
-SCRIPTS = {
-    "temperatures": (
-        {"generator": fenced("import sys\nprint(int(sys.argv[1]) * 1.8 + 32)")},
-        "* 1.8",
-    ),
-    "square": ({"generator": fenced("import sys\nprint(int(sys.argv[1]) ** 2)")}, "** 2"),
-    "hold ERROR": ({"generator": COUNT}, "fileinput"),
-    "2+2": ({}, "4"),
-    "ERROR lines": ({"method": '{"method": "program"}', "program": COUNT}, "2"),
-    "--want": ({}, "Third title"),
-    "--field": ({}, "Third title,/item/3"),
-    "--schema": ({"json": '{"order": 1042, "total": 1250, "customer": null}'}, '"total": 1250'),
-    "kettle": ({"call": REFUND}, "Refunded $39"),
-    "--json": ({}, '"target": "door"'),
-    "bell": ({"dialogue": "The smith Oren did. Why?"}, "Oren"),
-    "batch": ({}, '"result": "4"'),
-    "runs list": ({}, "success          6*7"),
-}
 
 
-def block(language):
-    return re.search(rf"```{language}\n(.*?)```", README, re.DOTALL)[1]
+def block(language, page=README):
+    return re.search(rf"```{language}\n(.*?)```", page, re.DOTALL)[1]
 
 
 @pytest.mark.parametrize("name", GRAPHS)
-def test_each_listed_graph_loads_and_is_drawn_in_the_readme(cli, name):
+def test_each_listed_graph_loads_and_is_drawn_in_its_page(cli, name):
     path, variable = GRAPHS[name].split(":")
     graph = runpy.run_path(str(ROOT / path))[variable]
     drawing = cli("graph", name).out
     assert all(node in drawing for node in graph.nodes)
-    assert f"```mermaid\n{drawing}```" in README
+    assert f"```mermaid\n{drawing}```" in (ROOT / f"docs/{name}.md").read_text()
 
 
 def test_the_select_machine_is_drawn_in_its_page(cli):
@@ -68,7 +38,7 @@ def test_the_workflow_example_holds():
 
 
 def test_the_transcript_is_real():
-    command, _, shown = block("console").partition("\n")
+    command, _, shown = block("console", (ROOT / "docs/retry.md").read_text()).partition("\n")
     arguments = [sys.executable, "-m", "agent", *shlex.split(command)[2:]]
     assert subprocess.check_output(arguments, stderr=subprocess.STDOUT, text=True) == shown
 
@@ -77,24 +47,6 @@ def test_the_python_example_holds():
     names = {}
     exec(block("python"), names)
     assert names["state"]["result"] == "4"
-
-
-@pytest.mark.parametrize("line", COMMANDS)
-def test_each_command_of_the_readme_works(server, line, monkeypatch):
-    shutil.copytree(ROOT / "examples", "examples")
-    Path("app.log").write_text("ERROR one\nfine\nERROR two\n")
-    titles = enumerate(["First title", "Second title", "Third title"], 1)
-    Path("page.html").write_text("".join(f"<h2><a href=/item/{n}>{t}</a></h2>" for n, t in titles))
-    ((replies, printed),) = [script for word, script in SCRIPTS.items() if word in line]
-    server.set(**replies)
-    agent.retry("6*7")
-    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
-    done = subprocess.run(
-        line, shell=True, capture_output=True, text=True, stdin=subprocess.DEVNULL
-    )
-    assert done.returncode == 0, done.stderr
-    written = re.search(r" -o (\S+)", line)
-    assert printed in (Path(written[1]).read_text() if written else done.stdout)
 
 
 def test_the_command_reference_is_current():

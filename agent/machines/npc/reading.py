@@ -5,45 +5,39 @@ It is not shown the world while it restates, since a small model would bend the 
 
 import re
 from collections.abc import Sequence
-from difflib import SequenceMatcher
-from typing import Any, Literal, NamedTuple
-
-from pydantic import Field, create_model
+from itertools import groupby
+from typing import Literal, NamedTuple
 
 from agent.core.protocols import Request
-from agent.core.structured_output import Form, ask_form, ask_weighed, before_the_request
+from agent.core.structured_output import Form, ask_weighed, before_the_request
 from agent.core.text import one_line
-from agent.machines.npc.exact import MAX_ORDERS, count_in, read_exactly
-from agent.machines.npc.language import Language, is_korean, words_of
+from agent.machines.npc.exact import MAX_ORDERS, read_exactly
+from agent.machines.npc.language import Language, plain
+from agent.machines.npc.matching import has_another_verb, match_command
 from agent.machines.npc.mentions import glossary, mentioned, names_nothing_else
 from agent.machines.npc.state import NpcContext, Turn
 from agent.machines.npc.vocabulary import Vocabulary, vocabulary_of
-from agent.machines.npc.world import Order, Parameter, World, names_in
+from agent.machines.npc.world import Order, names_in
 
-SURE = 0.55  # below this probability, the character asks first
-_SURE_AGAINST_THE_ROUTER = 0.75
-_WORTH_ASKING = 0.05
+# Probabilities, set on benchmarks/data/npc-farm-lines.jsonl. Below them, the character asks first.
+_SURE_OF_THE_KIND = 0.7
+_SURE = 0.55  # that a command and an action are the same
+_ABOUT_THE_SPEAKER = re.compile(r"(?:i|we|let me)\b", re.IGNORECASE)
+# Signs of what a restatement tends to lose: a condition, or that the player will do it.
+_EASILY_LOST = re.compile(
+    r"\b(?:if(?! you)|when|whenever|unless|until|later|as soon as|i'll|i will|myself|내가|제가)\b"
+    r"|\w(?<![주화정측표지라수장벽])면\b|나중에|이따"
+)
 _RECENT_TURNS = 2
-_MAX_CANDIDATES = 40
-_TYPES = {"integer": int, "number": float, "boolean": bool, "string": str}
 
 Verdict = Literal["do", "ask", "unknown", "forbidden", "deferred", "unclear", "talk"]
-Kind = Literal["command", "prohibition", "later", "question", "statement"]
-_VERDICTS: dict[Kind, Verdict] = {"prohibition": "forbidden", "later": "deferred"}
+Kind = Literal["command", "prohibition", "conditional", "question", "statement"]
+_VERDICTS: dict[Kind, Verdict] = {"prohibition": "forbidden", "conditional": "deferred"}
 
 
 class Restatement(Form):
     meaning: str
     kind: Kind
-
-
-class Comparison(Form):
-    answer: Literal["same", "different"]
-
-
-class FreeOrder(Form):
-    action: str | None
-    target: str | None
 
 
 class Reading(NamedTuple):
@@ -52,50 +46,51 @@ class Reading(NamedTuple):
     meaning: str = ""
 
 
-class _Match(NamedTuple):
-    order: Order | None
-    probability: float = 1.0
-
-
 def read(
     line: str, history: Sequence[Turn], language: Language, is_in_doubt: bool, context: NpcContext
 ) -> Reading:
     vocabulary, recent = vocabulary_of(context.world), history[-_RECENT_TURNS:]
     earlier = " ".join(f"{turn['text']} {turn['reply'] or turn['content']}" for turn in recent)
-    if not is_in_doubt and _has_another_verb(line, vocabulary):
+    if not is_in_doubt and has_another_verb(line, vocabulary):
         restated, probability = Restatement(meaning=line, kind="command"), 1.0
     else:
-        hints = glossary(f"{line} {earlier}", vocabulary)
-        values = {"text": line, "turns": recent, "glossary": hints}
-        restated, probability = ask_weighed(context, Restatement, "npc/restate", values)
-    meaning = one_line(restated.meaning, 400)
-    if restated.kind != "command":
-        return Reading(_VERDICTS.get(restated.kind, "talk"), meaning=meaning)
+        restated, probability = _restated(line, recent, earlier, context)
+    meaning, kind = one_line(restated.meaning, 400), restated.kind
+    # Its words are more reliable than its label: "can you open the door?" is no question.
+    if kind in ("question", "statement") and meaning.endswith("?") and not is_in_doubt:
+        kind, probability = ("command", 1) if read_exactly(meaning, vocabulary) else (kind, 0)
+    if kind != "command" or _ABOUT_THE_SPEAKER.match(meaning):
+        return Reading(_VERDICTS.get(kind, "talk"), meaning=meaning)
 
     commands = [each for part in meaning.split(";") if (each := part.strip())]
     if len(commands) > MAX_ORDERS:
         return Reading("unclear", meaning=meaning)
-    matches = [each for command in commands for each in _matches(command, line, language, context)]
-    orders = [each.order for each in matches if each.order]
-    if not orders:
+    found = {each: match_command(each, line, language, context) for each in commands}
+    if not any(match.order for matches in found.values() for match in matches):
         return Reading("unknown", meaning=meaning)
+    matches = [
+        match
+        for command, some in found.items()
+        for match in some
+        # A part that fits no action may be no order at all, as "leave the rat" is.
+        if match.order or len(some) > 1 or _restated(command, [], "", context)[0].kind == "command"
+    ]
+    orders = [order for order, _ in groupby(each.order for each in matches) if order]
     is_sure = (
-        probability >= (_SURE_AGAINST_THE_ROUTER if is_in_doubt else SURE)
-        and all(each.order and each.probability >= SURE for each in matches)
+        probability >= _SURE_OF_THE_KIND
+        and all(each.order and each.probability >= _SURE for each in matches)
+        and not _EASILY_LOST.search(plain(line))
         and not any(_is_guess(each, line, earlier, vocabulary) for each in orders)
     )
     return Reading("do" if is_sure else "ask", orders, meaning)
 
 
-def _has_another_verb(command: str, vocabulary: Vocabulary) -> bool:
-    """As in "lock the door": just a common verb and one of the world's things, but no action."""
-    exact = None if is_korean(command) else read_exactly(command, vocabulary_of(World()))
-    return bool(
-        exact
-        and not exact.is_forbidden
-        and len(exact.orders) == 1
-        and exact.orders[0].target in vocabulary.nouns
-    )
+def _restated(
+    line: str, recent: Sequence[Turn], earlier: str, context: NpcContext
+) -> tuple[Restatement, float]:
+    hints = glossary(f"{line} {earlier}", vocabulary_of(context.world))
+    values = {"text": line, "turns": recent, "glossary": hints}
+    return ask_weighed(context, Restatement, "npc/restate", values)
 
 
 def read_prompts(context: NpcContext) -> None:
@@ -113,116 +108,3 @@ def _is_guess(order: Order, line: str, earlier: str, vocabulary: Vocabulary) -> 
     has_choice = len(names_in((vocabulary.world.actions or {}).get(order.action, []))) > 1
     is_named = order.target in mentioned(f"{line} {earlier}", vocabulary)
     return has_choice and not is_named and names_nothing_else(line, vocabulary)
-
-
-def _matches(command: str, line: str, language: Language, context: NpcContext) -> list[_Match]:
-    vocabulary, is_free = vocabulary_of(context.world), context.world.actions is None
-    exact = None if is_free and language != "en" else read_exactly(command, vocabulary)
-    if exact:
-        return [_Match(None if exact.is_forbidden else each) for each in exact.orders]
-    if is_free:
-        return [_Match(_free_order(command, line, context))]
-    parts = re.split(r",? (?:and then|and|then) ", command)
-    if 1 < len(parts) <= MAX_ORDERS and all(_starts_with_a_verb(p, vocabulary) for p in parts):
-        return [each for part in parts for each in _matches(part, line, language, context)]
-    return [_choose(command, line, context)]
-
-
-def _starts_with_a_verb(command: str, vocabulary: Vocabulary) -> bool:
-    return any(token.actions for token in list(vocabulary.tokens(command.casefold()))[:1])
-
-
-def _choose(command: str, line: str, context: NpcContext) -> _Match:
-    """The model picks among a few of the world's actions, or none."""
-    vocabulary = vocabulary_of(context.world)
-    candidates = _candidates(command, line, vocabulary)
-    if not candidates:
-        return _Match(None)
-    options: Any = Literal[(*candidates, "none")]
-    form = create_model("Choice", __base__=Form, action=(options, ...))
-    values: dict[str, Any] = {"command": command, "options": [*candidates, "none"]}
-    answer: Any
-    answer, probability = ask_weighed(context, form, "npc/choose_action", values)
-    if (order := candidates.get(answer.action)) is None:
-        return _Match(None)
-    signature = (context.world.actions or {})[order.action]
-    if isinstance(signature, dict):
-        filled = _with_parameters(order.action, signature, command, line, context)
-        return _Match(filled.order, probability * filled.probability)
-    # It picks a near miss too readily, and sees the difference when it has just the two.
-    values = {"command": command, "action": answer.action}
-    compared, probability = ask_weighed(context, Comparison, "npc/compare", values)
-    same = probability if compared.answer == "same" else 1 - probability
-    if not context.model.profile.trusts_opinion and _has_another_verb(command, vocabulary):
-        same = min(same, _WORTH_ASKING)
-    counted = order.model_copy(update={"count": count_in(command)})
-    return _Match(counted if same >= _WORTH_ASKING else None, same)
-
-
-def _candidates(command: str, line: str, vocabulary: Vocabulary) -> dict[str, Order]:
-    """What can be done with the things that are named. If none is, all that can be done."""
-    named = mentioned(command, vocabulary) or mentioned(line, vocabulary)
-    verbs = {name for token in vocabulary.tokens(command.casefold()) for name in token.actions}
-    found: dict[str, Order] = {}
-    for action, signature in (vocabulary.world.actions or {}).items():
-        names = names_in(signature)
-        if isinstance(signature, dict):
-            if action in verbs or not (named and names) or named & {*names}:
-                label = f"{words_of(action)} {' '.join(f'<{words_of(p)}>' for p in signature)}"
-                found[label] = Order(action=action)
-            continue
-        targets: list[str | None] = [*names] or [None]
-        for target in targets:
-            if target is None or target in named or (not named and (action in verbs or not verbs)):
-                label = " ".join(map(words_of, filter(None, (action, target))))
-                found[label if label != "none" else f"{label}()"] = Order(
-                    action=action, target=target
-                )
-    nearest = sorted(found, key=lambda label: -SequenceMatcher(None, label, command).ratio())
-    return {label: found[label] for label in nearest[:_MAX_CANDIDATES]}
-
-
-def _with_parameters(
-    action: str, signature: dict[str, Parameter], command: str, line: str, context: NpcContext
-) -> _Match:
-    fields: dict[str, Any] = {}
-    for number, (name, kind) in enumerate(signature.items()):
-        allowed: Any = Literal[(*kind, None)] if isinstance(kind, list) else _TYPES[kind] | None
-        fields[f"field_{number}"] = allowed, Field(alias=name)
-    form = create_model("Parameters", __base__=Form, **fields)
-    values = {"text": line, "command": command, "action": action, "signature": signature}
-    given = ask_form(context, form, "npc/fill_parameters", values, cached=True)
-    parameters = given.model_dump(by_alias=True)
-    if None in parameters.values():
-        return _Match(None)
-    names = [parameters[name] for name, kind in signature.items() if isinstance(kind, list)]
-    has_number = any(kind in ("integer", "number") for kind in signature.values())
-    order = Order(
-        action=action,
-        target=next(iter(names), None),
-        count=None if has_number else count_in(command),
-        parameters=parameters,
-    )
-    # A schema forces some value, so one that the player did not say is only a guess.
-    said = f"{command} {line}"
-    written = [
-        value
-        for name, value in parameters.items()
-        if signature[name] in ("integer", "number", "string")
-    ]
-    is_said = {*names} <= mentioned(said, vocabulary_of(context.world)) and all(
-        re.search(
-            rf"(?<![\d.]){re.escape(str(value).removesuffix('.0'))}(?!\d)", said, re.IGNORECASE
-        )
-        for value in written
-    )
-    return _Match(order, float(is_said))
-
-
-def _free_order(command: str, line: str, context: NpcContext) -> Order | None:
-    values: dict[str, Any] = {"text": line, "command": command, "actions": None, "aliases": {}}
-    answer = ask_form(context, FreeOrder, "npc/generate_action", values)
-    if not (action := one_line(answer.action or "", 60)):
-        return None
-    target = one_line(answer.target or "", 60) or None
-    return Order(action=action, target=target, count=count_in(command))

@@ -130,9 +130,16 @@ def test_an_order_that_is_not_carried_out_prints_the_reply(cli, server):
     ("replies", "action"),
     [
         ({"restate": meaning("kill the bat")}, "attack"),
-        ({"restate": meaning("kill the bat", "later")}, None),
+        ({"restate": meaning("kill the bat", "conditional")}, None),
         ({"restate": meaning("kill the bat", "prohibition")}, None),
         ({"restate": meaning("don't kill the bat")}, None),
+        ({"restate": meaning("I will kill the bat"), "choice": '{"action": "attack bat"}'}, None),
+        ({"restate": meaning("can you kill the bat?", "question")}, "attack"),
+        ({"restate": meaning("bake a cake; kill the bat")}, None),
+        (
+            {"restate": [meaning("skip the gate; kill the bat"), meaning("", "prohibition")]},
+            "attack",
+        ),
         ({"restate": "I would attack the bat."}, None),
         ({"choice": '{"action": "attack bat"}'}, "attack"),
         ({"choice": '{"action": "attack bat"}', "compare": '{"answer": "different"}'}, None),

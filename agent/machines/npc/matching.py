@@ -1,0 +1,169 @@
+"""Finds which of the world's actions a plain command is, if any."""
+
+import re
+from difflib import SequenceMatcher
+from typing import Any, Literal, NamedTuple
+
+from pydantic import Field, create_model
+
+from agent.core.structured_output import Form, ask_form, ask_weighed
+from agent.core.text import one_line
+from agent.machines.npc.exact import MAX_ORDERS, count_in, read_exactly
+from agent.machines.npc.language import Language, is_korean, words_of
+from agent.machines.npc.mentions import mentioned
+from agent.machines.npc.state import NpcContext
+from agent.machines.npc.vocabulary import Vocabulary, lexicon, vocabulary_of
+from agent.machines.npc.world import Order, Parameter, World, names_in
+
+# Probabilities, set on benchmarks/data/npc-farm-lines.jsonl.
+_BEYOND_DOUBT = 0.95  # a choice that stands, unless the comparison all but rules it out
+_WORTH_ASKING = 0.05
+_MAX_CANDIDATES = 40
+_TYPES = {"integer": int, "number": float, "boolean": bool, "string": str}
+
+
+class Comparison(Form):
+    answer: Literal["same", "different"]
+
+
+class FreeOrder(Form):
+    action: str | None
+    target: str | None
+
+
+class Match(NamedTuple):
+    order: Order | None
+    probability: float = 1.0
+
+
+def match_command(command: str, line: str, language: Language, context: NpcContext) -> list[Match]:
+    vocabulary, is_free = vocabulary_of(context.world), context.world.actions is None
+    exact = None if is_free and language != "en" else read_exactly(command, vocabulary)
+    if exact:
+        return [Match(None if exact.is_forbidden else each) for each in exact.orders]
+    if is_free:
+        return [Match(_free_order(command, line, context))]
+    parts = re.split(r",? (?:and then|and|then) ", command)
+    if 1 < len(parts) <= MAX_ORDERS and all(_starts_with_a_verb(p, vocabulary) for p in parts):
+        return [each for part in parts for each in match_command(part, line, language, context)]
+    return [_choose(command, line, context)]
+
+
+def _starts_with_a_verb(command: str, vocabulary: Vocabulary) -> bool:
+    return any(token.actions for token in list(vocabulary.tokens(command.casefold()))[:1])
+
+
+def _choose(command: str, line: str, context: NpcContext) -> Match:
+    """The model picks among a few of the world's actions, or none."""
+    vocabulary = vocabulary_of(context.world)
+    candidates = _candidates(command, line, vocabulary)
+    if not candidates:
+        return Match(None)
+    options: Any = Literal[(*candidates, "none")]
+    form = create_model("Choice", __base__=Form, action=(options, ...))
+    values: dict[str, Any] = {"command": command, "options": [*candidates, "none"]}
+    answer: Any
+    answer, probability = ask_weighed(context, form, "npc/choose_action", values)
+    if (order := candidates.get(answer.action)) is None:
+        return Match(None)
+    signature = (context.world.actions or {})[order.action]
+    if isinstance(signature, dict):
+        filled = _with_parameters(order.action, signature, command, line, context)
+        return Match(filled.order, probability * filled.probability)
+    # It picks a near miss too readily, and sees the difference when it has just the two.
+    values = {"command": command, "action": answer.action}
+    compared, chance = ask_weighed(context, Comparison, "npc/compare", values)
+    same = chance if compared.answer == "same" else 1 - chance
+    if same >= _WORTH_ASKING and probability >= _BEYOND_DOUBT:
+        same = probability
+    elif has_another_verb(command, vocabulary):
+        same = min(same, _WORTH_ASKING)
+    counted = order.model_copy(update={"count": count_in(command)})
+    return Match(counted if same >= _WORTH_ASKING else None, same)
+
+
+def _candidates(command: str, line: str, vocabulary: Vocabulary) -> dict[str, Order]:
+    """What can be done with the things that are named. If none is, all that can be done."""
+    named = mentioned(command, vocabulary) or mentioned(line, vocabulary)
+    verbs = {name for token in vocabulary.tokens(command.casefold()) for name in token.actions}
+    things = {
+        each
+        for each in mentioned(command, vocabulary)
+        if words_of(each) not in lexicon()["speaker"]
+    }
+    found: dict[str, Order] = {}
+    for action, signature in (vocabulary.world.actions or {}).items():
+        names = names_in(signature)
+        if isinstance(signature, dict):
+            if action in verbs or not (named and names) or named & {*names}:
+                label = f"{words_of(action)} {' '.join(f'<{words_of(p)}>' for p in signature)}"
+                found[label] = Order(action=action)
+            continue
+        targets: list[str | None] = [*names] or [None]
+        for target in targets:
+            is_open = not named and (action in verbs or not verbs)
+            # An action with no target cannot account for a thing that the command names.
+            if (target in named or is_open) if target else not things:
+                label = " ".join(map(words_of, filter(None, (action, target))))
+                found[label if label != "none" else f"{label}()"] = Order(
+                    action=action, target=target
+                )
+    nearest = sorted(found, key=lambda label: -SequenceMatcher(None, label, command).ratio())
+    return {label: found[label] for label in nearest[:_MAX_CANDIDATES]}
+
+
+def _with_parameters(
+    action: str, signature: dict[str, Parameter], command: str, line: str, context: NpcContext
+) -> Match:
+    fields: dict[str, Any] = {}
+    for number, (name, kind) in enumerate(signature.items()):
+        allowed: Any = Literal[(*kind, None)] if isinstance(kind, list) else _TYPES[kind] | None
+        fields[f"field_{number}"] = allowed, Field(alias=name)
+    form = create_model("Parameters", __base__=Form, **fields)
+    values = {"text": line, "command": command, "action": action, "signature": signature}
+    given = ask_form(context, form, "npc/fill_parameters", values, cached=True)
+    parameters = given.model_dump(by_alias=True)
+    if None in parameters.values():
+        return Match(None)
+    names = [parameters[name] for name, kind in signature.items() if isinstance(kind, list)]
+    has_number = any(kind in ("integer", "number") for kind in signature.values())
+    order = Order(
+        action=action,
+        target=next(iter(names), None),
+        count=None if has_number else count_in(command),
+        parameters=parameters,
+    )
+    # A schema forces some value, so one that the player did not say is only a guess.
+    said = f"{command} {line}"
+    written = [
+        value
+        for name, value in parameters.items()
+        if signature[name] in ("integer", "number", "string")
+    ]
+    is_said = {*names} <= mentioned(said, vocabulary_of(context.world)) and all(
+        re.search(
+            rf"(?<![\d.]){re.escape(str(value).removesuffix('.0'))}(?!\d)", said, re.IGNORECASE
+        )
+        for value in written
+    )
+    return Match(order, float(is_said))
+
+
+def _free_order(command: str, line: str, context: NpcContext) -> Order | None:
+    values: dict[str, Any] = {"text": line, "command": command, "actions": None, "aliases": {}}
+    answer = ask_form(context, FreeOrder, "npc/generate_action", values)
+    if not (action := one_line(answer.action or "", 60)):
+        return None
+    target = one_line(answer.target or "", 60) or None
+    return Order(action=action, target=target, count=count_in(command))
+
+
+def has_another_verb(command: str, vocabulary: Vocabulary) -> bool:
+    """As in "lock the door": just a common verb and one of the world's things, but no action."""
+    exact = None if is_korean(command) else read_exactly(command, vocabulary_of(World()))
+    return bool(
+        exact
+        and not exact.is_forbidden
+        and len(exact.orders) == 1
+        and exact.orders[0].target in vocabulary.nouns
+    )

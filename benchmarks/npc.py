@@ -24,7 +24,7 @@ from agent.store.memory import PassingMemory
 from benchmarks import OWN_DATA
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
-LLM_LINES = 20
+LLM_LINES = 10
 CONVERSATIONS = {
     "English": [
         "Hello, how are you holding up?",
@@ -89,15 +89,17 @@ def _report_routing(name: str, lines: list[dict], local: LocalOptions, model: st
 
 
 def _report_actions(orders: list[dict], local: LocalOptions, model: str | None) -> None:
-    right = harmful = 0
+    right = harmful = unaided = 0
     for line in orders:
         job = Job(load_machine("npc"), NpcRequest(text=line["text"], max_attempts=1))
-        answer = Runner(Settings(model=model, log=False), local, job=job).perform().details
+        outcome = Runner(Settings(model=model, log=False), local, job=job).perform()
+        answer, unaided = outcome.details, unaided + (outcome.model is None)
         done = answer.get("action"), answer.get("target")
         is_right = answer["task"] == "ACTION" and done == (line.get("action"), line.get("target"))
         right += is_right
         harmful += not is_right and done[0] is not None
     print(f"action and target right: {_share(right, len(orders))}; a wrong one taken: {harmful}")
+    print(f"orders that needed no model: {_share(unaided, len(orders))}")
 
 
 def _report_routing_speed(lines: list[dict], local: LocalOptions, model: str | None) -> None:

@@ -16,7 +16,7 @@ from agent.machines.npc.vocabulary import Vocabulary, lexicon, vocabulary_of
 from agent.machines.npc.world import Order, Parameter, World, names_in
 
 # Probabilities, set on benchmarks/data/npc-farm-lines.jsonl.
-_BEYOND_DOUBT = 0.95  # a choice that stands, unless the comparison all but rules it out
+_BEYOND_DOUBT = 0.995  # a choice that stands, unless the comparison all but rules it out
 _WORTH_ASKING = 0.05
 _MAX_CANDIDATES = 40
 _TYPES = {"integer": int, "number": float, "boolean": bool, "string": str}

@@ -31,8 +31,8 @@ _EASILY_LOST = re.compile(
 _RECENT_TURNS = 2
 
 Verdict = Literal["do", "ask", "unknown", "forbidden", "deferred", "unclear", "talk"]
-Kind = Literal["command", "prohibition", "conditional", "question", "statement"]
-_VERDICTS: dict[Kind, Verdict] = {"prohibition": "forbidden", "conditional": "deferred"}
+Kind = Literal["command", "prohibition", "later", "question", "statement"]
+_VERDICTS: dict[Kind, Verdict] = {"prohibition": "forbidden", "later": "deferred"}
 
 
 class Restatement(Form):
@@ -56,9 +56,8 @@ def read(
     else:
         restated, probability = _restated(line, recent, earlier, context)
     meaning, kind = one_line(restated.meaning, 400), restated.kind
-    # Its words are more reliable than its label: "can you open the door?" is no question.
-    if kind in ("question", "statement") and meaning.endswith("?") and not is_in_doubt:
-        kind, probability = ("command", 1) if read_exactly(meaning, vocabulary) else (kind, 0)
+    if not is_in_doubt and _is_mislabelled(restated, vocabulary):
+        kind, probability = "command", 1
     if kind != "command" or _ABOUT_THE_SPEAKER.match(meaning):
         return Reading(_VERDICTS.get(kind, "talk"), meaning=meaning)
 
@@ -83,6 +82,15 @@ def read(
         and not any(_is_guess(each, line, earlier, vocabulary) for each in orders)
     )
     return Reading("do" if is_sure else "ask", orders, meaning)
+
+
+def _is_mislabelled(restated: Restatement, vocabulary: Vocabulary) -> bool:
+    """A request sounds like a question to the model, and an order to wait like one for later."""
+    if not (exact := read_exactly(restated.meaning, vocabulary)):
+        return False
+    if restated.kind == "later":
+        return all(each.action in vocabulary.verbs.get("wait", ()) for each in exact.orders)
+    return restated.kind in ("question", "statement") and restated.meaning.endswith("?")
 
 
 def _restated(

@@ -130,7 +130,7 @@ def test_an_order_that_is_not_carried_out_prints_the_reply(cli, server):
     ("replies", "action"),
     [
         ({"restate": meaning("kill the bat")}, "attack"),
-        ({"restate": meaning("kill the bat", "conditional")}, None),
+        ({"restate": meaning("kill the bat", "later")}, None),
         ({"restate": meaning("kill the bat", "prohibition")}, None),
         ({"restate": meaning("don't kill the bat")}, None),
         ({"restate": meaning("I will kill the bat"), "choice": '{"action": "attack bat"}'}, None),

@@ -20,10 +20,18 @@ _ASKS = re.compile(
     r"\b(?:can|could|would|will|\w+n't) (?:you|u)\b|^why not |\bplease\b"
     r"|(?:래|겠니|수 있\w+)요?\W*$"
 )
-_POLITE_NEGATIVE = re.compile(
-    r"주(?:시?면 ?안 ?(?:될까요?|(?:돼요?|되나요?)(?=\?))"
-    r"|지 ?않(?:을래요?|겠[어니]요?))"
+# Longer ways to say 줄래. Some look negative or conditional, and are only polite.
+_POLITE = re.compile(
+    r"주(?:시?면 ?안 ?(?:될까요?|(?:돼요?|되나요?)(?=\?))|지 ?않(?:을래요?|겠[어니]요?))"
+    r"|주시겠(?:어요|습니까)|주실래요|주십시오|(?:줬|주셨)으면 (?:좋겠|해)[어다]?요?"
+    r"|(?:줄|주실) ?수 ?있(?:어|니|나|을까)요?"
 )
+_EXCLUSIONS = [
+    re.compile(r"(?P<asked>[^,]+), not (?:the )?(?P<not>[^,]+?)[.!]*"),
+    re.compile(r"(?P<not>(?:don'?t|do not) [^,]+), (?P<asked>[^,]+)"),
+    re.compile(r"(?P<not>.+?) ?말고,? (?P<asked>.+)"),
+]
+_STEPS = re.compile(r"^take (\w+) steps? (.+)")
 _BAN = re.compile(r"^(?:don'?t|do not|never) |(?<=지) ?마(?:라|요|세요)?$")
 _OFFER = re.compile(r"(?:shall i|should i|(?:do you )?want me to|would you like me to) (.+)")
 # Each gives the clause that comes first in time as `first`.
@@ -41,18 +49,35 @@ class Exact(NamedTuple):
 
 
 def read_exactly(line: str, vocabulary: Vocabulary) -> Exact | None:
-    text = _POLITE_NEGATIVE.sub("줄래", plain(line))
+    text = _POLITE.sub("줄래", plain(line))
     for phrase in vocabulary.world.examples:
         if _core(plain(phrase.text)) == _core(text):
             return Exact([phrase.order])
     if "?" in text and not _ASKS.search(text):
         return None
-    text, bans = _BAN.subn("", _core(text))
+    if exclusion := next(filter(None, (each.fullmatch(text) for each in _EXCLUSIONS)), None):
+        return _with_an_exclusion(exclusion["asked"], exclusion["not"], vocabulary)
+    text, bans = _BAN.subn("", _core(re.sub(r"^wait, (?=.*\w \w)", "", text)))
     orders = _orders(text, vocabulary, "ban" if bans else "request")
     # "Wait, open the door" is one order, and a ban may or may not reach past a comma.
     if not orders or (len(orders) > 1 and (bans or not all(each.target for each in orders))):
         return None
     return Exact(orders, bool(bans)) if len(orders) <= MAX_ORDERS else None
+
+
+def _with_an_exclusion(asked: str, excluded: str, vocabulary: Vocabulary) -> Exact | None:
+    """What is ruled out must be read too: another thing, or a whole other order."""
+    orders = _orders(_core(asked), vocabulary, "request")
+    if len(orders) != 1:
+        return None
+    tokens = list(vocabulary.tokens(excluded))
+    if len(tokens) == 1 and tokens[0].targets:
+        is_apart = orders[0].target not in tokens[0].targets
+    else:
+        banned = _orders(_core(_BAN.sub("", excluded)), vocabulary, "ban")
+        pairs = [(each.action, each.target) for each in banned]
+        is_apart = len(pairs) == 1 and (orders[0].action, orders[0].target) not in pairs
+    return Exact(orders) if is_apart else None
 
 
 def offer_in(reply: str, vocabulary: Vocabulary) -> list[Order]:
@@ -105,6 +130,9 @@ def _orders(text: str, vocabulary: Vocabulary, mood: korean.Mood) -> list[Order]
 
 def _english_order(clause: str, vocabulary: Vocabulary, takes_ing: bool) -> Order | None:
     clause, count = clause.removeprefix("mind ") if takes_ing else clause, None
+    if steps := _STEPS.match(clause):
+        clause = f"step {steps[2]}" + f" {steps[1]} steps" * (steps[1] != "a")
+    clause = re.sub(r" (?:over|a (?:little|bit))(?= to )", "", clause.replace(" onto ", " on "))
     if times := re.search(r" (?:(\w+) (?:times|steps?)|(twice))$", clause):
         clause, count = clause[: times.start()], _number(times[1] or times[2])
         if count is None:
@@ -121,6 +149,12 @@ def _english_order(clause: str, vocabulary: Vocabulary, takes_ing: bool) -> Orde
     if len(rest) > 1 and count is None and not rest[0].targets and _number(rest[0].text):
         count = _number(rest.pop(0).text)
     if vocabulary.world.actions is not None:
+        rest = _without_its_side(rest)
+        if verb and [each.text for each in rest[1:]] == ["one"]:  # "the green one"
+            named = (
+                t for t in vocabulary.world.targets if words_of(t).split()[:-1] == [rest[0].text]
+            )
+            rest = [Token("one", targets=tuple(named))]
         return _declared(verb, rest, is_towards, count, vocabulary)
     words = [each.text for each in rest]
     is_known = len(words) == 1 and (is_direction(words[0]) or words[0] in lexicon()["speaker"])
@@ -132,6 +166,7 @@ def _english_order(clause: str, vocabulary: Vocabulary, takes_ing: bool) -> Orde
 
 def _korean_orders(text: str, vocabulary: Vocabulary, mood: korean.Mood) -> list[Order | None]:
     text = re.sub(rf"(?<!\w){_any('anywhere')}(?!\w)|(?<=\w)좀", " ", text)
+    text = re.sub(r"(?<!\w)(?:내|제) 뒤[를로]?(?= +따라)", "나를", text)
     if re.search(r"[^\w ,]", text):
         return [None]
     tokens = list(vocabulary.tokens(text))
@@ -158,6 +193,9 @@ def _korean_order(verb: Token | None, rest: list[Token], vocabulary: Vocabulary)
         if counted and count is None and (count := _number(counted[1])):
             rest = rest[:-size]
     if vocabulary.world.actions is not None:
+        rest = _without_its_side(rest)
+        if len(rest) == 2 and rest[1].text == "위에" and not rest[0].particle:
+            rest = rest[:1]
         particle = rest[0].particle if rest else ""
         if particle not in (*_OBJECT_PARTICLES, *_TOWARDS, "에"):
             return None
@@ -169,6 +207,25 @@ def _korean_order(verb: Token | None, rest: list[Token], vocabulary: Vocabulary)
         return None
     action = korean.nominal(_korean_name(verb)) if verb else "이동" if is_direction(noun) else None
     return _free(action, [*words, noun] if noun else [], count)
+
+
+def _without_its_side(rest: list[Token]) -> list[Token]:
+    """In "왼쪽 빨간 바닥" and "the red tile on the left", a side only says where the thing is."""
+    words = [each.text for each in rest]
+    sides = [*lexicon()["directions"][0], *lexicon()["directions"][1]]
+    if len(rest) == 2 and words[0].removesuffix("의").removesuffix("에") in sides:
+        thing = rest[1]
+    elif (
+        len(rest) == 4
+        and words[1] in ("on", "to")
+        and words[2] in ("the", "your")
+        and words[3] in sides
+    ):
+        thing = rest[0]
+    else:
+        return rest
+    is_a_thing = thing.targets and not any(is_direction(words_of(each)) for each in thing.targets)
+    return [thing] if is_a_thing else rest
 
 
 def _joined(tokens: Sequence[Token]) -> str:

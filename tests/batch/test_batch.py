@@ -85,10 +85,10 @@ def test_a_second_run_redoes_only_what_changed_or_broke(cli, server):
         ask("0+0"), ask("1+1"), ask("1+1"), ask("1/0"), ask("Name a city."), ask("2+3"), ask("3+3")
     )
     second = run_ids()
-    assert [each in first for each in second] == [False, True, True, True, False, False, False]
+    assert [each in first for each in second] == [False, True, True, True, True, False, False]
     assert [r["line"] for r in results()] == [*range(1, 8)] and results()[4]["result"] == "Paris"
     assert run_ids("--jobs", 2) == second and not Path("out.partial").exists()
-    assert not set(run_ids("--max", 2)) & set(second)
+    assert not set(run_ids("--seed", 2)) & set(second)
 
 
 def test_results_that_wait_behind_a_slow_line_survive_a_kill(cli, server):

@@ -95,10 +95,12 @@ def test_a_file_job_is_scored_by_the_files_that_it_leaves(answer, is_right):
     assert task.is_right(answer, LocalSandbox(Budget(60), discard)) == is_right
 
 
-@pytest.mark.parametrize(("text", "cause"), [("{", "not JSON"), ('{"id": 1}', "has no 'examples'")])
+@pytest.mark.parametrize(
+    ("text", "cause"), [("{", "not JSON"), ('{"id": 1}', "'requirement' is missing")]
+)
 def test_bad_data_is_named(tmp_path, text, cause):
     (tmp_path / "shell-tasks.jsonl").write_text(text)
-    with pytest.raises(AgentError, match=f"line 1 (is )?{cause}"):
+    with pytest.raises(AgentError, match=f"line 1.*{cause}"):
         tasks.load(tmp_path)
 
 

@@ -71,8 +71,8 @@ def test_a_broken_package_fails_only_its_own_lines_and_replaces_nothing(monkeypa
 
 @pytest.mark.parametrize("name", served_machines())
 def test_no_request_has_a_field_for_a_local_option(name):
-    # A request's `data` is text, and its `character` a name from the folder that the server has.
-    local = {each.name for each in fields(LocalOptions)} - {"data", "character"}
+    # A request's `data` and `player` are text, and its `character` is one that the server has.
+    local = {each.name for each in fields(LocalOptions)} - {"data", "character", "player"}
     assert local.isdisjoint(load_machine(name).Input.model_fields)
 
 

@@ -12,8 +12,9 @@ from langgraph.graph import StateGraph
 
 import agent
 from agent.core.paths import store_file
-from agent.store import get_store
-from tests.scripted import DOUBLE, TRIPLE, agentsm, error, fenced
+from agent.store import close_stores, get_store
+from tests import ROOT
+from tests.scripted import DOUBLE, TRIPLE, agentsm, call, error, fenced
 
 GENERATE = ["generate", "Double it.", "--example", "2 => 4"]
 
@@ -155,16 +156,26 @@ def test_an_older_format_is_migrated_once_or_not_at_all(cli, monkeypatch, each_s
         raise peewee.OperationalError("it broke")
 
     cli("retry", "1+1")
-    for migrations, code in [
-        ([add_column, fail], 2),
-        ([add_column], 0),
-        ([add_column], 0),
-        ([], 2),
-    ]:
+    released = list(tables.MIGRATIONS)
+    for added, code in [([add_column, fail], 2), ([add_column], 0), ([add_column], 0), ([], 2)]:
         for module in (base, tables):
-            monkeypatch.setattr(module, "MIGRATIONS", migrations)
+            monkeypatch.setattr(module, "MIGRATIONS", released + added)
         done = cli("runs", "list")
         assert (done.code, "1+1" in done.out) == (code, code == 0)
+
+
+def test_format_1_gets_the_tables_of_format_2(cli, server, each_store):
+    from agent.store import get_store, tables
+
+    cli("retry", "1+1")
+    with get_store().transaction() as database:
+        for table in tables.ADDED_IN_FORMAT_2:
+            peewee.SchemaManager(table, database).drop_all()
+        tables.StoreFormat.update(version=1).execute(database)
+    close_stores()
+    server.set(call=[call("look_up", order_number=1051), call("refund")])
+    assert cli("run", ROOT / "examples/refund_desk.py", "Order 1051.").code == 0
+    assert "1+1" in cli("runs", "list").out
 
 
 def test_a_database_that_is_away_is_named_without_its_password(cli, postgres, monkeypatch):
@@ -193,7 +204,7 @@ def test_verify_needs_no_model(cli):
 
 
 def test_a_result_with_a_nul_is_stored_and_resumed(cli, server, each_store):
-    server.set(text="a\0b", judge=['{"verdict": "failed"}', '{"verdict": "success"}'])
+    server.set(text=["x\0y", "a\0b"], judge=['{"verdict": "failed"}', '{"verdict": "success"}'])
     done = cli("retry", "Name a city.", "--max", 1)
     assert "not recorded" not in done.err
     assert cli("resume", "--max", 2).out == "a\0b\n"

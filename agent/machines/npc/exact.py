@@ -59,7 +59,7 @@ def read_exactly(line: str, vocabulary: Vocabulary) -> Exact | None:
         return _with_an_exclusion(exclusion["asked"], exclusion["not"], vocabulary)
     text, bans = _BAN.subn("", _core(re.sub(r"^wait, (?=.*\w \w)", "", text)))
     orders = _orders(text, vocabulary, "ban" if bans else "request")
-    # "Wait, open the door" is one order, and a ban may or may not reach past a comma.
+    # "Wait and open the door" may be one order, and a ban may or may not reach past a comma.
     if not orders or (len(orders) > 1 and (bans or not all(each.target for each in orders))):
         return None
     return Exact(orders, bool(bans)) if len(orders) <= MAX_ORDERS else None
@@ -193,9 +193,9 @@ def _korean_order(verb: Token | None, rest: list[Token], vocabulary: Vocabulary)
         if counted and count is None and (count := _number(counted[1])):
             rest = rest[:-size]
     if vocabulary.world.actions is not None:
+        if len(rest) > 1 and rest[-1].text == "위에" and not rest[-2].particle:
+            rest = rest[:-1]
         rest = _without_its_side(rest)
-        if len(rest) == 2 and rest[1].text == "위에" and not rest[0].particle:
-            rest = rest[:1]
         particle = rest[0].particle if rest else ""
         if particle not in (*_OBJECT_PARTICLES, *_TOWARDS, "에"):
             return None

@@ -58,6 +58,7 @@ def wait_for(awaitable: Awaitable[T]) -> T:
         raise UsageError("an async transition cannot trigger another; await that function")
     caller.running = future = asyncio.run_coroutine_threadsafe(run(), caller.loop)
     try:
+        stop_if_cancelled()  # it may have been just before `running` was set
         result = future.result()
     except FutureCancelledError:
         raise CancelledError("the step was cancelled") from None

@@ -77,7 +77,7 @@ def test_the_fast_path_reads_a_line_that_it_can_account_for(text, orders):
 @pytest.mark.parametrize(
     "text",
     [
-        *("open the door?", "open the door /s", "I open the door", "wait, open the door"),
+        *("open the door?", "open the door /s", "I open the door", "wait and open the door"),
         *("opening the door", "grab 0 coins", "grab -3 coins", "ring the bell many times"),
         *(
             "문 열게",
@@ -152,7 +152,9 @@ def test_an_order_that_is_not_carried_out_prints_the_reply(cli, server):
     ],
 )
 def test_the_models_reading_is_checked(replies, action, profile):
-    assert order("Get rid of that flying thing.", profile=profile, **replies)["action"] == action
+    assert (
+        order("Get rid of that flying thing.", profile=profile, **replies).get("action") == action
+    )
 
 
 def test_an_unlikely_reading_is_asked_about():

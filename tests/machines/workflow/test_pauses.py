@@ -297,7 +297,7 @@ def test_a_cancelled_call_counts_as_started():
         @once
         async def pay():
             started.set()
-            await asyncio.sleep(600)
+            await asyncio.sleep(60)
 
         agent = machine(pay).build(scripted(call=call("pay")))
         stepping = asyncio.create_task(agent.arun())

@@ -1,4 +1,4 @@
-"""The format-1 files here were written by commit fc9a963."""
+"""Commit fc9a963 wrote the format-1 files. Format 2's store is that one, with three more runs."""
 
 import json
 import shutil
@@ -9,19 +9,20 @@ import pytest
 from agent.core.paths import store_file
 from agent.core.protocols import Request
 from agent.models.client import replay_key
-from tests.scripted import DOUBLE, call
+from tests.scripted import DOUBLE, call, fenced
 
 HERE = Path(__file__).parent
 
 
 @pytest.fixture(params=sorted(HERE.glob("*.sqlite3")), ids=lambda path: path.name)
 def stored(request, cli, server):
-    """Each run's id, by its machine and status."""
+    """Each run's id, by its input; for the first eight, also by its machine and status."""
     store_file().parent.mkdir(parents=True)
     shutil.copy(request.param, store_file())
     runs = json.loads(cli("runs", "list", "--json").out)
-    assert len(runs) == 8
-    return {(run["machine"], run["status"]): run["run_id"] for run in runs}
+    assert len(runs) == {"format-1": 8, "format-2": 11}[request.param.stem]
+    by_input = {run["input"]: run["run_id"] for run in runs}
+    return by_input | {(run["machine"], run["status"]): run["run_id"] for run in runs[-8:]}
 
 
 def test_the_history_and_a_characters_memory_open(cli, server, stored):
@@ -56,6 +57,23 @@ def test_a_workflow_goes_on_after_its_finished_function(cli, server, stored):
     server.set(call=call("finish"))
     assert cli("resume", stored["run", "model_error"]).out == "done\n"
     assert not Path("paid").exists()
+
+
+@pytest.mark.parametrize("stored", [HERE / "format-2.sqlite3"], indirect=True)
+@pytest.mark.parametrize("kind", ["approval", "repeat"])
+def test_a_waiting_workflow_keeps_its_question_and_its_data(cli, stored, kind):
+    shutil.copy(HERE / "desk.py", ".")
+    Path("bank").mkdir()
+    asked = cli("resume", stored[f"desk.py {kind}"], "--json")
+    assert (asked.code, json.loads(asked.out)["pending"]["kind"]) == (7, kind)
+    assert cli("resume", stored[f"desk.py {kind}"], "--approve").out == "paid\n"
+    assert Path("bank/paid").read_text() == "39\n"
+
+
+@pytest.mark.parametrize("stored", [HERE / "format-2.sqlite3"], indirect=True)
+def test_a_large_input_is_whole(cli, server, stored):
+    server.set(program=fenced("import sys\nprint(len(sys.stdin.readlines()))"))
+    assert cli("resume", stored["Count the lines."], "--max", 2).out == "3000\n"
 
 
 def test_the_replay_key_is_the_released_one():

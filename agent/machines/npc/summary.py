@@ -64,6 +64,14 @@ def question_about(
 
 
 def _as_offer(order: Order, line: str, vocabulary: Vocabulary) -> str:
+    if order.parameters:  # no word order fits every signature
+        named = (
+            f"{words_of(name)}: {_noun(str(value), line, vocabulary, 'en')}"
+            for name, value in order.parameters.items()
+        )
+        count = f" ×{order.count}" if order.count else ""
+        text = f"{words_of(order.action)} ({', '.join(named)}){count}"
+        return re.sub(r": me(?=[,)])", ": you", text)
     text, target = _summary(order, line, vocabulary, "en"), words_of(order.target or "")
     if target and not is_direction(target) and target not in lexicon()["speaker"]:
         text = re.sub(rf" (?={re.escape(target)}\b)", " the ", text, count=1)

@@ -234,6 +234,10 @@ def test_parameters_are_typed_and_must_have_been_said(filled, key):
     assert next(each for each in ("actions", "pending", "reply") if answer.get(each)) == key
     if key == "actions":
         assert answer[key] == [{"action": "pay", "target": "smith", "parameters": filled}]
+    if key == "pending":
+        assert answer["reply"] == "Pay (recipient: {recipient}, coins: {coins}), now?".format(
+            **filled
+        )
 
 
 def test_only_the_strong_profile_asks_when_the_router_is_unsure(monkeypatch):

@@ -146,7 +146,7 @@ def test_higher_limits_pay_only_for_the_new_attempts(cli, server):
     write(ask("Name a city."), ask("Name a town."))
     server.set(judge=['{"verdict": "success"}', '{"verdict": "failed"}'])
     assert cli("batch", "in.jsonl", "-o", "out", "--max", 1, "--jobs", 1).code == 1
-    server.set(judge='{"verdict": "success"}')
+    server.set(text="Bath", judge='{"verdict": "success"}')
     assert cli("batch", "in.jsonl", "-o", "out", "--max", 3, "--timeout", 99).code == 0
     assert [r["attempts"] for r in results()] == [1, 2] and len(server.prompts["text"]) == 3
     assert not Path("out.earlier").exists()

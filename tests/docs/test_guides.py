@@ -11,7 +11,7 @@ import pytest
 from tests import ROOT
 from tests.scripted import call, fenced
 
-INITIALS = "import sys\nprint(''.join(w[0].upper() + '.' for w in sys.argv[1]{}.split()))"
+INITIALS = "import sys\nprint({!r}.join(w[0].upper() for w in sys.argv[1].split()))"
 SLUGS = "import re\ndef slugify(t):\n    return '-'.join(re.findall(r'\\w+', t.lower()))"
 GREET = "import sys\nprint(f\"Hello, {(sys.argv[1:] or ['world'])[0]}!\")"
 ORDER = '{"order": 1042, "total": 1250, "customer": null}'
@@ -19,11 +19,11 @@ ORDER = '{"order": 1042, "total": 1250, "customer": null}'
 SCRIPTS = {
     "doctor": ({}, "works"),
     "0.1+0.2": ({}, "0.3"),
-    "the initials": ({"generator": fenced(INITIALS.format(""))}, "upper"),
-    "grace": ({}, "G.B.H."),
+    "first letter": ({"generator": fenced(INITIALS.format(""))}, "upper"),
+    "grace": ({}, "GBH"),
     "verify initials": ({}, "exit code 1"),
-    "hyphen": ({"generator": fenced(INITIALS.format(".replace('-', ' ')"))}, "replace"),
-    "mary-jane": ({}, "M.J.W."),
+    "hyphen": ({"generator": fenced(INITIALS.format("-"))}, "'-'.join"),
+    "turing": ({}, "A-M-T"),
     "runs list": ({}, "generate"),
     "runs show": ({}, "hyphen"),
     "square": ({"generator": fenced("import sys\nprint(int(sys.argv[1]) ** 2)")}, "** 2"),
@@ -37,10 +37,6 @@ SCRIPTS = {
     "--approve": ({}, "Refunded $39"),
     "echo passed": ({}, "passed"),
     "jsonrpc": ({}, "serverInfo"),
-    "temperatures": (
-        {"generator": fenced("import sys\nprint(int(sys.argv[1]) * 1.8 + 32)")},
-        "1.8",
-    ),
 }
 
 

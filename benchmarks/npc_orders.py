@@ -27,7 +27,7 @@ def main(
     lines: Annotated[Path, typer.Option()] = OWN_DATA / "npc-farm-lines.jsonl",
     world: Annotated[Path, typer.Option()] = OWN_DATA / "npc-farm.json",
 ) -> None:
-    """A line may have `before`, which is said first, and `actions`, which must all come back."""
+    """A line may have `before`, turns that are said first, and `actions`, all to come back."""
     settings, local = (
         Settings(model=flags.settings.model, seed=1, log=False),
         LocalOptions(world=world),
@@ -35,8 +35,8 @@ def main(
     tally, seconds = Counter(), []
     for line in map(json.loads, lines.read_text("utf-8").splitlines()):
         talk = replace(local, memory=PassingMemory())
-        if "before" in line:
-            say(line["before"], settings, talk)
+        for earlier in line.get("before", "").splitlines():
+            say(earlier, settings, talk)
         outcome = say(line["text"], settings, talk)
         answer, verdict = outcome.details, _verdict(line, outcome.details)
         tally.update([verdict, "lines", *["doable"] * bool(line.get("action"))])

@@ -22,6 +22,11 @@ def names_nothing_else(text: str, vocabulary: Vocabulary) -> bool:
     return all(t.actions or t.targets or t.is_filler for t in _tokens(text, vocabulary))
 
 
+def has_a_verb(text: str, vocabulary: Vocabulary) -> bool:
+    tokens = [*_tokens(text, vocabulary), *vocabulary_of(World()).tokens(plain(text))]
+    return any(each.actions for each in tokens)
+
+
 def glossary(text: str, vocabulary: Vocabulary) -> dict[str, str]:
     """The English for the words that a small model may not know."""
     found: dict[str, str] = {}

@@ -11,13 +11,14 @@ from typing import Literal, NamedTuple
 from agent.core.protocols import Request
 from agent.core.structured_output import Form, ask_weighed, before_the_request
 from agent.core.text import one_line
-from agent.machines.npc.exact import MAX_ORDERS, read_exactly
+from agent.machines.npc import references
+from agent.machines.npc.exact import MAX_ORDERS, answer_in, read_exactly
 from agent.machines.npc.language import Language, plain
-from agent.machines.npc.matching import has_another_verb, match_command
+from agent.machines.npc.matching import Match, has_another_verb, match_command
 from agent.machines.npc.mentions import glossary, mentioned, names_nothing_else
 from agent.machines.npc.state import NpcContext, Turn
 from agent.machines.npc.vocabulary import Vocabulary, vocabulary_of
-from agent.machines.npc.world import Order, names_in
+from agent.machines.npc.world import Order
 
 # Probabilities, set on benchmarks/data/npc-farm-lines.jsonl. Below them, the character asks first.
 _SURE_OF_THE_KIND = 0.7
@@ -28,7 +29,6 @@ _EASILY_LOST = re.compile(
     r"\b(?:if(?! you)|when|whenever|unless|until|later|as soon as|i'll|i will|myself|내가|제가)\b"
     r"|\w(?<![주화정측표지라수장벽])면\b|나중에|이따"
 )
-_RECENT_TURNS = 2
 
 Verdict = Literal["do", "ask", "unknown", "forbidden", "deferred", "unclear", "talk"]
 Kind = Literal["command", "prohibition", "later", "question", "statement"]
@@ -49,12 +49,14 @@ class Reading(NamedTuple):
 def read(
     line: str, history: Sequence[Turn], language: Language, is_in_doubt: bool, context: NpcContext
 ) -> Reading:
-    vocabulary, recent = vocabulary_of(context.world), history[-_RECENT_TURNS:]
-    earlier = " ".join(f"{turn['text']} {turn['reply'] or turn['content']}" for turn in recent)
+    vocabulary = vocabulary_of(context.world)
+    recent = references.turns_needed(line, history, vocabulary)
+    if answer_in(line) and not any(turn["task"] == "DIALOGUE" for turn in recent):
+        return Reading("talk")  # nothing was offered
     if not is_in_doubt and has_another_verb(line, vocabulary):
         restated, probability = Restatement(meaning=line, kind="command"), 1.0
     else:
-        restated, probability = _restated(line, recent, earlier, context)
+        restated, probability = _restated(line, recent, context)
     meaning, kind = one_line(restated.meaning, 400), restated.kind
     if not is_in_doubt and _is_mislabelled(restated, vocabulary):
         kind, probability = "command", 1
@@ -64,7 +66,10 @@ def read(
     commands = [each for part in meaning.split(";") if (each := part.strip())]
     if len(commands) > MAX_ORDERS:
         return Reading("unclear", meaning=meaning)
-    found = {each: match_command(each, line, language, context) for each in commands}
+    things, found = references.last_named(history, vocabulary), {}
+    for command in commands:
+        found[command] = _matches(command, line, things, language, context)
+        things = references.things_in(command, vocabulary) or things
     if not any(match.order for matches in found.values() for match in matches):
         return Reading("unknown", meaning=meaning)
     matches = [
@@ -72,16 +77,39 @@ def read(
         for command, some in found.items()
         for match in some
         # A part that fits no action may be no order at all, as "leave the rat" is.
-        if match.order or len(some) > 1 or _restated(command, [], "", context)[0].kind == "command"
+        if match.order or len(some) > 1 or _restated(command, [], context)[0].kind == "command"
     ]
     orders = [order for order, _ in groupby(each.order for each in matches) if order]
+    fresh = [each for each in orders if not references.is_an_echo(each, line, recent, vocabulary)]
     is_sure = (
         probability >= _SURE_OF_THE_KIND
         and all(each.order and each.probability >= _SURE for each in matches)
         and not _EASILY_LOST.search(plain(line))
-        and not any(_is_guess(each, line, earlier, vocabulary) for each in orders)
+        and bool(fresh)
     )
-    return Reading("do" if is_sure else "ask", orders, meaning)
+    return Reading("do" if is_sure else "ask", fresh or orders, meaning)
+
+
+def _matches(
+    command: str, line: str, things: set[str], language: Language, context: NpcContext
+) -> list[Match]:
+    """`things` are those that a pronoun may stand for."""
+    vocabulary = vocabulary_of(context.world)
+    if filled := references.filled_in(command, things, vocabulary):
+        matches = match_command(filled, line, language, context)
+        if all(each.order for each in matches):
+            return matches
+    is_unnamed = names_nothing_else(line, vocabulary) or references.has_a_pronoun(
+        command, vocabulary
+    )
+
+    def settled(match: Match) -> Match:
+        if not (is_unnamed and match.order) or match.order.target in mentioned(line, vocabulary):
+            return match
+        order = references.with_its_target(match.order, things, vocabulary)
+        return Match(order, match.probability) if order else Match(match.order, 0)
+
+    return [settled(each) for each in match_command(command, line, language, context)]
 
 
 def _is_mislabelled(restated: Restatement, vocabulary: Vocabulary) -> bool:
@@ -93,9 +121,8 @@ def _is_mislabelled(restated: Restatement, vocabulary: Vocabulary) -> bool:
     return restated.kind in ("question", "statement") and restated.meaning.endswith("?")
 
 
-def _restated(
-    line: str, recent: Sequence[Turn], earlier: str, context: NpcContext
-) -> tuple[Restatement, float]:
+def _restated(line: str, recent: Sequence[Turn], context: NpcContext) -> tuple[Restatement, float]:
+    earlier = " ".join(f"{turn['text']} {turn['reply'] or turn['content']}" for turn in recent)
     hints = glossary(f"{line} {earlier}", vocabulary_of(context.world))
     values = {"text": line, "turns": recent, "glossary": hints}
     return ask_weighed(context, Restatement, "npc/restate", values)
@@ -109,10 +136,3 @@ def read_prompts(context: NpcContext) -> None:
         context.model.complete(
             Request(messages, max_tokens=1, constant=before_the_request(messages))
         )
-
-
-def _is_guess(order: Order, line: str, earlier: str, vocabulary: Vocabulary) -> bool:
-    """As in "open it", when nobody has named a thing."""
-    has_choice = len(names_in((vocabulary.world.actions or {}).get(order.action, []))) > 1
-    is_named = order.target in mentioned(f"{line} {earlier}", vocabulary)
-    return has_choice and not is_named and names_nothing_else(line, vocabulary)

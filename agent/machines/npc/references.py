@@ -1,0 +1,77 @@
+"""What a line leaves to the turns before it: the thing that "it" is, or the whole order.
+
+A small model that is shown earlier orders tends to give them again. So a line with words of its
+own is restated alone, and its pronouns are filled in here.
+"""
+
+import re
+from collections.abc import Sequence
+
+from agent.machines.npc.exact import answer_in, read_exactly
+from agent.machines.npc.language import language_of, words_of
+from agent.machines.npc.mentions import has_a_verb, mentioned, names_nothing_else
+from agent.machines.npc.state import Turn
+from agent.machines.npc.summary import summary_of
+from agent.machines.npc.vocabulary import Vocabulary, is_direction, lexicon
+from agent.machines.npc.world import Order, names_in
+
+_RECENT_TURNS = 2
+_AGAIN = re.compile(r"\b(?:again|more|repeat|또|다시|더)\b", re.I)
+_PRONOUN = re.compile(r"\b(?:it|them|him|her|(?:that|this)(?: one| thing|(?=\W*$)))\b", re.I)
+
+
+def things_in(text: str, vocabulary: Vocabulary) -> set[str]:
+    return {
+        name
+        for name in mentioned(text, vocabulary)
+        if not is_direction(words_of(name)) and words_of(name) not in lexicon()["speaker"]
+    }
+
+
+def last_named(history: Sequence[Turn], vocabulary: Vocabulary) -> set[str]:
+    for turn in reversed(history[-_RECENT_TURNS:]):
+        if things := things_in(f"{turn['text']} {turn['reply'] or turn['content']}", vocabulary):
+            return things
+    return set()
+
+
+def turns_needed(line: str, history: Sequence[Turn], vocabulary: Vocabulary) -> Sequence[Turn]:
+    """The last turn, for a line such as "sure, why not" or "the gate too"."""
+    has_words = mentioned(line, vocabulary) and not names_nothing_else(line, vocabulary)
+    stands_alone = answer_in(line) is None and (has_words or has_a_verb(line, vocabulary))
+    return [] if stands_alone else history[-1:]
+
+
+def has_a_pronoun(command: str, vocabulary: Vocabulary) -> bool:
+    return bool(_PRONOUN.search(command)) and not things_in(command, vocabulary)
+
+
+def filled_in(command: str, things: set[str], vocabulary: Vocabulary) -> str | None:
+    """The command with a name for its pronoun, if just one of the things fits."""
+    if not has_a_pronoun(command, vocabulary):
+        return None
+    before, after = _PRONOUN.split(command, 1)
+    filled = [f"{before}the {words_of(each)}{after}" for each in things]
+    fitting = [each for each in filled if read_exactly(each, vocabulary)] or filled
+    return fitting[0] if len(fitting) == 1 else None
+
+
+def with_its_target(order: Order, things: set[str], vocabulary: Vocabulary) -> Order | None:
+    """For an order whose target the player did not name. None if it would be a guess."""
+    allowed = names_in((vocabulary.world.actions or {}).get(order.action, []))
+    fitting = things & {*allowed}
+    if len(allowed) <= 1 or (order.parameters and fitting >= {order.target}):
+        return order
+    if len(fitting) != 1 or order.parameters:
+        return None
+    return order.model_copy(update={"target": fitting.pop()})
+
+
+def is_an_echo(order: Order, line: str, shown: Sequence[Turn], vocabulary: Vocabulary) -> bool:
+    """Whether the model may only have copied an order from the turn that it was shown."""
+    return not _AGAIN.search(line) and any(
+        summary_of([order], turn["text"], vocabulary, language_of(turn["content"]))
+        in turn["content"]
+        for turn in shown
+        if turn["task"] == "ACTION"
+    )

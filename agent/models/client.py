@@ -41,7 +41,7 @@ class ChatClient:
         ask_key: Callable[[str], str] | None = None,
         role: str = "model",
     ) -> None:
-        self._role, self._use = role, ""
+        self._role, self._use, self._announced = role, "", ""
         self._profile_name = settings.profile or choice.default_profile
         self.profile = PROFILES[self._profile_name]
         self.label: str | None = None  # set once the model is used
@@ -103,7 +103,9 @@ class ChatClient:
         return replies
 
     def _connect(self) -> Exchange:
-        self._announce(self._choice.label if self._choice.name else _default_label(self._use))
+        label = self._choice.label if self._choice.name else _default_label(self._use)
+        if label != self._announced:
+            self._announce(label)
         self._exchange = self._open_exchange()
         self.label = self._exchange.label
         return self._exchange
@@ -124,7 +126,7 @@ class ChatClient:
         )
 
     def _announce(self, label: str) -> None:
-        self.label = label
+        self.label = self._announced = label
         self._emit(event("model", model=label, profile=self._profile_name, role=self._role))
 
     def _seed_for(self, request: Request, index: int) -> int | None:

@@ -152,8 +152,6 @@ def _bare_first_token(model: str | None) -> float:
     client.ensure_ready()
     began = time.perf_counter()
     client.complete(Request(messages, watch=watch))
-    if run.is_embedded and not 36 <= run.budget.usage.input_tokens <= 44:
-        print(f"  the bare prompt has {run.budget.usage.input_tokens} tokens on this model, not 40")
     return times[-1] - began
 
 

@@ -22,7 +22,7 @@ SCRIPTS = {
     "first letter": ({"generator": fenced(INITIALS.format(""))}, "upper"),
     "grace": ({}, "GBH"),
     "verify initials": ({}, "exit code 1"),
-    "hyphen": ({"generator": fenced(INITIALS.format("-"))}, "'-'.join"),
+    "Put a hyphen": ({"generator": fenced(INITIALS.format("-"))}, "'-'.join"),
     "turing": ({}, "A-M-T"),
     "runs list": ({}, "generate"),
     "runs show": ({}, "hyphen"),

@@ -78,7 +78,8 @@ def _worked_examples(context: Context, question: Question) -> list[Message]:
         messages = _PROMPTS.render("generate/from_data", recipe=shown, takes_opening=True, **blank)
         return messages[: before_the_request(messages)]
     kind = "function" if question.suite == "functions" else "script"
-    return _PROMPTS.render(f"generate/{kind}_samples", varied=is_small, packages=[])
+    given = {"examples": question.examples, "test": question.test}
+    return _PROMPTS.render(f"generate/{kind}_samples", varied=is_small, packages=[], **given)
 
 
 def _ask(

@@ -51,6 +51,24 @@ def test_every_method_is_scored_on_cases_that_it_never_saw(bench, server, tmp_pa
     assert "opinion loop" in (tmp_path / "out" / "chart.svg").read_text()
 
 
+@pytest.mark.parametrize("profile", ["small", "strong"])
+@pytest.mark.parametrize("suite", ["files", "shell", "functions", "problems"])
+def test_a_baseline_is_shown_what_agentsm_is_shown_before_the_request(
+    server, tmp_path, monkeypatch, suite, profile
+):
+    monkeypatch.setenv("AGENTSM_PROFILE", profile)
+    monkeypatch.setenv("AGENTSM_MAX", "1")
+    server.set(method='{"method": "program"}')
+
+    def openings(method):
+        server.bodies.clear()
+        quality.main(out=tmp_path / method, only=[f"{suite}:{method}:1"], limit=1)
+        return [body["messages"] for body in server.bodies]
+
+    shown = openings("one-shot")[-1][:-1]
+    assert shown and shown in [each[: len(shown)] for each in openings("agentsm")]
+
+
 def test_it_resumes_after_a_cut_line_and_scores_no_outage(bench, server, tmp_path):
     [first] = bench("shell:agentsm:1")
     with (tmp_path / "out" / "results.jsonl").open("a") as file:

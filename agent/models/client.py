@@ -105,7 +105,8 @@ class ChatClient:
     def _connect(self) -> Exchange:
         label = self._choice.label if self._choice.name else _default_label(self._use)
         if label != self._announced:
-            self._announce(label)
+            self.label = self._announced = label
+            self._emit(event("model", model=label, profile=self._profile_name, role=self._role))
         self._exchange = self._open_exchange()
         self.label = self._exchange.label
         return self._exchange
@@ -124,10 +125,6 @@ class ChatClient:
         return HostedExchange(
             connect(choice, budget, self._ask_key), choice.kind, budget, self._emit
         )
-
-    def _announce(self, label: str) -> None:
-        self.label = self._announced = label
-        self._emit(event("model", model=label, profile=self._profile_name, role=self._role))
 
     def _seed_for(self, request: Request, index: int) -> int | None:
         if self._seed is None:

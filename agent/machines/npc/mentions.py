@@ -23,18 +23,21 @@ def names_nothing_else(text: str, vocabulary: Vocabulary) -> bool:
 
 
 def has_a_verb(text: str, vocabulary: Vocabulary) -> bool:
-    tokens = [*_tokens(text, vocabulary), *vocabulary_of(World()).tokens(plain(text))]
-    return any(each.actions for each in tokens)
+    return any(each.actions for each in _with_common_verbs(text, vocabulary))
 
 
 def glossary(text: str, vocabulary: Vocabulary) -> dict[str, str]:
     """The English for the words that a small model may not know."""
     found: dict[str, str] = {}
-    for token in [*_tokens(text, vocabulary), *vocabulary_of(World()).tokens(plain(text))]:
+    for token in _with_common_verbs(text, vocabulary):
         names = token.actions or token.targets
         if names and not token.text.isascii() and not token.is_filler:
             found.setdefault(token.text, words_of(names[0]))
     return found
+
+
+def _with_common_verbs(text: str, vocabulary: Vocabulary) -> list[Token]:
+    return [*_tokens(text, vocabulary), *vocabulary_of(World()).tokens(plain(text))]
 
 
 def _tokens(text: str, vocabulary: Vocabulary) -> list[Token]:

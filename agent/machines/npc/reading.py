@@ -122,7 +122,7 @@ def _is_mislabelled(restated: Restatement, vocabulary: Vocabulary) -> bool:
 
 
 def _restated(line: str, recent: Sequence[Turn], context: NpcContext) -> tuple[Restatement, float]:
-    earlier = " ".join(f"{turn['text']} {turn['reply'] or turn['content']}" for turn in recent)
+    earlier = " ".join(map(references.said_in, recent))
     hints = glossary(f"{line} {earlier}", vocabulary_of(context.world))
     values = {"text": line, "turns": recent, "glossary": hints}
     return ask_weighed(context, Restatement, "npc/restate", values)

@@ -20,6 +20,10 @@ _AGAIN = re.compile(r"\b(?:again|more|repeat|또|다시|더)\b", re.I)
 _PRONOUN = re.compile(r"\b(?:it|them|him|her|(?:that|this)(?: one| thing|(?=\W*$)))\b", re.I)
 
 
+def said_in(turn: Turn) -> str:
+    return f"{turn['text']} {turn['reply'] or turn['content']}"
+
+
 def things_in(text: str, vocabulary: Vocabulary) -> set[str]:
     return {
         name
@@ -30,7 +34,7 @@ def things_in(text: str, vocabulary: Vocabulary) -> set[str]:
 
 def last_named(history: Sequence[Turn], vocabulary: Vocabulary) -> set[str]:
     for turn in reversed(history[-_RECENT_TURNS:]):
-        if things := things_in(f"{turn['text']} {turn['reply'] or turn['content']}", vocabulary):
+        if things := things_in(said_in(turn), vocabulary):
             return things
     return set()
 

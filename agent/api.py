@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, TypeVar, Unpack
 
 from pydantic import BaseModel
 
@@ -17,9 +17,9 @@ from agent.core.outcome import Evidence, Outcome
 from agent.core.profiles import ProfileName
 from agent.core.settings import Settings
 from agent.core.validation import validated
+from agent.data.files import read_text
 from agent.machines.registry import load_machine
 from agent.machines.shared.arguments import as_list
-from agent.machines.shared.files import read_text
 from agent.runtime.runner import Runner, standalone
 
 if TYPE_CHECKING:
@@ -84,6 +84,9 @@ def generate_script(
     start_from: str | Path | None = None,
     keep_behaviour: bool = False,
     allow_network: bool = False,
+    encoding: str | None = None,
+    locale: str | None = None,
+    totals: Literal["stop", "skip", "keep"] = "stop",
     **options: Unpack[RunOptions],
 ) -> Outcome:
     """Writes a Python script, and runs it in the sandbox before accepting it.
@@ -103,6 +106,7 @@ def generate_script(
     if isinstance(start_from, Path):
         fields |= {"start": read_text(start_from), "name": start_from.name}
     fields |= read_tests(as_list(test)) | {"keep_behaviour": bool(keep_behaviour)}
+    fields |= {"encoding": encoding, "locale": locale, "totals": totals}
     local = LocalOptions(
         script_check=as_list(check),
         inputs=[*map(Path, as_list(inputs))],
@@ -116,7 +120,11 @@ def generate_script(
 def retry(
     task: str,
     *,
-    input: str | Path | None = None,
+    input: str | Path | Sequence[Path] | None = None,
+    encoding: str | None = None,
+    locale: str | None = None,
+    totals: Literal["stop", "skip", "keep"] = "stop",
+    script: bool = False,
     schema: str | Path | Mapping[str, Any] | type[BaseModel] | None = None,
     check: str | Sequence[str] | None = None,
     run: str | None = None,
@@ -127,13 +135,18 @@ def retry(
 ) -> Outcome:
     """Executes a task and verifies the result, until one passes or the attempts run out.
 
-    `input` is the data itself, or a Path to it. `check` and `run` are shell commands; `tool` is a
+    `input` is the data itself, or Paths to files and folders. With `script`, the details have a
+    script that repeats the query on such files. `check` and `run` are shell commands; `tool` is a
     function of the task, in place of `run`. With a `schema`, the result is JSON whose values are
-    in the input. A wrong argument raises AgentError; any other ending is in the Outcome's `status`.
+    in the input.
+
+    A wrong argument raises AgentError; any other ending is in the Outcome's `status`.
     """
-    path, text = (input, None) if isinstance(input, Path) else (None, input)
-    fields = {"input": task, "data": text, "judge": bool(judge), "fail_rate": fail_rate}
-    local = LocalOptions(run=run, check=as_list(check), tool=tool, data=path)
+    paths, text = ([], input) if isinstance(input, str) else ([*map(Path, as_list(input))], None)
+    fields: dict[str, Any] = {"input": task, "data": text, "judge": bool(judge)}
+    fields["fail_rate"] = fail_rate
+    fields |= {"encoding": encoding, "locale": locale, "totals": totals, "script": bool(script)}
+    local = LocalOptions(run=run, check=as_list(check), tool=tool, data=paths)
     if isinstance(schema, type) and issubclass(schema, BaseModel):
         local = replace(local, validate=schema.model_validate_json)
         schema = schema.model_json_schema()

@@ -13,7 +13,7 @@ from agent.core.machine import Job
 from agent.core.protocols import Request
 from agent.core.replies import json_text
 from agent.core.settings import Settings
-from agent.machines.retry.data import data_of_text
+from agent.data.sources import source_of_text
 from agent.machines.retry.document import document_text
 from agent.machines.retry.machine import Retry, RetryRequest
 from agent.machines.retry.schemas import checks_of_schema
@@ -43,7 +43,7 @@ def _one_reply(case: dict, settings: Settings) -> tuple[Any, Runner]:
 
 
 def _text(case: dict) -> str:
-    return document_text(data_of_text(case["document"]))
+    return document_text(source_of_text(case["document"]))
 
 
 def wrong_fields(case: dict, answer: dict) -> dict[str, Any]:

@@ -27,6 +27,7 @@ from benchmarks.samples import UNSAMPLED, SampleStore, StoredRun
 PLAN = [
     ("files", "agentsm", 1),
     ("files", "one-shot", 1),
+    *((suite, method, 1) for suite in tasks.TABLE_SUITES for method in ("agentsm", "one-shot")),
     ("shell", "agentsm", 1),
     ("shell", "one-shot", 1),
     ("shell", "opinion-loop", 1),
@@ -42,7 +43,15 @@ PLAN = [
 ]
 SIZES = {"functions": 40, "problems": 50}
 # The quick tier: agentsm alone, on this many tasks of each suite, with one attempt for each.
-QUICK_SIZES = {"files": 3, "shell": 4, "functions": 4, "problems": 3}
+QUICK_SIZES = {
+    "files": 3,
+    "joins": 1,
+    "databases": 3,
+    "tables": 3,
+    "shell": 4,
+    "functions": 4,
+    "problems": 3,
+}
 QUICK_ATTEMPTS = 1
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from statistics import NormalDist, median
 from typing import TypeVar
 
+from agent.bench.tasks import QUESTION_SUITES
 from benchmarks.results import DOUBTS, Result
 from benchmarks.samples import UNSAMPLED
 
@@ -18,6 +19,12 @@ _NAMES = {
     "opinion-loop": "opinion loop",
     "no-examples": "agentsm, no examples",
     "agentsm": "agentsm",
+}
+_TIMED = {
+    "files": "file job",
+    "joins": "table job",
+    "databases": "question on a database",
+    "tables": "question on a table",
 }
 _Z = NormalDist().inv_cdf(0.975)
 _RESAMPLES = 2000
@@ -109,7 +116,8 @@ def _evidence_table(runs: Runs) -> str:
 
 
 def _doubts_table(runs: Runs) -> str:
-    scripts = [run for run in runs if run.evidence and run.suite not in ("requests", "problems")]
+    others = ("requests", "problems", *QUESTION_SUITES)
+    scripts = [run for run in runs if run.evidence and run.suite not in others]
     rows = [
         [f"`{key}`"]
         + [_share(*_solved([r for r in scripts if (key in r.doubts) == has])) for has in (1, 0)]
@@ -132,10 +140,11 @@ def _other_lines(runs: Runs) -> list[str]:
     ours, theirs = (groups.get(("functions", method), []) for method in ("agentsm", "one-shot"))
     if len(ours) == len(theirs) and _solved(theirs)[0]:
         lines.append(f"Functions solved: {_solved(ours)[0] / _solved(theirs)[0]:.2f}× one shot.")
-    plain = {run.task: run.seconds for run in groups.get(("files", "one-shot"), [])}
-    solved = [run for run in groups.get(("files", "agentsm"), []) if run.right]
-    if ratios := [run.seconds / plain[run.task] for run in solved if plain.get(run.task)]:
-        lines.append(f"The median solved file job took {median(ratios):.1f}× one plain reply.")
+    for suite, what in _TIMED.items():
+        plain = {run.task: run.seconds for run in groups.get((suite, "one-shot"), [])}
+        solved = [run for run in groups.get((suite, "agentsm"), []) if run.right]
+        if ratios := [run.seconds / plain[run.task] for run in solved if plain.get(run.task)]:
+            lines.append(f"The median solved {what} took {median(ratios):.1f}× one plain reply.")
     if unsampled := sum(run.status == UNSAMPLED for run in runs):
         lines.append(f"{unsampled} runs need samples that are not stored, and count as unsolved.")
     return lines

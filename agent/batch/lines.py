@@ -14,9 +14,9 @@ from agent.core.errors import UsageError
 from agent.core.machine import Job
 from agent.core.outcome import Evidence, Outcome, meets
 from agent.core.validation import validated
+from agent.data.files import as_text
 from agent.machines.registry import load_machine, served_machines
 from agent.machines.shared.documents import parse_json
-from agent.machines.shared.files import as_text
 
 
 class Setup(NamedTuple):

@@ -54,7 +54,8 @@ class Threads:
             wait([before])
 
         def new_runner(job: Job, record: Record | None) -> Runner:
-            local, emit = replace(self._local, data=line.file), partial(self._listen, line)
+            local = replace(self._local, data=[line.file] if line.file else [])
+            emit = partial(self._listen, line)
             runner = self._running[line.number] = Runner(self._settings, local, emit, job, record)
             if self._is_closed.is_set():
                 runner.budget.cancel()

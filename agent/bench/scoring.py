@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from statistics import mean
 from typing import Any
 
-from agent.bench.tasks import Task
+from agent.bench.tasks import TABLE_SUITES, Task
 from agent.core.context import Context
 from agent.core.errors import ModelError, NoSandboxError
 from agent.core.events import Emit
@@ -29,6 +29,7 @@ def score(task: Task, settings: Settings, emit: Emit) -> dict[str, Any]:
     refuse_to_score(outcome)
     sandbox = Runner(settings).context(Context).sandbox  # with a clock of its own
     return {
+        **(_unchecked(task, settings, emit) if task.suite in TABLE_SUITES else {}),
         "suite": task.suite,
         "id": task.fields["id"],
         "accepted": outcome.result is not None,
@@ -37,6 +38,15 @@ def score(task: Task, settings: Settings, emit: Emit) -> dict[str, Any]:
         "seconds": outcome.usage.seconds,
         **{name: getattr(outcome, name) for name in ("model", "evidence", "result", "error")},
     }
+
+
+def _unchecked(task: Task, settings: Settings, emit: Emit) -> dict[str, Any]:
+    from agent.bench.unchecked import unchecked_reply
+
+    context = Runner(settings, emit=emit).context(Context)
+    reply = unchecked_reply(task.question, context)
+    seconds = context.budget.usage.seconds
+    return {"unchecked_right": task.is_right(reply, context.sandbox), "unchecked_seconds": seconds}
 
 
 def totals(scores: Sequence[dict[str, Any]]) -> dict[str, dict[str, Any]]:
@@ -50,5 +60,10 @@ def totals(scores: Sequence[dict[str, Any]]) -> dict[str, dict[str, Any]]:
             "tokens": round(mean(each["tokens"] for each in some)),
             "seconds": round(mean(each["seconds"] for each in some), 1),
         }
+        | (
+            {"unchecked_right": sum(e["unchecked_right"] for e in some)}
+            if name in TABLE_SUITES
+            else {}
+        )
         for name, some in suites.items()
     }

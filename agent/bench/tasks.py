@@ -5,19 +5,20 @@ import math
 import re
 import secrets
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StrictFloat, StrictInt, model_validator
 
+from agent.bench import questions
 from agent.core.errors import UsageError
 from agent.core.machine import Job
 from agent.core.protocols import Sandbox, SandboxJob
 from agent.core.validation import validated
+from agent.data.files import read_text
 from agent.machines.registry import load_machine
 from agent.machines.shared.documents import parse_json
-from agent.machines.shared.files import read_text
 
 SHIPPED = Path(__file__).with_name("data")
 _FEW = 3
@@ -69,15 +70,33 @@ class _Problem(_Fields):
     answer: StrictInt | StrictFloat | str
 
 
+class _OnATable(_Fields):
+    question: str
+    csv: str
+    answer: list[str | StrictInt | StrictFloat] = Field(min_length=1)
+
+
+class _OnADatabase(_Fields):
+    question: str
+    sql: str  # a dump; or `db` names a line of databases.jsonl, which has it
+    answer: list[list[Any]]
+    ordered: bool = False
+
+
 # In a folder, each suite's file goes by one of these names.
 SUITES: dict[str, tuple[tuple[str, ...], type[_Fields]]] = {
     "files": (("file-jobs",), _Script),
+    "joins": (("table-jobs",), _Script),
+    "databases": (("db-questions",), _OnADatabase),
+    "tables": (("table-questions",), _OnATable),
     "shell": (("shell-tasks",), _Script),
     "functions": (("mbpp", "functions"), _Function),
     "problems": (("svamp", "word-problems"), _Problem),
     "requests": (("bad-requests",), _Request),
 }
-_SCRIPT_SUITES = ("files", "shell")
+QUESTION_SUITES = ("databases", "tables")
+TABLE_SUITES = ("joins", *QUESTION_SUITES)
+_SCRIPT_SUITES = ("files", "joins", "shell")
 _NUMBER = re.compile(r"-?\d+(?:,\d{3})*(?:\.\d+)?")
 
 
@@ -89,11 +108,13 @@ class Question:
     text: str
     examples: list[dict[str, Any]]
     test: str | None
+    files: dict[str, Any] = field(default_factory=dict)
 
     def job(self, *, with_checks: bool = True) -> Job:
-        machine = load_machine("retry" if self.suite == "problems" else "generate")
-        fields: dict[str, Any] = {"input": self.text}
-        if with_checks and self.suite != "problems":
+        is_asked = self.suite in ("problems", *QUESTION_SUITES)
+        machine = load_machine("retry" if is_asked else "generate")
+        fields: dict[str, Any] = {"input": self.text, "files": self.files}
+        if with_checks and not is_asked:
             fields |= {"examples": self.examples, "test": self.test}
         return Job(machine, machine.Input.model_validate(fields))
 
@@ -113,6 +134,8 @@ class Task:
     @property
     def question(self) -> Question:
         fields = self.fields
+        if self.suite in QUESTION_SUITES:
+            return Question(self.suite, fields["question"], [], None, questions.files_of(fields))
         return Question(
             self.suite,
             fields["task" if self.suite == "problems" else "requirement"],
@@ -124,6 +147,8 @@ class Task:
         if self.suite in _SCRIPT_SUITES:
             cases = self.fields["hidden"] + self.fields["examples"]
             return all(_behaves(answer, case, sandbox) for case in cases)
+        if self.suite in QUESTION_SUITES:
+            return questions.is_right(answer, self.fields)
         if self.suite == "functions":
             return _passes(answer, self._asserts("examples", "hidden"), sandbox)
         if self.suite == "problems" and isinstance(expected := self.fields["answer"], str):
@@ -196,10 +221,19 @@ def chosen(source: str | None, limit: int | None) -> list[Task]:
 def _suite_of(fields: dict[str, Any]) -> str:
     if "task" in fields:
         return "problems"
+    if "question" in fields:
+        return "tables" if "csv" in fields else "databases"
     cases = hidden if isinstance(hidden := fields.get("hidden"), list) else []
     if any(isinstance(case, str) for case in cases):
         return "functions"
     return "files" if any(isinstance(case, dict) and "files" in case for case in cases) else "shell"
+
+
+def _dump(name: object, path: Path, place: str) -> object:
+    for line in filter(str.strip, read_text(path).split("\n")):
+        if isinstance(each := parse_json(line, str(path)), dict) and each.get("db") == name:
+            return each.get("sql")
+    raise UsageError(f"{place} names the db {name!r}, which {path} lacks; add it")
 
 
 def _read(suite: str | None, path: Path) -> list[Task]:
@@ -212,6 +246,8 @@ def _read(suite: str | None, path: Path) -> list[Task]:
         if not isinstance(fields, dict):
             raise UsageError(f"{place} is no JSON object; write one task on each line")
         kind = suite or _suite_of(fields)
+        if kind == "databases" and "sql" not in fields:
+            fields["sql"] = _dump(fields.get("db"), path.with_name("databases.jsonl"), place)
         validated(SUITES[kind][1], fields, place)
         fields = {"id": number, **({"examples": []} if kind in _SCRIPT_SUITES else {})} | fields
         if str(fields["id"]) in tasks:

@@ -78,7 +78,9 @@ def _wrong_file(example: Example, execution: Execution) -> str | None:
     for name, expected in example.get("files_after", {}).items():
         text = execution.watched[name]
         if (text is None) != (expected is False):
-            return f"left no file {name}" if text is None else f"left {name}, which should be gone"
+            if text is not None:
+                return f"left {name}, which should be gone"
+            return f"left no file {name}, {_in_its_place(example, execution)}"
         if isinstance(expected, str) and text is not None:
             # The csv module ends its lines with CRLF, which nobody types into an example.
             written, wanted = (each.replace("\r\n", "\n").rstrip() for each in (text, expected))
@@ -88,6 +90,13 @@ def _wrong_file(example: Example, execution: Execution) -> str | None:
         how = "deleted" if execution.changed_files[lost] is None else "overwrote"
         return f"{how} {lost}, which files_after does not name"
     return None
+
+
+def _in_its_place(example: Example, execution: Execution) -> str:
+    if made := [name for name in execution.created if name not in example.get("files_after", {})]:
+        return f"but made {', '.join(made[:5])}"
+    gone = [name for name, text in execution.changed_files.items() if text is None]
+    return f"and deleted {', '.join(gone[:5])}" if gone else "and made no other"
 
 
 def worth_showing_from(one: str, other: str) -> int:

@@ -12,8 +12,8 @@ from agent.core.checks import Example
 from agent.core.errors import UsageError
 from agent.core.events import Event
 from agent.core.text import one_line, readable_json
+from agent.data.files import read_text
 from agent.machines.generate.examples import read_examples_file
-from agent.machines.shared.files import read_text
 
 _DEFAULTS: dict[str, object] = {
     "args": [],

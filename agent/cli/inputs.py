@@ -11,7 +11,7 @@ from typing import Any, BinaryIO, TypeVar
 import typer
 
 from agent.core.errors import UsageError
-from agent.machines.shared.files import as_text, read_bytes, read_stream
+from agent.data.files import as_text, read_bytes, read_stream
 
 T = TypeVar("T")
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 from functools import wraps
 from pathlib import Path
 from types import GenericAlias
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Option
 
@@ -18,6 +18,7 @@ RUN = f"{MODEL} seed no_log"
 CHECKED = "judge_model require no_sandbox"
 SCRIPT = "script_check inputs packages network"
 CHARACTER = "world lore character player"
+READING = "encoding locale totals"
 MESSAGES = "quiet debug"
 RESULT = f"json events {MESSAGES}"
 
@@ -29,6 +30,9 @@ class Flags:
     output: Path | None = option(
         "FILE", "Write an accepted result here.", short="-o", readable=False
     )
+    encoding: str | None = option("NAME", "Of the data, such as cp1250. Default: detected.")
+    locale: str | None = option("NAME", "Settles 03/04/2025 and 1.250: en_US, en_GB, de_DE.")
+    totals: Literal["stop", "skip", "keep"] = option(None, "For a row that is a total.", "stop")
     jobs: int | None = option(
         "N",
         "Lines or files at once. Default: 4; 1 on the embedded model.",
@@ -42,6 +46,12 @@ class Flags:
     events: bool = option(None, "Print each event as a line of JSON.", False)
     quiet: bool = option(None, "Only errors and warnings on stderr.", False, short="-q")
     debug: bool = option(None, "Show tracebacks and rejected candidates.", False)
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        """The fields of a request that say how its files are written."""
+        given = {"encoding": self.encoding, "locale": self.locale, "totals": self.totals}
+        return {name: value for name, value in given.items() if value not in (None, "stop")}
 
     def threads(self, is_embedded: bool) -> int:
         """The embedded engine takes requests in turn, and waiting counts towards a run's time."""

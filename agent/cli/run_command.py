@@ -2,7 +2,7 @@
 
 import sys
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -43,6 +43,14 @@ class Command:
         self.listen: Emit = discard
         self.outcome = Outcome(status="error")
         self.is_script = self._can_be_resumed = False
+        self._script_file: Path | None = None
+
+    def save_script_to(self, path: Path, others: Sequence[Path]) -> None:
+        """For retry's --save. `others` are the files that it must not replace."""
+        if any(path.resolve() == each.resolve() for each in others):
+            raise UsageError(f"--save would replace {path}, which this run uses; name another file")
+        output.check_destination(path, "--save")
+        self._script_file = path.absolute()
 
     def perform(self, name: str, request: "MachineInput", record: "Record | None" = None) -> None:
         from agent.core.machine import Job
@@ -110,11 +118,18 @@ class Command:
             except OSError as error:
                 cause = f"cannot write {flags.output}: {error.strerror}; the result is on stdout"
                 outcome = replace(outcome, status=UsageError.status, error=cause)
+        if self._script_file and outcome.status == "success":
+            try:
+                output.write_result(self._script_file, outcome.details["script"], executable=True)
+                self.display.say(f"wrote {self._script_file.name}")
+            except OSError as error:
+                cause = f"cannot write {self._script_file}: {error.strerror}; choose another --save"
+                outcome = replace(outcome, status=UsageError.status, error=cause)
         if flags.events or flags.json:
             told = outcome.to_dict()
             output.print_json(event("final", **told) if flags.events else told)
         elif outcome.result is not None and not is_saved:
-            output.print_result(outcome.result)
+            output.print_result(outcome.result, is_table=outcome.details.get("is_table", False))
         self.outcome = outcome
         return is_saved
 

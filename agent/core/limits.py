@@ -1,6 +1,6 @@
 """The caps on one job."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 MIB = 1 << 20
 
@@ -14,3 +14,12 @@ class Limits:
     folder_size: int = 256 * MIB
     folder_entries: int = 5000
     output: int = 4 * MIB  # for each of stdout and stderr, and for the files read back
+
+    def for_data(self, size: int) -> "Limits":
+        """SQLite sorts on disk, and a query's result may be as large as its data."""
+        return replace(
+            self,
+            file_size=self.file_size + 4 * size,
+            folder_size=self.folder_size + 8 * size,
+            output=min(self.output + 4 * size, 128 * MIB),
+        )

@@ -29,7 +29,7 @@ class LocalOptions:
     )
     tool: Callable[[str], object] | None = None
     validate: Callable[[str], object] | None = None  # a pydantic model's, for retry's answer
-    data: Path | IO[bytes] | None = None  # retry's, in place of the request's
+    data: Sequence[Path | IO[bytes]] = ()  # retry's files and folders, in place of the request's
     script_check: Sequence[str] = option(
         "CMD",
         "Runs in the sandbox beside script.py, and must exit 0. Repeatable.",
@@ -62,6 +62,7 @@ class LocalOptions:
     streams: bool = False  # whether somebody reads a reply as it comes
 
     ask: Callable[[Any], object] | None = None  # answers a graph's interrupt
+    asks_only_of_rules: bool = False  # for generate, on a terminal without --ask
     ask_key: Callable[[str], str] | None = None
     ask_consent: Callable[[str], None] = lambda _: None  # raises to refuse
     around_user_code: Callable[[], AbstractContextManager[object]] = nullcontext

@@ -100,6 +100,7 @@ class SandboxResources:
     packages: Packages | None = None
     network: bool = False
     imported: frozenset[str] = frozenset()  # by the user's script, so such a sample is no data
+    lent: tuple[str, ...] = ()  # modules of agentsm's own environment, which read a format
 
     @property
     def modules(self) -> frozenset[str]:
@@ -142,6 +143,7 @@ class SandboxJob:
     traced: Sequence[str] = ()  # copies of one script, whose lines are noted as they run
     with_pytest: bool = False
     with_programs: bool = False  # the system's, and those of the user's packages
+    readable: Sequence[Path] = ()  # large files that stay where they are. They raise its caps
 
 
 @dataclass(frozen=True)

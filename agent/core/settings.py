@@ -29,7 +29,10 @@ class Settings:
     profile: ProfileName | None = option(None, "How far to trust the model. Default: by its size.")
     max: int | None = option("N", "The most attempts. Default: 5.", ge=1, le=MAX_ATTEMPTS)
     timeout: float | None = option(
-        "SECONDS", "For the whole run. Default: 120; 600 on the embedded model.", gt=0, le=1_000_000
+        "SECONDS",
+        "For the whole run. Default: 120; on the embedded model, 600 for each of --max.",
+        gt=0,
+        le=1_000_000,
     )
     max_tokens: int | None = option("N", "A token budget for the whole run.", ge=1)
     seed: int | None = option("N", "Makes sampling repeatable.")

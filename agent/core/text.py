@@ -40,6 +40,10 @@ def one_line(text: str, limit: int = 300) -> str:
     return clip(" ".join(text.split()), limit)
 
 
+def words_of(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text.lower()))
+
+
 def size_text(size: float) -> str:
     return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
 

@@ -24,9 +24,9 @@ class Choice:
     url: str | None = None
     instance: "BaseChatModel | None" = field(default=None, repr=False)
 
-    @property
-    def default_timeout(self) -> float:
-        return 600 if self.kind == "embedded" else 120
+    def default_timeout(self, attempts: int) -> float:
+        """On two cores, one attempt of the embedded model can take several minutes."""
+        return 600 * attempts if self.kind == "embedded" else 120
 
     @property
     def default_profile(self) -> ProfileName:

@@ -17,7 +17,10 @@ from agent.store.history import full_id, recent_runs
 from agent.store.record import PreviousRun
 
 # What a stored request may note of the local options that its run began with.
-_NOTED = ("run", "check", "script_check", "file", "data_file", "inputs", "packages", "network")
+_NOTED = (
+    *("run", "check", "script_check", "file", "data_file", "data_files"),
+    *("inputs", "packages", "network"),
+)
 
 
 def run_to_resume(start: str | None, with_more_attempts: bool) -> str:

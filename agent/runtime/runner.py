@@ -14,7 +14,7 @@ from agent.core.local_options import LocalOptions
 from agent.core.machine import Build, Job, Machine, Run, RunSpec, Update
 from agent.core.outcome import Outcome, meets
 from agent.core.protocols import Memory, SandboxResources
-from agent.core.settings import Settings
+from agent.core.settings import DEFAULT_ATTEMPTS, Settings
 from agent.core.tracing import Tracing
 from agent.models.choice import choose
 from agent.models.client import ChatClient
@@ -47,7 +47,8 @@ class Runner(Run):
         choice = choose(settings)
         self.is_embedded = choice.kind == "embedded"
         judge = settings.judge_model and choose(Settings(model=settings.judge_model).over(settings))
-        timeout = max(each.default_timeout for each in (choice, judge or choice))
+        attempts = settings.max or DEFAULT_ATTEMPTS
+        timeout = max(each.default_timeout(attempts) for each in (choice, judge or choice))
         self.budget = Budget(settings.timeout or timeout, settings.max_tokens)
         self.model = ChatClient(
             choice, settings, self.budget, self.emit, self._tracing, local.ask_key

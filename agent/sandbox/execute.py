@@ -30,7 +30,6 @@ def execute(
 ) -> Execution:
     extra = extra or SandboxResources()
     given = {name: file.text for name, file in extra.input_files.items()} | dict(job.files)
-    packages = extra.packages.folder if extra.packages else None
     with ExitStack() as cleanup:
         root = Path(tempfile.mkdtemp(prefix="agentsm-")).resolve()
         cleanup.callback(scratch_folder.remove, root)
@@ -39,7 +38,7 @@ def execute(
         scratch_folder.fill(scratch, given)
         for name, file in extra.input_files.items():
             os.utime(scratch / name, (file.modified, file.modified))
-        access = Access(notes, _readable(job, packages), extra.network)
+        access = Access(notes, _readable(job, extra), extra.network)
         confinement = backend(root, scratch, cleanup, access)
 
         ours = theirs = None
@@ -48,7 +47,7 @@ def execute(
         traced = [str(scratch / name) for name in job.traced]
         env = _variables(job, root, scratch)
         observing = str(notes), env, traced, extra.network, theirs and theirs.fileno()
-        python = interpreter.make_environment(root, job, packages, observing)
+        python = interpreter.make_environment(root, job, extra, observing)
 
         lifeline, _held_open = _pipe(cleanup)
         report_reader, report_writer = _pipe(cleanup)
@@ -111,10 +110,10 @@ def execute(
         )
 
 
-def _readable(job: SandboxJob, packages: Path | None) -> tuple[Path, ...]:
+def _readable(job: SandboxJob, extra: SandboxResources) -> tuple[Path, ...]:
     paths = [*map(Path, interpreter.PROGRAM_PATHS)] if job.with_programs else []
-    paths += interpreter.pytest_paths() if job.with_pytest else ()
-    return (*paths, packages) if packages else tuple(paths)
+    paths += [*interpreter.lent_paths(job, extra), *job.readable]
+    return (*paths, extra.packages.folder) if extra.packages else tuple(paths)
 
 
 def _variables(job: SandboxJob, root: Path, scratch: Path) -> dict[str, str]:
@@ -122,6 +121,7 @@ def _variables(job: SandboxJob, root: Path, scratch: Path) -> dict[str, str]:
     return {
         "HOME": str(scratch),
         "USER": "user",
+        "SQLITE_TMPDIR": str(scratch),
         "PATH": os.pathsep.join(folders),
         # With a thread for each core, NumPy would pass the memory cap as it is imported.
         "OPENBLAS_NUM_THREADS": "1",

@@ -8,7 +8,7 @@ import sysconfig
 from functools import cache
 from pathlib import Path
 
-from agent.core.protocols import SandboxJob
+from agent.core.protocols import SandboxJob, SandboxResources
 
 _SYSTEM_PATHS = (
     "/lib",
@@ -43,22 +43,29 @@ def readable_paths() -> tuple[Path, ...]:
     return tuple(dict.fromkeys(path for path in paths if path.exists()))
 
 
+def lent_paths(job: SandboxJob, extra: SandboxResources) -> tuple[Path, ...]:
+    """Our own copies of the modules that the job needs."""
+    return _paths_of(extra.lent + (_PYTEST_MODULES if job.with_pytest else ()))
+
+
 @cache
-def pytest_paths() -> tuple[Path, ...]:
-    """Our own copy of pytest, and what it imports."""
-    specs = filter(None, map(importlib.util.find_spec, _PYTEST_MODULES))
+def _paths_of(modules: tuple[str, ...]) -> tuple[Path, ...]:
+    specs = filter(None, map(importlib.util.find_spec, modules))
     origins = (Path(str(spec.origin)).resolve() for spec in specs)
     paths = [path.parent if path.stem == "__init__" else path for path in origins]
     # Some read their own version from their metadata.
     return (*paths, *(each for p in paths for each in p.parent.glob(f"{p.name}-*.dist-info")))
 
 
-def make_environment(root: Path, job: SandboxJob, packages: Path | None, observing: object) -> Path:
+def make_environment(
+    root: Path, job: SandboxJob, extra: SandboxResources, observing: object
+) -> Path:
     """Makes `root` a virtual environment with only those packages, and returns its interpreter.
 
     Unlike `python -S`, this keeps `exit()` and holds for child processes too. `observing` holds
     the arguments of `observer.start`.
     """
+    packages = extra.packages.folder if extra.packages else None
     (root / "bin").mkdir()
     for name in ("python", "python3"):
         (root / "bin" / name).symlink_to(base_python())
@@ -74,11 +81,11 @@ def make_environment(root: Path, job: SandboxJob, packages: Path | None, observi
     ]
     if packages:
         lines.append(f"import site; site.addsitedir({str(packages)!a})")
-    if job.with_pytest:
-        (root / "pytest").mkdir()
-        for path in pytest_paths():
-            (root / "pytest" / path.name).symlink_to(path)
-        lines.append(f"import sys; sys.path.append({str(root / 'pytest')!a})")
+    if lent := lent_paths(job, extra):
+        (root / "lent").mkdir()
+        for path in lent:
+            (root / "lent" / path.name).symlink_to(path)
+        lines.append(f"import sys; sys.path.append({str(root / 'lent')!a})")
     (site / "agentsm.pth").write_text("\n".join(lines) + "\n", "ascii")
     if job.with_programs:
         _add_programs(root / "bin", packages)

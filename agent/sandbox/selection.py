@@ -83,7 +83,9 @@ class LocalSandbox:
         self.ensure_ready()
         backend = unconfined if self._unconfined else platform_backends()[str(self._name)]
         seconds = min(job.seconds, self._budget.seconds_left())
-        limits = replace(Limits(), seconds=seconds)
+        files = (file for path in job.readable for file in (path, *path.rglob("*")))
+        size = sum(file.stat().st_size for file in files)
+        limits = replace(Limits(), seconds=seconds).for_data(size)
         try:
             execution = execute(job, backend, limits, self.resources)
         except OSError as error:

@@ -135,9 +135,7 @@ class Record:
         changes = {"status": outcome.status, "outcome": _json(told)}
         if outcome.status == "success":
             request = without_keys(self.spec.request)
-            bulk = {
-                name: clip(request[name], texts.LARGE) for name in self.spec.bulk if request[name]
-            }
+            bulk = {name: texts.clipped(request[name]) for name in self.spec.bulk if request[name]}
             changes["request"] = json.dumps(request | bulk)
         self._save(**changes)
         if outcome.status == "success" and self.keeps != "nothing":

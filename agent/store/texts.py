@@ -8,6 +8,7 @@ from typing import Any
 import peewee
 
 from agent.core.errors import StoreError
+from agent.core.text import clip
 from agent.store.tables import StoredText, StoredTextUse
 
 LARGE = 10_000  # characters
@@ -18,12 +19,19 @@ def put_apart(
     database: peewee.Database, run_id: str, request: dict[str, Any], names: Iterable[str]
 ) -> dict[str, Any]:
     digests = {}
-    for name in (name for name in names if len(request.get(name) or "") > LARGE):
+    for name in (name for name in names if len(str(request.get(name) or "")) > LARGE):
         text = json.dumps(request[name])
         digests[name] = digest = hashlib.sha256(text.encode()).hexdigest()
         StoredText.insert(digest=digest, text=text).on_conflict_ignore().execute(database)
         StoredTextUse.insert(run=run_id, digest=digest).execute(database)
     return request | dict.fromkeys(digests) | ({_KEY: digests} if digests else {})
+
+
+def clipped(value: Any) -> Any:
+    """What is kept of a text, or of files by name, once its run is accepted."""
+    if isinstance(value, dict):
+        return {name: clipped(each) for name, each in value.items()}
+    return clip(value, LARGE)
 
 
 def put_back(database: peewee.Database, request: dict[str, Any]) -> dict[str, Any]:

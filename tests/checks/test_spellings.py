@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agent.checks.spellings import Document
-from agent.machines.retry.data import data_of_text
+from agent.data.sources import source_of_text
 from agent.machines.retry.document import document_text
 from tests import ROOT
 
@@ -107,7 +107,7 @@ def test_the_benchmarks_right_answers_can_be_found(folder):
     cases = ROOT / "benchmarks/data" / folder / "documents.jsonl"
     for line in cases.read_text("utf-8").splitlines():
         case = json.loads(line)
-        document = Document(document_text(data_of_text(case["document"])))
+        document = Document(document_text(source_of_text(case["document"])))
         for name, value in case["answer"].items():
             if not isinstance(value, bool | None) and name not in ("mood", "tone"):
                 assert document.find(value[0] if isinstance(value, list) else value), case["id"]

@@ -21,8 +21,8 @@ def bench(
     tasks: Annotated[
         str | None,
         typer.Argument(
-            help="Your JSON Lines file or folder, or ours: files, shell, functions or problems. "
-            "Default: a few of each."
+            help="Your JSON Lines file or folder, or ours: files, joins, databases, tables, "
+            "shell, functions or problems. Default: a few of each."
         ),
     ] = None,
     limit: Annotated[
@@ -50,14 +50,18 @@ def bench(
     if flags.json:
         print_json({"totals": totals(scores), "tasks": scores})
         return
-    rows = [("TASKS", "SOLVED", "WRONG BUT ACCEPTED", "TOKENS EACH", "SECONDS EACH")] + [
+    heads = ("TASKS", "SOLVED", "WRONG BUT ACCEPTED", "TOKENS EACH", "SECONDS EACH", "ONE REPLY")
+    rows = [heads] + [
         (
             name,
             f"{t['right']} of {t['tasks']}",
             t["wrong"],
             f"{t['tokens']:,}",
             f"{t['seconds']:.0f}",
+            f"{t['unchecked_right']} of {t['tasks']}" if "unchecked_right" in t else "",
         )
         for name, t in totals(scores).items()
     ]
-    print_result("\n".join("{:<11}{:<11}{:<20}{:<13}{}".format(*row) for row in rows))
+    print_result(
+        "\n".join("{:<11}{:<11}{:<20}{:<13}{:<14}{}".format(*row).rstrip() for row in rows)
+    )

@@ -1,5 +1,6 @@
 """`agentsm generate`."""
 
+import sys
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -17,7 +18,14 @@ from agent.core.outcome import Outcome
 _EXAMPLE = "Create a Python CLI that converts temperatures between Celsius and Fahrenheit."
 
 
-@options.shared("output best_effort", options.SCRIPT, options.RUN, options.CHECKED, options.RESULT)
+@options.shared(
+    "output best_effort",
+    options.SCRIPT,
+    options.READING,
+    options.RUN,
+    options.CHECKED,
+    options.RESULT,
+)
 def generate(
     flags: options.Flags,
     requirements: Annotated[
@@ -58,6 +66,7 @@ def generate(
 
     with command.running(summarise, "--example 'ARGS => OUTPUT' or --test FILE.py"):
         from agent.cli.examples_file import ExamplesFile
+        from agent.core.validation import validated
         from agent.machines.generate.machine import GenerateRequest
 
         if ask and not inputs.on_terminal():
@@ -72,8 +81,11 @@ def generate(
             saved = ExamplesFile(save_examples, command.display)
             saved.add(checks["examples"])
             command.listen = saved.listen
-        if ask:
-            command.local = replace(command.local, ask=partial(ask_which, command.display))
+        if ask or (inputs.on_terminal() and sys.stderr.isatty()):
+            asking = partial(ask_which, command.display)
+            command.local = replace(command.local, ask=asking, asks_only_of_rules=not ask)
         start = inputs.read_source(old) if old else None
-        request = GenerateRequest(input=text, start=start, keep_behaviour=keep_behaviour, **checks)
-        command.perform("generate", request)
+        fields = {"input": text, "start": start, "keep_behaviour": keep_behaviour, **checks}
+        command.perform(
+            "generate", validated(GenerateRequest, fields | flags.reading, "the options")
+        )

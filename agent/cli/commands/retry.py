@@ -34,14 +34,21 @@ class SignedTaskCommand(TyperCommand):
         return super().parse_args(ctx, args)
 
 
-@options.shared("check output jobs best_effort", options.RUN, options.CHECKED, options.RESULT)
+@options.shared(
+    "check output jobs best_effort", options.READING, options.RUN, options.CHECKED, options.RESULT
+)
 def retry(
     flags: options.Flags,
     task: Annotated[
         str | None, typer.Argument(help="Arithmetic, a word problem or any task. - reads stdin.")
     ] = None,
     input: Annotated[
-        list[Path] | None, typer.Option(metavar="FILE", help="Data for the task. - reads stdin.")
+        list[Path] | None,
+        typer.Option(metavar="PATH", help="Data: a file or a folder; - is stdin. Repeatable."),
+    ] = None,
+    save: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.py", help="Keep the query as a script.", readable=False),
     ] = None,
     schema: Annotated[
         list[str] | None,
@@ -80,25 +87,29 @@ def retry(
             "input": inputs.main_text(task, "What is the task?", "2+2"),
             "judge": judge,
             "fail_rate": fail_rate,
+            **flags.reading,
         }
 
     if each:
-        if input or flags.events or flags.best_effort:
-            raise UsageError("--each takes no --input, --events or --best-effort; drop that flag")
+        if input or save or flags.events or flags.best_effort:
+            raise UsageError("--each takes no --input, --save, --events or --best-effort; drop it")
         _run_for_each(
             replace(flags, local=replace(flags.local, run=inputs.run_command(run))), each, fields()
         )
     command = Command(flags)
     with command.running(summarise, how_to_check="--check CMD"):
+        from agent.core.validation import validated
         from agent.machines.retry.machine import RetryRequest
 
         if flags.jobs:
             raise UsageError("--jobs is for several files; add --each GLOB, or drop it")
-        path = inputs.only_one(input, "--input", "join the files, or use --each GLOB")
-        data = inputs.stdin() if path == Path("-") else path
+        inputs.one_reader_of_stdin(task, *(input or ()))
+        data = [inputs.stdin() if path == Path("-") else path for path in input or ()]
         command.local = replace(command.local, run=inputs.run_command(run), data=data)
-        inputs.one_reader_of_stdin(task, path)
-        command.perform("retry", RetryRequest.model_validate(fields()))
+        if save:
+            command.save_script_to(save, [*(input or ()), *filter(None, [flags.output])])
+        request = validated(RetryRequest, fields() | {"script": bool(save)}, "the options")
+        command.perform("retry", request)
 
 
 def _read_schema(given: str) -> Any:

@@ -1,7 +1,10 @@
 """Where results and errors go."""
 
+import csv
+import io
 import json
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -12,16 +15,38 @@ from agent.core.errors import UsageError
 from agent.core.text import as_output, encode, printable
 
 _SHEBANG = "#!/usr/bin/env python3\n"
+_MAX_ROWS = 1000  # more are slow to lay out
 
 
 def print_error(message: str) -> None:
     print(f"error: {printable(' '.join(message.splitlines()))}", file=sys.stderr, flush=True)
 
 
-def print_result(result: str) -> None:
-    """Byte for byte, unless a terminal would act on it."""
+def print_result(result: str, *, is_table: bool = False) -> None:
+    """Byte for byte, unless a terminal would act on it. There, CSV is laid out as a table."""
     text = as_output(result)
-    _write_stdout(encode(printable(text) if sys.stdout.isatty() else text))
+    if sys.stdout.isatty():
+        text = printable(text)
+        text = _as_table(text) if is_table and text.count("\n") <= _MAX_ROWS else text
+    _write_stdout(encode(text))
+
+
+def _as_table(text: str) -> str:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    header, *rows = csv.reader(io.StringIO(text))
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for title, *cells in zip(header, *rows, strict=True):
+        is_numbers = all(re.fullmatch(r"[-\d.]*", cell) for cell in cells)
+        table.add_column(Text(title), justify="right" if is_numbers else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*map(Text, row))
+    with (console := Console()).capture() as captured:
+        console.print(table)
+    return captured.get()
 
 
 def print_json(value: object) -> None:

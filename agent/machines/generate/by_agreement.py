@@ -73,6 +73,7 @@ def _rank(state: GenerateState, context: Context) -> Ranking:
             source=each["source"],
             behaviour=steady_behaviour(each["source"]),
             mended=each.get("mended", []),
+            query=each.get("query", ""),
         )
         for each in state["survivors"] + [p for p in state["programs"] if not p["fault"]]
         if not run(each["source"]).faults

@@ -2,14 +2,16 @@
 
 from functools import cache
 
+from agent.checks.running import input_of
 from agent.core.checks import Candidate, run_checks
 from agent.core.context import Context
-from agent.machines.generate.checks import all_checks
+from agent.machines.generate.checks import all_checks, broken_csv
 from agent.machines.generate.comparison import compare
 from agent.machines.generate.echoes import looks_like_an_echo
 from agent.machines.generate.hard_coding import hard_coding
 from agent.machines.generate.ranking import Ranking, closest
-from agent.machines.generate.state import GenerateState
+from agent.machines.generate.rules import weigh
+from agent.machines.generate.state import GenerateState, Survivor
 from agent.machines.generate.trials import Trial, try_out
 
 
@@ -24,7 +26,10 @@ def rank_by_checks(state: GenerateState, context: Context) -> Ranking:
         if not trial.faults and state["invocations"]:
             trial.faults += try_out(context.runs, source, state["invocations"]).faults
         given = [*examples, *state["invocations"]]
-        if not trial.faults and (fault := hard_coding(source, given, test, requirements, context)):
+        if not trial.faults and (
+            fault := hard_coding(source, given, test, requirements, context)
+            or broken_csv(source, state, context)
+        ):
             trial.faults.append(fault)
         return trial
 
@@ -38,13 +43,32 @@ def rank_by_checks(state: GenerateState, context: Context) -> Ranking:
         return closest(trials)
     if context.samples == 1:
         return Ranking(check(passing[0]), "examples", settled=True, tried=trials)
-    found = compare(state, context, passing, lambda source: not check(source).faults)
+    given = [*map(input_of, examples)]  # the user may have answered for a rule's input
+    rules = [each for each in state.get("rules", ()) if each["invocation"] not in given]
+    findings = weigh(rules, passing, context)
+    if findings.dispute:
+        return Ranking(
+            check(findings.kept[0]),
+            error=findings.dispute,
+            survivors=[
+                Survivor(source=each["source"], behaviour=None, mended=each.get("mended", []))
+                for each in [*state["survivors"], *state["programs"]]
+                if each["source"] in passing
+            ],
+            question=findings.question,
+            tried=trials,
+            passes_examples=True,
+            unshown=findings.unshown,
+        )
+    found = compare(state, context, findings.kept, lambda source: not check(source).faults)
     is_echo = looks_like_an_echo(found.best, examples, test, requirements)
     return Ranking(
         check(found.best),
         "examples",
-        settled=found.allies >= 2 and found.allies > found.rivals and not is_echo,
+        settled=found.allies > max(1, found.rivals) and not (is_echo or findings.unshown),
         comparison=found,
-        question=found.question,
+        question=found.question if context.asks else None,
         tried=trials,
+        passes_examples=True,
+        unshown=findings.unshown,
     )

@@ -1,5 +1,6 @@
 """The checks that a run's scripts must pass."""
 
+import csv
 import re
 from collections.abc import Iterator
 
@@ -11,10 +12,10 @@ from agent.core.checks import Check, Invocation
 from agent.core.context import Context
 from agent.core.text import one_line
 from agent.machines.generate.calls import calls_for_comparison
-from agent.machines.generate.data.inputs import MAX_RUNS, read_data
-from agent.machines.generate.data.probes import data_probes
+from agent.machines.generate.data.inputs import MAX_RUNS, data_of, read_data
+from agent.machines.generate.data.probes import WITH_A_COMMA, data_probes
 from agent.machines.generate.state import GenerateState
-from agent.machines.generate.variations import vary_invocations
+from agent.machines.generate.variations import PROBE_SECONDS, vary_invocations
 
 _OPTION = re.compile(r"--?[A-Za-z][\w-]*")
 
@@ -55,6 +56,25 @@ def old_behaviour(state: GenerateState, context: Context) -> Unchanged | None:
     asked = [input_of(each) for each in state["examples"]]
     inputs = {name: each for name, each in inputs.items() if each not in asked}
     return Unchanged(old, inputs | calls_for_comparison(state["test"]))
+
+
+def broken_csv(source: str, state: GenerateState, context: Context) -> str | None:
+    """Where the examples print CSV, a comma in the data must not add a cell."""
+    outputs = [each["stdout"] or "" for each in state["examples"] if not each["exit_code"]]
+    widths = {width for each in outputs for width in _widths(each)}
+    is_asked = re.search(r"(?i)\b(print|write|output)s? (an? |it as )?csv", state["requirements"])
+    if not is_asked or len(widths) != 1 or widths == {1} or context.resources.network:
+        return None
+    probes = data_probes(data_of(state, context.resources.data), state["requirements"])
+    if not (probe := probes.get(WITH_A_COMMA)):
+        return None
+    execution = run_invocation(context.runs, source, probe, PROBE_SECONDS)
+    is_broken = not execution.exit_code and len(_widths(execution.stdout)) > 1
+    return f"with {WITH_A_COMMA}, it prints rows of different widths" if is_broken else None
+
+
+def _widths(text: str) -> set[int]:
+    return {len(row) for row in csv.reader(text[:100_000].replace("\0", "").splitlines()) if row}
 
 
 def _without_new_options(given: Invocation, old: str) -> Iterator[Invocation]:

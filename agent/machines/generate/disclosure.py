@@ -7,7 +7,6 @@ from agent.checks.coverage import lines_note, uncovered_lines
 from agent.checks.running import transcript
 from agent.checks.unchanged import told
 from agent.core.checks import Candidate, run_checks
-from agent.core.context import Context
 from agent.core.events import event
 from agent.core.protocols import Sandbox
 from agent.core.text import clip
@@ -15,13 +14,14 @@ from agent.machines.generate.checks import given_checks, old_behaviour
 from agent.machines.generate.comparison import Dispute
 from agent.machines.generate.echoes import ECHO_WARNING, looks_like_an_echo
 from agent.machines.generate.ranking import Ranking
-from agent.machines.generate.state import GenerateState
+from agent.machines.generate.state import GenerateContext, GenerateState
+from agent.machines.generate.tables import table_job
 from agent.machines.generate.trials import try_out
 
 _MAX_SHOWN = 3
 
 
-def disclose(ranking: Ranking, state: GenerateState, context: Context) -> dict[str, Any]:
+def disclose(ranking: Ranking, state: GenerateState, context: GenerateContext) -> dict[str, Any]:
     source, comparison = ranking.trial.source, ranking.comparison
 
     def say(kind: Literal["note", "warning"], message: str) -> None:
@@ -33,12 +33,22 @@ def disclose(ranking: Ranking, state: GenerateState, context: Context) -> dict[s
 
     for run in transcript(ranking.trial.runs):
         context.emit(event("run", attempt=state["attempts"], **run))
+    written = comparison.written if comparison else source
+    chosen = next(
+        each for each in [*state["programs"], *state["survivors"]] if each["source"] == written
+    )
+    widened = ["changed int to float, for numbers with decimals"] if written != source else []
+    query = chosen.get("query")
     details: dict[str, Any] = {
-        "mended": _mends(ranking, state),
-        "uncovered_lines": uncovered_lines(source, context.runs, check),
+        "mended": [*chosen.get("mended", []), *widened],
+        # Around a query, the lines are agentsm's own.
+        "uncovered_lines": [] if query else uncovered_lines(source, context.runs, check),
         "disputes": [*comparison.disputes] if comparison else [],
         "crashes": [*comparison.crashes] if comparison else [],
     }
+    if query and (job := table_job(state, context)):
+        details["program"] = query
+        job.report(query, context)
     if old := old_behaviour(state, context):
         before, after = old.old.splitlines(), source.splitlines()
         diff = difflib.unified_diff(before, after, "yours", "changed", lineterm="")
@@ -65,14 +75,6 @@ def disclose(ranking: Ranking, state: GenerateState, context: Context) -> dict[s
     if looks_like_an_echo(source, state["examples"], state["test"], state["requirements"]):
         say("warning", ECHO_WARNING)
     return details
-
-
-def _mends(ranking: Ranking, state: GenerateState) -> list[str]:
-    source = ranking.trial.source
-    written = ranking.comparison.written if ranking.comparison else source
-    scripts = [*state["programs"], *state["survivors"]]
-    mended = next(each.get("mended", []) for each in scripts if each["source"] == written)
-    return [*mended, *["changed int to float, for numbers with decimals"] * (written != source)]
 
 
 def _told(dispute: Dispute) -> str:

@@ -1,17 +1,18 @@
 """Plans one batch of scripts for a job on data: what the model is shown, and what code adds."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from agent.core.context import Context
 from agent.core.source import imported_packages, parse
-from agent.machines.generate.data.formats import Lines
+from agent.data.texts.formats import Lines
 from agent.machines.generate.data.inputs import data_of
 from agent.machines.generate.data.opening import write_opening, write_steps
-from agent.machines.generate.finishing import finishing
+from agent.machines.generate.finishing import finishing, with_tidy_imports
 from agent.machines.generate.recipes import nearest_recipes
+from agent.machines.generate.renaming import renaming_of
 from agent.machines.generate.script_header import with_dependencies
-from agent.machines.generate.state import GenerateState
+from agent.machines.generate.state import GenerateState, Rule
 from agent.machines.shared.autofix import Fixes
 
 _NEAREST = 3  # recipes that take turns; a batch sees one
@@ -19,11 +20,14 @@ _NEAREST = 3  # recipes that take turns; a batch sees one
 
 @dataclass(frozen=True)
 class Draft:
-    values: dict[str, Any] = field(default_factory=lambda: {"reading": None, "recipe": None})
+    values: dict[str, Any] = field(
+        default_factory=lambda: dict.fromkeys(("reading", "recipe", "renames"))
+    )
     fixes: Fixes = field(default_factory=dict)
+    is_a_function: bool = False  # whether the model writes only that, and a fix adds the rest
 
 
-def draft_for(state: GenerateState, context: Context, batch: int) -> Draft:
+def draft_for(state: GenerateState, context: Context, batch: int, stressed: list[Rule]) -> Draft:
     def with_header(source: str) -> str:
         packages = context.resources.packages
         needed = list(packages.requirements) if packages else []
@@ -32,8 +36,20 @@ def draft_for(state: GenerateState, context: Context, batch: int) -> Draft:
                 needed.remove(tool)
         return with_dependencies(source, needed, state.get("start") or "")
 
-    draft = _for_the_data(state, context, batch)
-    return Draft(draft.values, {**draft.fixes, "set the PEP 723 header": with_header})
+    draft = _for_renaming(state, context, batch) or _for_the_data(state, context, batch)
+    fixes = {**draft.fixes, "set the PEP 723 header": with_header}
+    return replace(draft, values=draft.values | {"stressed": stressed}, fixes=fixes)
+
+
+def _for_renaming(state: GenerateState, context: Context, batch: int) -> Draft | None:
+    """Every third batch writes a whole script, since a name may depend on the other files."""
+    is_plain = state["test"] is None and not (state.get("start") or context.model.profile.repairs)
+    renaming = is_plain and batch % 3 and renaming_of(state["examples"], state["requirements"])
+    if not renaming:
+        return None
+    values = Draft().values | {"renames": renaming.asserts()}
+    fixes = {"added the code that moves the files": renaming.script}
+    return Draft(values, fixes | {"tidied the imports": with_tidy_imports}, is_a_function=True)
 
 
 def _for_the_data(state: GenerateState, context: Context, batch: int) -> Draft:

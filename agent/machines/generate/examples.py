@@ -16,7 +16,7 @@ from agent.core.errors import UsageError
 from agent.core.limits import MIB, Limits
 from agent.core.text import one_line
 from agent.core.validation import validated
-from agent.machines.shared.files import as_text, read_bytes
+from agent.data.files import as_text, read_bytes
 
 MAX_EXAMPLES = 1000
 _QUOTED_OR_MARK = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|(=>)|(?<!\S)(<)""", re.DOTALL)

@@ -7,7 +7,8 @@ import tokenize
 from collections.abc import Iterator
 
 from agent.core.source import parse
-from agent.machines.generate.data.inputs import Data, words_of
+from agent.core.text import words_of
+from agent.machines.generate.data.inputs import Data
 from agent.machines.generate.usage_check import with_usage_check
 from agent.machines.shared.autofix import Fixes, bound_name, names_read
 from agent.machines.shared.source_edits import (
@@ -31,7 +32,7 @@ def finishing(opening: str, data: Data, requirements: str, usage: bool = True) -
         "set UTF-8": lambda source: _with_encodings(source, data),
         "ended CSV lines with LF": lambda source: _with_plain_line_ends(source, data),
         "added a usage message": lambda source: with_usage_check(source, data) if usage else source,
-        "tidied the imports": _with_tidy_imports,
+        "tidied the imports": with_tidy_imports,
     }
 
 
@@ -141,7 +142,7 @@ def _with_plain_line_ends(source: str, data: Data) -> str:
     return with_keyword(source, "lineterminator", line_end)
 
 
-def _with_tidy_imports(source: str) -> str:
+def with_tidy_imports(source: str) -> str:
     """At the top, sorted, and only those that are used."""
     tree = parse(source)
     imports = [node for node in tree.body if isinstance(node, ast.Import | ast.ImportFrom)]

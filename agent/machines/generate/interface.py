@@ -43,7 +43,7 @@ def derive_interface(
     temperature = context.model.profile.temperature if attempt else 0.0
     requirements, input_files = values["requirements"], context.resources.data
     if input_files and not trusted:
-        return None, [_on_the_input_files(input_files, requirements)]
+        return None, [on_the_input_files(input_files, requirements)]
     proposes = not (trusted or values["start"] or context.resources.network)
     if proposes and (proposed := propose_inputs(context, requirements, attempt)):
         return None, proposed
@@ -71,11 +71,11 @@ def derive_interface(
         words = [word for each in invocations for word in each["args"]] + requirements.split()
         mentioned = {word.strip("\"'`,.").removeprefix("./").partition("/")[0] for word in words}
         if "." not in words and mentioned.isdisjoint(given_names(input_files)):
-            return None, [_on_the_input_files(input_files, requirements)]
+            return None, [on_the_input_files(input_files, requirements)]
     return one_line(interface.usage), invocations or [Invocation(args=[], stdin="", files={})]
 
 
-def _on_the_input_files(input_files: Mapping[str, InputFile], requirements: str) -> Invocation:
+def on_the_input_files(input_files: Mapping[str, InputFile], requirements: str) -> Invocation:
     if len(input_files) == 1 and STDIN.search(requirements):
         return Invocation(args=[], stdin=next(iter(input_files.values())).text, files={})
     return Invocation(args=given_names(input_files), stdin="", files={})

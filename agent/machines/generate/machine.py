@@ -1,6 +1,5 @@
 """The generate machine: its request, and what a run of it is given."""
 
-import re
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -8,11 +7,12 @@ from pydantic import Field
 
 from agent.core.context import Context
 from agent.core.errors import UsageError
-from agent.core.events import warning
 from agent.core.local_options import LocalOptions
 from agent.core.machine import Machine, Run, RunSpec, main_text
 from agent.core.outcome import Evidence, Outcome
-from agent.machines.generate.input_files import is_utf16
+from agent.data.reading import Reading
+from agent.machines.generate.resources import with_files
+from agent.machines.generate.state import GenerateContext
 from agent.machines.generate.user_checks import CheckedRequest, prepare_checks
 from agent.machines.shared.arguments import check_text
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from agent.core.graph import MachineGraph
 
 
-class GenerateRequest(CheckedRequest):
+class GenerateRequest(Reading, CheckedRequest):
     input: str = main_text("requirements", "What the script must do.")
     start: str | None = Field(default=None, description="A script to repair or change.")
     keep_behaviour: bool = False
@@ -39,6 +39,9 @@ class Generate(Machine[GenerateRequest]):
 
         return build_graph()
 
+    def context(self, request: GenerateRequest, local: LocalOptions, run: Run) -> GenerateContext:
+        return run.context(GenerateContext)
+
     def run(self, request: GenerateRequest, local: LocalOptions, run: Run) -> Outcome:
         check_text(request.input, "requirements")
         if (start := request.start) is not None:
@@ -47,10 +50,17 @@ class Generate(Machine[GenerateRequest]):
         elif request.keep_behaviour:
             raise UsageError("--keep-behaviour needs a script to compare with; add --from")
         given = prepare_checks(request, start or "", local, run)
-        context = run.context(Context, checks=given.others)
+        resources = with_files(run.context(Context).resources, request)
+        run.equip(resources)
+        context = run.context(
+            GenerateContext,
+            checks=given.others,
+            reading=request,
+            asks_of_rules=local.ask is not None,
+        )
+        context = replace(context, asks=context.asks and not local.asks_only_of_rules)
         if context.require == "grounded":  # no script is, so only the level above will do
             context = replace(context, require="examples")
-        _refuse_utf16(context, request.input)
         if context.require == "computed":
             raise UsageError("only arithmetic is `computed`; for a script, use --require examples")
         if context.require == "examples" and not (given.examples or given.others):
@@ -62,14 +72,5 @@ class Generate(Machine[GenerateRequest]):
             "start": start,
             "keep_behaviour": request.keep_behaviour,
         }
-        spec = RunSpec(request.input, "checkpoints", given.stored)
+        spec = RunSpec(request.input, "checkpoints", given.stored, bulk=("files",))
         return run.execute(spec, self.graph, inputs, context)
-
-
-def _refuse_utf16(context: Context, requirements: str) -> None:
-    names = [name for name, file in context.resources.input_files.items() if is_utf16(file)]
-    if names and not re.search(r"(?i)utf-?16", requirements):
-        message = f"{names[0]} is UTF-16; save it as UTF-8, or say UTF-16 in the request"
-        if "/" not in names[0]:
-            raise UsageError(message)
-        context.emit(warning(message))  # a job on a folder may never read it

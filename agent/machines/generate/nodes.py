@@ -14,15 +14,17 @@ from agent.core.replies import without_thinking
 from agent.core.settings import DEFAULT_ATTEMPTS
 from agent.core.structured_output import Form, ask_form
 from agent.core.text import one_line
+from agent.machines.generate.batches import Batches, shown_rules
 from agent.machines.generate.checks import given_checks, old_behaviour
 from agent.machines.generate.disclosure import disclose
-from agent.machines.generate.drafts import draft_for
 from agent.machines.generate.interface import derive_interface
-from agent.machines.generate.prompting import generator_values, request_values
+from agent.machines.generate.prompting import request_values
 from agent.machines.generate.ranking import Ranking, out_of_reach
-from agent.machines.generate.state import GenerateState, has_checks
+from agent.machines.generate.resources import refuse_utf16
+from agent.machines.generate.state import GenerateContext, GenerateState, has_checks
+from agent.machines.generate.tables import runs_of, suits_a_query, table_job
 from agent.machines.generate.verification import digest_of, rank_candidates, with_opinion
-from agent.machines.shared.programs import NOT_INSTALLED, Program, sample_programs
+from agent.machines.shared.programs import NOT_INSTALLED
 
 MAX_QUESTIONS = 5
 _MAX_STALLS = 2
@@ -64,7 +66,7 @@ def _show_interface(context: Context, usage: str | None, invocations: list[Invoc
     return {"usage": usage, "invocations": invocations}
 
 
-def evaluator(state: GenerateState, context: Context) -> Update:
+def evaluator(state: GenerateState, context: GenerateContext) -> Update:
     context.sandbox.ensure_ready()
     for check in given_checks(state, context):
         check.validate(context.runs)
@@ -88,7 +90,7 @@ def evaluator(state: GenerateState, context: Context) -> Update:
         "candidate_score": -1,
         "batches": 0,
         "question": None,
-        "questions_left": MAX_QUESTIONS if context.asks else 0,
+        "questions_left": MAX_QUESTIONS if context.asks or context.asks_of_rules else 0,
     } | dict.fromkeys(
         ("result", "evidence", "error", "revised", "usage", "last_rejected", "candidate")
     )
@@ -99,12 +101,20 @@ def evaluator(state: GenerateState, context: Context) -> Update:
             "an empty script passes every --check, so that is not the evidence `examples`; "
             "add --example or --test, or require less"
         )
+    update["by_query"] = by_query = suits_a_query(state, context)
+    if job := by_query and table_job(state, context):
+        for message in job.database.notes() if not state["examples"] else ():
+            context.emit(note(message))
+    else:
+        refuse_utf16(context.resources, state["requirements"], context.emit)
     asked, start = request_values(state, context), state.get("start")
     if start:
         verdict = run_checks(given_checks(state, context), Candidate(start), context.runs)
         update["error"] = next(iter(verdict.faults), None)
     # Checks or a script make a request clear, and a small model misjudges what data makes clear.
-    if not (start or has_checks(state)) and (trusted or not context.resources.input_files):
+    if not (start or by_query or has_checks(state)) and (
+        trusted or not context.resources.input_files
+    ):
         values = asked | {"explain": trusted}
         form = ExplainedEvaluation if trusted else Evaluation
         answer = ask_form(context, form, "generate/evaluator", values, cached=True)
@@ -113,8 +123,12 @@ def evaluator(state: GenerateState, context: Context) -> Update:
             _move(context, "REQUIREMENTS_REJECTED", 0)
             error = _REJECTIONS[answer.verdict].format(f" ({reason})" if reason else "")
             return update | {"status": "rejected", "error": error}
-    if not has_checks(state):
+    if by_query and not has_checks(state):
+        update["invocations"] = runs_of(state, context)
+    elif not has_checks(state):
         update |= _show_interface(context, *derive_interface(context, asked))
+    if not by_query:
+        update["rules"] = shown_rules(state, context)
     state = cast(GenerateState, state | update)
     if state.get("keep_behaviour") and (old := old_behaviour(state, context)):
         old.validate(context.runs)
@@ -122,37 +136,13 @@ def evaluator(state: GenerateState, context: Context) -> Update:
     return update
 
 
-def generator(state: GenerateState, context: Context) -> Update:
-    attempt = state["attempts"] + 1
-
-    def ranked(programs: list[Program]) -> Ranking:
-        return rank_candidates({**state, "attempts": attempt, "programs": programs}, context)
-
-    def sample(batch: int, earlier: list[Program]) -> list[Program]:
-        draft = draft_for(state, context, batch)
-        return earlier + sample_programs(
-            context,
-            "generate/generator",
-            generator_values(state, context) | draft.values,
-            batch=batch,
-            max_tokens=900 + len(state.get("start") or "") // 2,
-            enough=lambda new: not state["questions_left"] and ranked(earlier + new).settled,
-            runnable=bool(state["examples"]) or not state["test"],
-            fixes=draft.fixes,
-        )
-
-    before, batches = context.budget.usage, state["batches"] + 1
-    programs = sample(batches, [])
-    # A few checks are weak evidence, so a lone survivor or a tie is worth one more batch.
-    ranking = ranked(programs)
-    if ranking.evidence == "examples" and not ranking.settled and context.budget.affords(before):
-        batches += 1
-        programs = sample(batches, programs)
-    _move(context, "SCRIPT_GENERATED", attempt)
-    return {"attempts": attempt, "programs": programs, "batches": batches}
+def generator(state: GenerateState, context: GenerateContext) -> Update:
+    update = Batches(state, context).draw()
+    _move(context, "SCRIPT_GENERATED", update["attempts"])
+    return update
 
 
-def verifier(state: GenerateState, context: Context) -> Update:
+def verifier(state: GenerateState, context: GenerateContext) -> Update:
     attempt = state["attempts"]
     ranking = rank_candidates(state, context)
     kept: Update = {"invocations": ranking.invocations or state["invocations"]}
@@ -244,7 +234,11 @@ def rewriter(state: GenerateState, context: Context) -> Update:
         reply = context.model.complete(Request(messages, attempt=attempt, max_tokens=160))[0]
         update["revised"] = None if reply.truncated else without_thinking(reply.text)
     # If no script gets through any run, the runs may be at fault. A usage line gets two tries.
-    if state["invocations_suspect"] and (attempt % 2 == 0 or not state["usage"]):
+    if (
+        state["invocations_suspect"]
+        and not state.get("by_query")
+        and (attempt % 2 == 0 or not state["usage"])
+    ):
         interface = derive_interface(context, request_values(state, context), attempt)
         update |= _show_interface(context, *interface)
     _move(context, "REQUIREMENTS_REWRITTEN", attempt + 1)

@@ -6,7 +6,7 @@ from agent.core.checks import Invocation
 from agent.core.context import Context
 from agent.core.outcome import Evidence
 from agent.machines.generate.comparison import Comparison
-from agent.machines.generate.state import GenerateState, Question, Survivor, has_checks
+from agent.machines.generate.state import GenerateState, Question, Rule, Survivor, has_checks
 from agent.machines.generate.trials import NEEDS, Trial
 
 
@@ -25,6 +25,8 @@ class Ranking:
     comparison: Comparison | None = None  # how it was chosen among those that passed
     question: Question | None = None  # a dispute that the user could settle
     tried: list[Trial] = field(default_factory=list)  # all of this attempt's scripts
+    passes_examples: bool = False  # though a dispute may keep it from being accepted
+    unshown: list[Rule] = field(default_factory=list)  # rules that no script is known to follow
 
 
 def closest(trials: list[Trial]) -> Ranking:

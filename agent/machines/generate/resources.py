@@ -1,5 +1,7 @@
 """What the user adds to the sandbox for a run: sample data, packages and the network."""
 
+import re
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -9,7 +11,13 @@ from agent.core.events import Emit, warning
 from agent.core.local_options import LocalOptions
 from agent.core.protocols import InputFile, SandboxResources, top_module
 from agent.core.source import imported_packages, missing_modules, parse
-from agent.machines.generate.input_files import read_input_files
+from agent.core.text import decode
+from agent.data.input_files import is_utf16, read_input_files
+from agent.data.reading import Reading
+from agent.data.sources import sources_of_files
+
+# By the first two bytes of xlsx and ods, of xls, and of Parquet.
+_READERS = {"PK": "python_calamine", decode(b"\xd0\xcf"): "python_calamine", "PA": "pyarrow"}
 
 
 def sandbox_resources(local: LocalOptions, script: str, emit: Emit) -> SandboxResources:
@@ -31,6 +39,27 @@ def sandbox_resources(local: LocalOptions, script: str, emit: Emit) -> SandboxRe
             )
         resources = replace(resources, imported=_siblings(imported_packages(tree), input_files))
     return resources
+
+
+def with_files(resources: SandboxResources, reading: Reading) -> SandboxResources:
+    """Adds the files that came inside a request, and the readers of workbooks and Parquet."""
+    input_files = {
+        each.name: InputFile(decode(each.start(-1)), time.time())
+        for each in sources_of_files(reading.files)
+    } | dict(resources.input_files)
+    starts = {file.text[:2] for file in input_files.values()}
+    lent = tuple({module for start, module in _READERS.items() if start in starts})
+    return replace(resources, input_files=input_files, lent=lent)
+
+
+def refuse_utf16(resources: SandboxResources, requirements: str, emit: Emit) -> None:
+    """For a script that a model writes whole, which would read it as UTF-8."""
+    names = [name for name, file in resources.input_files.items() if is_utf16(file)]
+    if names and not re.search(r"(?i)utf-?16", requirements):
+        message = f"{names[0]} is UTF-16; save it as UTF-8, or say UTF-16 in the request"
+        if "/" not in names[0]:
+            raise UsageError(message)
+        emit(warning(message))  # a job on a folder may never read it
 
 
 def _siblings(imported: frozenset[str], input_files: Mapping[str, InputFile]) -> frozenset[str]:

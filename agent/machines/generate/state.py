@@ -1,10 +1,16 @@
 """The generate machine's state. Plain data, so that it checkpoints."""
 
-from typing import Any, Literal, NotRequired, TypedDict
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal, NotRequired, TypedDict
 
 from agent.core.checks import Example, Invocation
+from agent.core.context import Context
 from agent.core.outcome import Evidence
+from agent.data.reading import Reading
 from agent.machines.shared.programs import Program
+
+if TYPE_CHECKING:  # sqlglot is slow to import
+    from agent.machines.generate.queries import TableJob
 
 
 class Survivor(TypedDict):
@@ -13,6 +19,7 @@ class Survivor(TypedDict):
     source: str
     behaviour: str | None  # a digest; None when two runs of it differ
     mended: NotRequired[list[str]]
+    query: NotRequired[str]
 
 
 class Question(TypedDict):
@@ -21,6 +28,14 @@ class Question(TypedDict):
     invocation: Invocation
     command: str
     outputs: list[str]
+
+
+class Rule(TypedDict):
+    """Something that the request states, with an input that tests it."""
+
+    text: str
+    invocation: Invocation
+    expected: dict[str, Any]  # by the model: its stdout, files_after or names_after
 
 
 class GenerateInput(TypedDict):
@@ -55,6 +70,9 @@ class GenerateState(GenerateOutput):
     programs: list[Program]
     survivors: list[Survivor]
     batches: int  # requests for scripts so far; an attempt may make two
+    by_query: NotRequired[bool]  # whether queries are tried before Python
+    query_batches: NotRequired[int]
+    rules: NotRequired[list[Rule]]
     question: Question | None
     questions_left: int
     last_rejected: str | None
@@ -64,6 +82,13 @@ class GenerateState(GenerateOutput):
     objections: NotRequired[dict[str, str]]  # the judge's, by digest
     stalls: NotRequired[int]  # attempts in a row that brought nothing new
     details: NotRequired[dict[str, Any]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class GenerateContext(Context):
+    reading: Reading = field(default_factory=Reading)
+    asks_of_rules: bool = False  # whether to ask, even without --ask, where a rule is in dispute
+    table_jobs: "dict[str, TableJob | None]" = field(default_factory=dict)  # each is loaded once
 
 
 def has_checks(state: GenerateState) -> bool:

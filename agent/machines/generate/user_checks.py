@@ -14,11 +14,11 @@ from agent.core.checks import SCRIPT, Check, Example, check_file_names
 from agent.core.errors import UsageError
 from agent.core.local_options import LocalOptions
 from agent.core.machine import MachineInput, Run
+from agent.data.files import read_text
+from agent.data.input_files import read_input_files
 from agent.machines.generate.examples import MAX_EXAMPLES, read_example
-from agent.machines.generate.input_files import read_input_files
 from agent.machines.generate.resources import sandbox_resources
 from agent.machines.shared.arguments import check_commands
-from agent.machines.shared.files import read_text
 
 
 class CheckedRequest(MachineInput):

@@ -14,11 +14,11 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_vali
 
 from agent.core.errors import UsageError
 from agent.core.validation import validated
+from agent.data.files import as_text, files_in, read_bytes, read_stream
 from agent.machines.npc.book import BookEntry, split_decorators
 from agent.machines.npc.character import Character, Voice
 from agent.machines.npc.language import Language
 from agent.machines.shared.documents import parse_json, parse_toml
-from agent.machines.shared.files import as_text, files_in, read_bytes, read_stream
 
 SUFFIXES = (".toml", ".json", ".png", ".charx")
 _MAX_EXAMPLES = 4

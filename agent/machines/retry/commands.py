@@ -17,13 +17,13 @@ from agent.core.errors import UsageError
 from agent.core.outcome import Evidence
 from agent.core.protocols import Execution, Sandbox
 from agent.core.text import as_output, decode, one_line
-from agent.machines.retry.data import TaskData, data_of_text
+from agent.data.sources import Source, source_of_text
 from agent.machines.retry.unreliable import ToolError
 
 MAX_OUTPUT_MIB = 64
 
 
-def run_as_tool(command: str, data: TaskData, budget: Budget, task: str, error: str | None) -> str:
+def run_as_tool(command: str, data: Source, budget: Budget, task: str, error: str | None) -> str:
     feedback = (error or "").replace("\0", "")
     done = _shell(command, data, budget, AGENTSM_FEEDBACK=feedback, AGENTSM_INPUT=data.path)
     if done.exit_code:
@@ -39,16 +39,16 @@ class AnswerCommand(Check):
 
     command: str
     budget: Budget
-    source: TaskData | None
+    source: Source | None
     evidence: ClassVar[Evidence] = "examples"
 
     def run(self, candidate: Candidate, sandbox: Sandbox) -> Verdict:
-        answer, path = data_of_text(as_output(candidate.text)), self.source and self.source.path
+        answer, path = source_of_text(as_output(candidate.text)), self.source and self.source.path
         done = _shell(self.command, answer, self.budget, AGENTSM_INPUT=path or "")
         return Verdict.of(f"failed the check, which {ending(done)}" if done.exit_code else None)
 
 
-def _shell(command: str, stdin: TaskData, budget: Budget, **variables: str) -> Execution:
+def _shell(command: str, stdin: Source, budget: Budget, **variables: str) -> Execution:
     # Files and not pipes, so that a daemon which the command starts cannot hold us up.
     with (
         stdin.open() if isinstance(stdin.content, Path) else tempfile.TemporaryFile() as given,

@@ -9,7 +9,7 @@ from typing import Any
 from w3lib.encoding import html_to_unicode
 
 from agent.core.errors import UsageError
-from agent.machines.retry.data import TaskData
+from agent.data.sources import Source
 from agent.machines.shared.html import parse_html
 
 MAX_CHARACTERS = 2_000_000
@@ -18,7 +18,7 @@ _HEADERS = ("From", "To", "Cc", "Reply-To", "Date", "Subject")
 _BLOCKS = "br, p, div, li, dt, dd, tr, h1, h2, h3, h4, h5, h6, pre, section, article, title"
 
 
-def document_text(data: TaskData) -> str:
+def document_text(data: Source) -> str:
     with data.open() as file:
         raw = file.read(_MAX_BYTES + 1)
     if len(raw) > _MAX_BYTES:

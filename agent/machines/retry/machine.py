@@ -13,19 +13,24 @@ from agent.core.errors import UsageError
 from agent.core.local_options import LocalOptions
 from agent.core.machine import Machine, MachineInput, Run, RunSpec, main_text
 from agent.core.outcome import Evidence, Outcome
+from agent.core.protocols import SandboxResources
+from agent.core.text import words_of
+from agent.data.folders import sources_of
+from agent.data.reading import Reading
+from agent.data.sources import Source, from_store, source_of_text, sources_of_files, to_store
 from agent.machines.retry.arithmetic import expression_in
-from agent.machines.retry.data import data_of, data_of_text, stored_data
 from agent.machines.retry.state import RetryContext
 from agent.machines.retry.unreliable import check_fail_rate
 from agent.machines.shared.arguments import check_commands, check_text
 
 if TYPE_CHECKING:
     from agent.core.graph import MachineGraph
+    from agent.data.tables.database import Database
 
 _SHOWN_BYTES = 2400
 
 
-class RetryRequest(MachineInput):
+class RetryRequest(Reading, MachineInput):
     max_bytes = 16 << 20
 
     input: str = main_text("task", "The task.")
@@ -35,6 +40,7 @@ class RetryRequest(MachineInput):
         alias="schema",
         description="Extract JSON from `data`: a JSON Schema, or 'order int, mood: happy|angry'.",
     )
+    script: bool = Field(default=False, description="Also write a script that repeats the query.")
     judge: bool = False
     fail_rate: float = Field(default=0.0, description="The share of attempts that fail, as a demo.")
     require: Evidence | None = None
@@ -56,16 +62,19 @@ class Retry(Machine[RetryRequest]):
         check_commands(local.run, local.check)
         if local.tool and local.run is not None:
             raise UsageError("`tool` and `run` both name the tool; pass one of them")
-        source, function = data_of(request.data if local.data is None else local.data), local.tool
+        sources, function = _sources(request, local, run), local.tool
+        source = sources[0] if len(sources) == 1 else None
+        if sources and not source and (function or local.run or request.json_schema is not None):
+            raise UsageError("--run and --schema take one --input; for several, use --each GLOB")
         tool: Any = (lambda task, _: function(task)) if function else None
         checks: list[Check] = []
         if local.run or local.check:
             from agent.machines.retry.commands import AnswerCommand, run_as_tool
 
             if local.run:
-                tool = partial(run_as_tool, local.run, source or data_of_text(""), run.budget)
+                tool = partial(run_as_tool, local.run, source or source_of_text(""), run.budget)
             checks = [AnswerCommand(each, run.budget, source) for each in local.check]
-        text = all_data = schema = grounding = None
+        text = database = schema = grounding = None
         if request.json_schema is not None:
             from agent.machines.retry.document import document_text
             from agent.machines.retry.schemas import checks_of_schema
@@ -75,16 +84,23 @@ class Retry(Machine[RetryRequest]):
         elif source and tool:
             with source.open() as file:  # only the judge reads this, and the data may be anything
                 text = file.read(_SHOWN_BYTES).decode(errors="replace").replace("\0", "")
-        elif source:
-            text, all_data = source.for_programs()
+        elif sources:
+            database = _tables(sources, request, run)
+        if request.script and not database:
+            raise UsageError("--save needs a question on tables; for other scripts, use generate")
+        if database and request.script:
+            from agent.data.tables.script import reader_modules
+
+            run.equip(SandboxResources(lent=reader_modules(database)))
         return run.context(
             RetryContext,
             tool=tool,
             is_command=bool(local.run),
             checks=checks,
             source=source,
-            data=text,
-            all_data=all_data,
+            text=text,
+            database=database,
+            wants_script=request.script,
             schema=schema,
             grounding=grounding,
             judge=request.judge,
@@ -93,9 +109,19 @@ class Retry(Machine[RetryRequest]):
         )
 
     def run(self, request: RetryRequest, local: LocalOptions, run: Run) -> Outcome:
-        context = self.context(request, local, run)
         check_text(request.input, "task")
-        is_arithmetic = context.data is None and not context.schema and expression_in(request.input)
+        context = self.context(request, local, run)
+        try:
+            return self._execute(request, local, run, context)
+        finally:
+            if context.database:
+                context.database.close()
+
+    def _execute(
+        self, request: RetryRequest, local: LocalOptions, run: Run, context: RetryContext
+    ) -> Outcome:
+        is_plain = not (context.source or context.database or context.schema)
+        is_arithmetic = is_plain and expression_in(request.input)
         if not is_arithmetic:
             if context.require == "computed":
                 raise UsageError("--require computed needs plain arithmetic; require less")
@@ -107,8 +133,11 @@ class Retry(Machine[RetryRequest]):
                 raise UsageError(
                     "a command's runs are not independent; add --check, or require less"
                 )
+        sources = (
+            context.database.sources if context.database else [*filter(None, [context.source])]
+        )
         stored = {
-            **(context.source.to_store() if context.source else {}),
+            **(to_store(sources) if sources and (local.data or not request.files) else {}),
             "run": local.run,
             "check": list(local.check) or None,
             "folder": str(Path.cwd()) if local.run or local.check else None,
@@ -117,8 +146,28 @@ class Retry(Machine[RetryRequest]):
         is_free = is_arithmetic and not (context.tool or context.checks or context.judge)
         again = {"execute_task": f"{local.run!r} was stopped, and would run again"}
         keeps: Any = "nothing" if is_free else "checkpoints"
-        spec = RunSpec(request.input, keeps, stored, again if local.run else {}, bulk=("data",))
+        spec = RunSpec(request.input, keeps, stored, again if local.run else {}, ("data", "files"))
         return run.execute(spec, self.graph, {"task": request.input}, context)
 
     def restore(self, stored: Mapping[str, Any], local: LocalOptions) -> LocalOptions:
-        return replace(local, data=stored_data(stored))
+        return replace(local, data=from_store(stored))
+
+
+def _sources(request: RetryRequest, local: LocalOptions, run: Run) -> list[Source]:
+    if local.data:
+        return sources_of(local.data, request.encoding, run.emit)
+    given = [] if request.data is None else [source_of_text(request.data)]
+    return given + sources_of_files(request.files, request.encoding)
+
+
+def _tables(sources: list[Source], request: RetryRequest, run: Run) -> "Database | None":
+    """None for one text that is no table."""
+    from agent.data.tables.database import Database, NotATableError
+
+    try:
+        return Database([sources], request, words_of(request.input), run.budget.seconds_left)
+    except NotATableError:
+        if len(sources) > 1:
+            raise
+    sources[0].for_programs()  # bad text is refused before a model is loaded
+    return None

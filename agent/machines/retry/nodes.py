@@ -11,9 +11,11 @@ from agent.core.settings import DEFAULT_ATTEMPTS
 from agent.core.text import one_line
 from agent.machines.retry.arithmetic import UncomputableError
 from agent.machines.retry.solving import choose_method, solve
-from agent.machines.retry.state import RetryContext, RetryState
+from agent.machines.retry.state import Answer, Method, RetryContext, RetryState, vote_of
 from agent.machines.retry.unreliable import ToolError, unreliable_tool
 from agent.machines.retry.verification import verify
+
+_QUERY_ATTEMPTS = 2  # with no query that passes, before Python is tried
 
 
 def _enter(context: RetryContext, source: str, node: str, attempt: int) -> None:
@@ -27,7 +29,12 @@ def execute_task(state: RetryState, context: RetryContext) -> Update:
     attempt = state["attempts"] + 1 if retrying else 1
     error = state["error"] if retrying else None
     _enter(context, "handle_error" if retrying else "start", "execute_task", attempt)
+    if context.database and not retrying:
+        for message in context.database.notes():
+            context.emit(note(message))
     method = (state["method"] if retrying else None) or choose_method(state["task"], context)
+    if method == "query" and attempt > _QUERY_ATTEMPTS and _is_beyond_sql(state, context):
+        method, error = "program", None
     if method != "arithmetic":
         context.ensure_judge_ready()
     update: Update = {
@@ -47,7 +54,18 @@ def execute_task(state: RetryState, context: RetryContext) -> Update:
         answers = tool(method, state["task"], error, attempt, update["unconfirmed"], context)
     except (ToolError, UncomputableError) as failure:
         return update | {"error": str(failure), "hopeless": isinstance(failure, UncomputableError)}
-    return update | {"answers": answers, "result": None if context.all_data else answers[0]["text"]}
+    shown = None if _is_partial(method, context) else answers[0]["text"]
+    return update | {"answers": answers, "result": shown}
+
+
+def _is_beyond_sql(state: RetryState, context: RetryContext) -> bool:
+    """Whether no query has passed, and a Python program could take over."""
+    return not (state["unconfirmed"] or context.wants_script) and context.data is not None
+
+
+def _is_partial(method: Method | None, context: RetryContext) -> bool:
+    """Whether an answer may be for only the start of the data."""
+    return method == "program" and context.all_data is not None
 
 
 def verify_result(state: RetryState, context: RetryContext) -> Update:
@@ -57,22 +75,21 @@ def verify_result(state: RetryState, context: RetryContext) -> Update:
     finding = verify(state, context)
     text = finding.answer["text"]
     for other in state["answers"]:
-        if other["text"] != text and context.all_data is None:
+        if vote_of(other) != vote_of(finding.answer) and not _is_partial(state["method"], context):
             error = f"it gave {one_line(other['text'], 60)!r}, and was not the one chosen"
             result = other["program"] or other["text"]
             context.emit(event("candidate", attempt=state["attempts"], result=result, error=error))
     if finding.evidence:
         _require(finding.evidence, context)
         update: Update = {"status": "success", "result": text, "evidence": finding.evidence}
-        if mended := finding.answer.get("mended"):
-            context.emit(note(f"mended the program: {'; '.join(mended)}"))
-            update["details"] = {"mended": mended}
+        if finding.answer["program"]:
+            update["details"] = _disclose(state, finding.answer, context)
         if context.schema:
             update["details"] = {"data": json.loads(text), "spans": _spans(text, context)}
         return update
     # The command worked, so another run would do its work twice.
     is_done = context.is_command and not finding.failed_a_check
-    shown = None if context.all_data else text  # it may be the answer for a part of the data
+    shown = None if _is_partial(state["method"], context) else text
     return {
         "status": "failed",
         "result": shown,
@@ -81,6 +98,20 @@ def verify_result(state: RetryState, context: RetryContext) -> Update:
         "unconfirmed": finding.unconfirmed,
         "hopeless": is_done,
     }
+
+
+def _disclose(state: RetryState, answer: Answer, context: RetryContext) -> dict[str, Any]:
+    details: dict[str, Any] = {"program": answer["program"]}
+    if state["method"] == "query":
+        from agent.machines.retry.querying import disclose
+
+        details |= disclose(state["task"], answer, context)
+    elif context.source or context.database:
+        context.emit(note(f"program:\n{str(answer['program']).rstrip()}"))
+    if mended := answer.get("mended"):
+        context.emit(note(f"mended the {state['method']}: {'; '.join(mended)}"))
+        details["mended"] = mended
+    return details
 
 
 def _spans(answer: str, context: RetryContext) -> list[dict[str, Any]]:

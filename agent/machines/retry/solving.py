@@ -1,10 +1,10 @@
-"""The ways to get an answer: by arithmetic, the user's tool, a program, or in words."""
+"""The ways to get an answer: by arithmetic, the user's tool, a query, a program, or in words."""
 
 import math
 from dataclasses import replace
 from typing import Literal
 
-from agent.checks.agreement import comparable, consensus
+from agent.checks.agreement import consensus
 from agent.checks.running import failure
 from agent.core.checks import SCRIPT
 from agent.core.errors import AgentError
@@ -14,9 +14,11 @@ from agent.core.replies import without_thinking
 from agent.core.structured_output import Form, ask_form
 from agent.core.text import one_line
 from agent.machines.retry import arithmetic
-from agent.machines.retry.state import Answer, Method, RetryContext
+from agent.machines.retry.state import Answer, Method, RetryContext, vote_of
+from agent.machines.retry.summary import material
 from agent.machines.retry.unreliable import ToolError
 from agent.machines.shared.programs import CUT_OFF, Program, sample_programs
+from agent.machines.shared.queries.route import kind_of
 
 _FIRST_BACKOFF_SECONDS = 0.25
 _LONGEST_BACKOFF_SECONDS = 30.0
@@ -40,8 +42,12 @@ def choose_method(task: str, context: RetryContext) -> Method:
         return "tool"
     if context.schema:
         return "json"
-    if context.data is not None:
-        return "program"
+    if context.source or context.database:
+        kind = "question" if context.wants_script else kind_of(task, context)
+        if kind == "summary":
+            return "text"
+        is_for_sql = kind == "question" or (context.database and len(context.database.tables) > 1)
+        return "query" if context.database and is_for_sql else "program"
     if arithmetic.expression_in(task):
         return "arithmetic"
     values = {"task": task, "varied": not context.model.profile.trusts_opinion}
@@ -60,6 +66,10 @@ def solve(
 
     `error` is why the last attempt failed, and `earlier` holds the answers that await agreement.
     """
+    if method == "query":
+        from agent.machines.retry.querying import by_query
+
+        return by_query(task, error, attempt, earlier, context)
     if method == "program":
         return _by_program(task, error, attempt, earlier, context)
     if method == "text":
@@ -72,8 +82,10 @@ def solve(
     return [Answer(text=text, program=None)]
 
 
-def data_sample(context: RetryContext) -> str | None:
-    """Whole lines from the start of the data, enough to show its format."""
+def data_sample(method: Method | None, context: RetryContext) -> str | None:
+    """What an answer in words rests on, or else enough of the data to show its format."""
+    if method in ("query", "text") and (context.source or context.database):
+        return material(context)
     if context.data is None or context.schema:  # a document is judged whole
         return context.data
     return "\n".join(context.data[:600].split("\n")[:6])
@@ -105,7 +117,7 @@ def _by_program(
     task: str, error: str | None, attempt: int, earlier: list[Answer], context: RetryContext
 ) -> list[Answer]:
     def enough(programs: list[Program]) -> bool:
-        votes = [comparable(each["text"]) for each in earlier + _answers(programs, context)[0]]
+        votes = [*map(vote_of, earlier + _answers(programs, context)[0])]
         return not context.checks and consensus(votes, context.lead(False)) is not None
 
     context.sandbox.ensure_ready()
@@ -113,7 +125,7 @@ def _by_program(
     values = {
         "task": task,
         "error": error if repairs or context.checks else None,
-        "data": data_sample(context),
+        "data": data_sample("program", context),
         "is_large": context.all_data is not None,
         "varied": not repairs,
     }
@@ -141,7 +153,11 @@ def _answers(programs: list[Program], context: RetryContext) -> tuple[list[Answe
 
 def on_all_the_data(answer: Answer, context: RetryContext) -> Answer:
     """Programs compete on the start of large data, so what they printed is no result yet."""
-    if context.all_data is None or not answer["program"]:
+    if "vote" in answer:
+        from agent.machines.retry.querying import with_all_rows
+
+        return with_all_rows(answer, context)
+    if not answer["program"] or context.all_data is None:
         return answer
     job = SandboxJob({SCRIPT: answer["program"]}, stdin=context.all_data, seconds=math.inf)
     return {**answer, "text": _run(job, context)}
@@ -164,8 +180,9 @@ def _run(job: SandboxJob, context: RetryContext) -> str:
 
 def _in_words(task: str, error: str | None, attempt: int, context: RetryContext) -> list[Answer]:
     compared = bool(context.checks) or context.require == "agreement"
+    data = material(context) if context.source or context.database else None
     request = Request(
-        context.prompts.render("retry/execute_task_text", task=task, error=error),
+        context.prompts.render("retry/execute_task_text", task=task, error=error, data=data),
         samples=context.samples if compared else 1,
         temperature=context.model.profile.temperature if compared or attempt > 1 else 0.0,
         attempt=attempt,

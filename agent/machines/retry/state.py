@@ -2,18 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NotRequired, TypedDict
 
+from agent.checks.agreement import comparable
 from agent.core.context import Context
 from agent.core.outcome import Evidence
 from agent.core.protocols import Stream
-from agent.machines.retry.data import TaskData
+from agent.data.sources import Source
 
 if TYPE_CHECKING:  # jsonschema is slow to import
     from agent.checks.grounding import Grounded
     from agent.checks.schema import FitsSchema
+    from agent.data.tables.database import Database
 
-Method = Literal["arithmetic", "tool", "program", "text", "json"]
+Method = Literal["arithmetic", "tool", "query", "program", "text", "json"]
 
 
 class RetryInput(TypedDict):
@@ -36,6 +39,13 @@ class Answer(TypedDict):
     text: str
     program: str | None
     mended: NotRequired[list[str]]  # what code changed in the program
+    vote: NotRequired[str]  # of a query: a digest of its rows
+    is_empty: NotRequired[bool]  # no rows, or only nulls and zeros
+    is_table: NotRequired[bool]  # CSV, and not a bare value
+
+
+def vote_of(answer: Answer) -> str:
+    return answer.get("vote") or comparable(answer["text"])
 
 
 class RetryState(AgentState):
@@ -54,11 +64,32 @@ class RetryContext(Context):
 
     tool: Callable[[str, str | None], object] | None = None  # takes the task and the last failure
     is_command: bool = False  # whether the tool is a command, whose exit code 0 means it is done
-    source: TaskData | None = None
-    data: str | None = None  # its text
-    all_data: Stream | None = None  # if `data` is only its start
+    text: str | None = None  # a document, or the start of what a tool is given
+    source: Source | None = None  # if there is one
+    database: "Database | None" = None  # if the data is tables
+    wants_script: bool = False
     schema: "FitsSchema | None" = None
     grounding: "Grounded | None" = None  # with a schema and a document
     judge: bool = False
     fail_rate: float = 0.0
     seed: int | None = None
+
+    @property
+    def data(self) -> str | None:
+        """What a Python program reads from stdin."""
+        return self._for_programs[0]
+
+    @property
+    def all_data(self) -> Stream | None:
+        """If `data` is only its start."""
+        return self._for_programs[1]
+
+    @cached_property
+    def _for_programs(self) -> tuple[str | None, Stream | None]:
+        source, tables = self.source, self.database.tables if self.database else []
+        if self.text is not None:
+            return self.text, None
+        # JSON has more in it than its table shows.
+        if self.database and not (source and "json" in tables[0].grid.reader.__name__):
+            source = self.database.as_csv(tables[0]) if len(tables) == 1 else None
+        return source.for_programs() if source else (None, None)

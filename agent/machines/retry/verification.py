@@ -5,15 +5,21 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
-from agent.checks.agreement import Agreement, comparable
+from agent.checks.agreement import Agreement
 from agent.checks.judge import Judge
 from agent.core.checks import Candidate, Check, run_checks
 from agent.core.outcome import Evidence
 from agent.core.text import one_line, readable_json
 from agent.machines.retry import arithmetic
 from agent.machines.retry.solving import data_sample, on_all_the_data
-from agent.machines.retry.state import Answer, RetryContext, RetryState
+from agent.machines.retry.state import Answer, RetryContext, RetryState, vote_of
+from agent.machines.retry.summary import invented_number
 from agent.machines.retry.unreliable import ToolError
+
+_EMPTY = (
+    "the answers agree on nothing or zero, which a wrong filter gives too; "
+    "if that may be right, add --check"
+)
 
 
 @dataclass
@@ -35,7 +41,7 @@ def verify(state: RetryState, context: RetryContext) -> Finding:
     vetoes = finding.evidence == "agreement" and context.trusts_judge
     vetoes |= finding.evidence in ("examples", "grounded") and context.judge_model is not None
     if finding.evidence is None or context.judge or vetoes:
-        values = {"task": state["task"], "data": data_sample(context)}
+        values = {"task": state["task"], "data": data_sample(state["method"], context)}
         judge = Judge(context, context.judge_model, "retry/verify_result", values)
         if faults := judge.run(Candidate(answer["text"], answer["program"]), context.runs).faults:
             return Finding(answer, error=faults[0])
@@ -65,7 +71,14 @@ def _without_opinion(state: RetryState, context: RetryContext) -> Finding:
         if context.is_command:  # its exit code is the check, and there is nothing to judge
             return Finding(answers[0], "examples")
         return Finding(answers[0], error="the tool returned nothing; if that is fine, use `check`")
-    if state["method"] == "program" or context.require == "agreement":
+    if state["method"] == "text" and (given := data_sample("text", context)):
+        faults = {
+            each["text"]: invented_number(each["text"], given + state["task"]) for each in answers
+        }
+        if all(faults.values()):
+            return Finding(answers[0], error=f"{faults[answers[0]['text']]} is not in the data")
+        finding = Finding(next(each for each in answers if not faults[each["text"]]))
+    if state["method"] in ("query", "program") or context.require == "agreement":
         return finding if finding.evidence else _by_agreement(state, context)
     return finding
 
@@ -104,20 +117,40 @@ def _first_to_pass(
 
 def _by_agreement(state: RetryState, context: RetryContext) -> Finding:
     pool = _commonest_first(state["unconfirmed"] + state["answers"])
-    votes = [comparable(answer["text"]) for answer in pool]
+    votes = [*map(vote_of, pool)]
     lead = context.lead(state["attempts"] >= state["max_attempts"])
-    agreement = Agreement(votes, lead, lambda candidate: comparable(candidate.text))
-    faults = [agreement.run(Candidate(each["text"]), context.runs).faults for each in pool]
+    agreement = Agreement(votes, lead, lambda candidate: candidate.text)
+    faults = [agreement.run(Candidate(vote), context.runs).faults for vote in votes]
     if agreeing := [each for each, fault in zip(pool, faults, strict=True) if not fault]:
-        return _first_to_pass(agreeing, agreement.evidence, context)
+        finding = _first_to_pass(agreeing, agreement.evidence, context)
+        if finding.error or not _is_empty(finding.answer, context):
+            return finding
     if not context.wants_agreement:
         return _first_to_pass(pool[:1], None, context)
+    if agreeing:
+        return Finding(finding.answer, error=_EMPTY, unconfirmed=pool)
     return Finding(pool[0], error=faults[0][0], unconfirmed=pool)
 
 
+def _is_empty(answer: Answer, context: RetryContext) -> bool:
+    """A filter that is wrong in any way gives these too, so agreement on them shows nothing."""
+    if "is_empty" in answer or not (answer["program"] and (context.source or context.database)):
+        return answer.get("is_empty", False)
+    return bool(re.fullmatch(r"-?0(\.0*)?|None|null|nan|\[\]|\{\}|\(\)|set\(\)", answer["text"]))
+
+
 def _commonest_first(answers: list[Answer]) -> list[Answer]:
-    votes = Counter(comparable(answer["text"]) for answer in answers)
-    return sorted(answers, key=lambda each: (-votes[comparable(each["text"])], len(each["text"])))
+    votes = Counter(map(vote_of, answers))
+
+    def rank(answer: Answer) -> tuple[int, int, int]:
+        length = len(answer["program"] or "") if "vote" in answer else len(answer["text"])
+        return (
+            -votes[vote_of(answer)],
+            len(answer.get("mended", ())) if "vote" in answer else 0,
+            length,
+        )
+
+    return sorted(answers, key=rank)
 
 
 def _against_arithmetic(task: str, answer: Answer) -> Finding:

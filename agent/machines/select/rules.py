@@ -3,13 +3,13 @@
 import csv
 import io
 import json
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from agent.core.errors import UsageError
+from agent.data.tables.standalone.writing import spreadsheet_safe
 from agent.machines.select.page import Node, Page, ids, lineage
 
 Record = dict[str, str | None]
@@ -100,11 +100,6 @@ def written(records: Sequence[Record], form: str) -> str:
     if form == "jsonl":
         return "".join(json.dumps(each, ensure_ascii=False) + "\n" for each in records)
     rows: list[Iterable[str | None]] = [*records[:1], *(each.values() for each in records)]
-    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(map(_as_text, r) for r in rows)
+    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
+    writer.writerows([spreadsheet_safe(cell or "") for cell in row] for row in rows)
     return text.getvalue()
-
-
-def _as_text(cell: str | None) -> str:
-    """A spreadsheet would run it as a formula. A plain negative number is none."""
-    is_formula = cell and cell[0] in "=+-@\t\r" and not re.fullmatch(r"-[0-9]+([.,][0-9]+)*", cell)
-    return f"'{cell}" if is_formula else cell or ""

@@ -18,6 +18,7 @@ class Program(TypedDict):
     source: str
     fault: str | None
     mended: NotRequired[list[str]]  # what code changed in the reply
+    query: NotRequired[str]  # all that the model wrote of it, if it is a script around a query
 
 
 def sample_programs(

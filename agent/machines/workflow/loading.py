@@ -9,7 +9,7 @@ from typing import Any, cast
 from agent.core.errors import UsageError
 from agent.core.local_options import LocalOptions
 from agent.core.text import one_line
-from agent.machines.shared.files import read_bytes
+from agent.data.files import read_bytes
 from agent.machines.workflow.agent import Workflow, before_step
 
 _MODULE = "agentsm_machine"  # never the file's own name, which may be `agent`

@@ -131,7 +131,7 @@ def test_a_command_gets_its_input_byte_for_byte(cli, content):
 
 
 def test_programs_compete_on_the_start_of_large_data_and_the_winner_gets_it_all(monkeypatch):
-    monkeypatch.setattr("agent.machines.retry.data.MAX_MIB", 1)
+    monkeypatch.setattr("agent.data.sources.MAX_MIB", 1)
     packed = gzip.compress(b"\xef\xbb\xbf" + b"ERROR\r\nok\r\n" * 300_000)
     Path("log.gz").write_bytes(packed)
     counting = "print(sum(line == 'ERROR\\n' for line in sys.stdin))"

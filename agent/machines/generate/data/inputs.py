@@ -1,15 +1,15 @@
 """Works out from a script's example runs what it reads: which files and folders, in what format."""
 
 import posixpath
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from agent.core.checks import Invocation
 from agent.core.protocols import InputFile
-from agent.machines.generate.data.detection import detect
-from agent.machines.generate.data.formats import Lines
+from agent.core.text import words_of
+from agent.data.texts.detection import detect
+from agent.data.texts.formats import Lines
 from agent.machines.generate.state import GenerateState
 
 MAX_RUNS = 8
@@ -35,10 +35,6 @@ class Data:
     runs: list[Invocation]  # each with the sample files that it can see
     inputs: list[Input]
     own: Sequence[set[str]] = ()  # for each run, the names of the files that it brings itself
-
-
-def words_of(text: str) -> set[str]:
-    return set(re.findall(r"\w+", text.lower()))
 
 
 def data_of(state: GenerateState, input_files: Mapping[str, InputFile]) -> Data:

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import PurePosixPath
 from typing import Any
 
-from agent.core.text import printable
-from agent.machines.generate.data.formats import Table
-from agent.machines.generate.data.inputs import Data, Input, words_of
-from agent.machines.generate.data.previews import preview
+from agent.core.text import printable, words_of
+from agent.data.texts.formats import Table
+from agent.data.texts.previews import preview
+from agent.machines.generate.data.inputs import Data, Input
 
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth")
 _MAX_FILES = 8

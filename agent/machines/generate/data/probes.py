@@ -11,10 +11,12 @@ from typing import Any
 
 from agent.checks.running import input_of
 from agent.core.checks import Invocation
-from agent.machines.generate.data.formats import NUMBER, Change, Lines, Table
-from agent.machines.generate.data.inputs import Data, words_of
+from agent.core.text import words_of
+from agent.data.texts.formats import NUMBER, Change, Lines, Table
+from agent.machines.generate.data.inputs import Data
 from agent.machines.generate.variations import stated_numbers
 
+WITH_A_COMMA = "a comma in a field"
 _LONGEST_TEXT = 20_000  # characters; a larger document is slow to vary and to run
 _MAX_RECORDS = 12
 _IDENTIFIER = re.compile(r"(?i)(^|[_ ])(id|year|no|zip|port|status)$")
@@ -102,7 +104,7 @@ def _variations(run: Invocation, requirements: str) -> Iterator[tuple[str, Varia
         yield "numbers near those in the request", in_turn([*map(str, near)])
     yield "repeated records", lambda form, text: form.with_records(text, _twice_and_reversed)
     yield (
-        "a comma in a field",
+        WITH_A_COMMA,
         lambda form, text: form.with_values(text, with_comma) if form.has_fields else text,
     )
     yield "empty fields", lambda form, text: _with_empty_fields(form, text, expects_gaps)

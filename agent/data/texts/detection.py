@@ -5,7 +5,7 @@ import re
 from pathlib import PurePosixPath
 from xml.etree import ElementTree
 
-from agent.machines.generate.data.formats import (
+from agent.data.texts.formats import (
     NUMBER,
     AccessLog,
     Json,

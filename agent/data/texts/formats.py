@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 from xml.etree import ElementTree
 
-from agent.machines.generate.data.previews import preview
+from agent.data.texts.previews import preview
 
 NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,11})(?:\.\d{1,12})?")
 _KEY = re.compile(r"(?i)(^|[_ ])(id|zip|code)$")  # digits in one file, and not in the next

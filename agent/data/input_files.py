@@ -9,7 +9,8 @@ from agent.core.checks import check_file_names
 from agent.core.errors import UsageError
 from agent.core.protocols import InputFile
 from agent.core.text import decode, encode
-from agent.machines.shared.files import MAX_MIB, read_bytes
+from agent.data.files import MAX_MIB, read_bytes
+from agent.data.folders import files_in
 
 MAX_FILES = 2000
 
@@ -50,15 +51,11 @@ def is_utf16(file: InputFile) -> bool:
 
 
 def _files(given: Path) -> Iterator[tuple[str, Path]]:
-    """Hidden files and links are left out: they may be secrets, or lead outside."""
     top = Path(os.path.abspath(given))  # noqa: PTH100 - unlike resolve, it keeps a link's name
     if str(given) == "-":
         raise UsageError("--input needs a file or a folder; save the data first")
     if not top.is_dir():
         yield top.name, given
         return
-    for folder, folders, names in os.walk(top):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        for path in (Path(folder, name) for name in sorted(names) if not name.startswith(".")):
-            if path.is_file() and not path.is_symlink():
-                yield (top.name / path.relative_to(top)).as_posix(), path
+    for path in files_in(top):
+        yield (top.name / path.relative_to(top)).as_posix(), path

@@ -1,0 +1,142 @@
+"""Corrects what the tables show to be a slip. Each mend says what it changed."""
+
+import re
+from collections.abc import Iterator
+
+from sqlglot import exp
+
+from agent.data.tables.columns import sql_name
+from agent.data.tables.database import Database
+from agent.data.tables.standalone.cells import first_number
+from agent.machines.shared.queries.query import (
+    equalities,
+    holders_of,
+    origin_of,
+    selects_around,
+    sources_of,
+    table_of,
+    text_of,
+)
+
+_DATE_PARTS = {"YEAR": "%Y", "MONTH": "%m", "DAY": "%d"}
+_RANKING = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between)
+_CALCULATING = (exp.Sum, exp.Avg, exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Abs, exp.Median)
+
+
+def mend(tree: exp.Query, database: Database) -> list[str]:
+    """Changes `tree`."""
+    mends = (_spelled_names, _aliases, _date_parts, _days, _twins, _division)
+    return [*dict.fromkeys(said for each in mends for said in each(tree, database))]
+
+
+def _spelled_names(tree: exp.Query, database: Database) -> Iterator[str]:
+    """SQLite would take "Unit Price" for a string, since the column is Unit_Price."""
+    names = {name.lower(): name for name in database.names}
+    aliases = {each.alias.lower() for each in tree.find_all(exp.Alias, exp.TableAlias)}
+    for node in [*tree.find_all(exp.Column, exp.Table)]:
+        if not isinstance(node.this, exp.Identifier) or node.name.lower() in {*names, *aliases}:
+            continue
+        is_compared = isinstance(node.parent, exp.Predicate) and node.arg_key != "this"
+        if (name := names.get(sql_name(node.name).lower())) and not is_compared:
+            yield f"wrote {node.name} as {name}"
+            node.set("this", exp.to_identifier(name))
+        elif node.this.quoted and isinstance(node, exp.Column) and not node.table:
+            if is_compared:
+                node.replace(exp.Literal.string(node.name))
+                yield "put a value in single quotes"
+            else:  # so that SQLite reports it
+                node.set("this", exp.to_identifier(sql_name(node.name)))
+                yield "removed the quotes around a name"
+
+
+def _aliases(tree: exp.Query, database: Database) -> Iterator[str]:
+    joined = {frozenset(sides) for _, *sides in _joined_names(tree, database)}
+    for node in tree.find_all(exp.Column):
+        if origin_of(node, database) or not (select := next(selects_around(node), None)):
+            continue
+        named = (s for around in selects_around(node) for s in sources_of(around))
+        own = next((s for s in named if s.alias_or_name.lower() == node.table.lower()), None)
+        if own and not table_of(own, database):
+            continue  # a subquery's column
+        holders = holders_of(node.name, select, database)
+        is_one = len(holders) == 1 or frozenset((h.alias, h.column.name) for h in holders) in joined
+        if not is_one or (not node.table and len(holders) == 1):
+            continue
+        other = (
+            node.parent.args.get("expression" if node.arg_key == "this" else "this")
+            if node.parent
+            else None
+        )
+        if (facing := origin_of(other, database)) and facing == holders[0]:
+            continue  # it would join a column to itself
+        yield f"took {node.name} from {holders[0].name}"
+        node.set("table", exp.to_identifier(holders[0].alias))
+
+
+def _joined_names(
+    tree: exp.Query, database: Database
+) -> Iterator[tuple[exp.EQ, tuple[str, str], tuple[str, str]]]:
+    for each, left, right in equalities(tree, database):
+        yield each, (left.alias, left.column.name), (right.alias, right.column.name)
+
+
+def _date_parts(tree: exp.Query, database: Database) -> Iterator[str]:
+    for node in [*tree.find_all(exp.Year, exp.Month, exp.Day, exp.Extract)]:
+        part, date = (node.name, node.expression) if node.expression else (node.key, node.this)
+        if (form := _DATE_PARTS.get(part.upper())) and (column := date.find(exp.Column)):
+            strftime = exp.Anonymous(
+                this="strftime", expressions=[exp.Literal.string(form), column]
+            )
+            node.replace(exp.cast(strftime, "INTEGER"))
+            yield f"wrote {part.upper()} with strftime"
+    # strftime gives text, which is never equal to a number.
+    for node in tree.find_all(exp.TimeToStr):
+        if isinstance(node.parent, exp.Predicate):
+            for number in [each for each in node.parent.iter_expressions() if each.is_int]:
+                number.replace(exp.Literal.string(number.name.zfill(2)))
+                yield "compared strftime with text"
+
+
+def _days(tree: exp.Query, database: Database) -> Iterator[str]:
+    """`<= '2025-03-31'` would leave out that day, if the column has times."""
+    for node in [*tree.find_all(exp.EQ, exp.NEQ, exp.In, *_RANKING)]:
+        origin = origin_of(node.this, database)
+        if origin and origin.column.kind == "date" and any(":" in v for v in origin.column.values):
+            values = [each.name for each in node.iter_expressions() if each.is_string]
+            if values and all(re.fullmatch(r"\d{4}-\d\d-\d\d", each) for each in values):
+                node.set("this", exp.Anonymous(this="date", expressions=[node.this]))
+                yield f"compared {origin.column.name} by its day"
+
+
+def _twins(tree: exp.Query, database: Database) -> Iterator[str]:
+    """As text, 9 comes after 10, and `1,200 (est.)` adds up as 1."""
+    for node in [*tree.find_all(exp.Column)]:
+        if not (origin := origin_of(node, database)) or not origin.column.twin:
+            continue
+        whole = node.parent if isinstance(node.parent, exp.Cast) else node
+        parent = whole.parent
+        has_number = parent and any(each.is_number for each in parent.iter_expressions())
+        is_ranked = isinstance(parent, (*_RANKING, exp.Ordered, exp.Max, exp.Min))
+        if is_ranked or isinstance(parent, _CALCULATING) or has_number or whole is not node:
+            if isinstance(parent, _RANKING):
+                for each in [each for each in parent.iter_expressions() if each.is_string]:
+                    each.replace(_as_number(each))
+            whole.replace(exp.column(origin.column.twin, node.table or None))
+            yield f"used the number in each cell of {origin.column.name}"
+
+
+def _as_number(literal: exp.Expr) -> exp.Expr:
+    number = first_number()(literal.name)
+    return exp.Literal.number(number) if number else literal
+
+
+def _division(tree: exp.Query, database: Database) -> Iterator[str]:
+    """In SQLite 7 / 2 is 3, and next month's prices may all be whole."""
+    for node in [*tree.find_all(exp.Div)]:
+        above = node.parent.parent if isinstance(node.parent, exp.Paren) else node.parent
+        rounds_down = isinstance(above, exp.Cast | exp.Floor) or (
+            isinstance(above, exp.Mul) and above.right == node.right
+        )
+        if not rounds_down and not re.search(r"(?i)\d\.\d|\bREAL\b|AVG\(|julianday", text_of(node)):
+            node.set("this", exp.Mul(this=node.this, expression=exp.Literal.number("1.0")))
+            yield "kept the decimals of a division"

@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: install demo test smoke lint typecheck fmt build bench bench-quick bench-engine bench-extract bench-kills bench-npc bench-orders bench-runs bench-sandbox bench-select bench-startup bench-talk bench-workflows router reference constraints
+.PHONY: install demo test smoke lint typecheck fmt build bench bench-quick bench-engine bench-extract bench-kills bench-npc bench-orders bench-runs bench-sandbox bench-select bench-startup bench-tables bench-talk bench-workflows router reference constraints
 
 install: $(READY)
 
@@ -13,9 +13,11 @@ $(READY): pyproject.toml constraints.txt
 	@touch $@
 
 demo: $(READY)
+	@mkdir -p build
 	$(BIN)/agentsm generate \
-		"The argument is a CSV file of orders. Add up the amount of the paid orders for each country. Print CSV with the header country,revenue, the highest revenue first, with two decimals." \
-		--examples examples/revenue.jsonl --timeout 1800 $(if $(SEED),--seed $(SEED))
+		"The arguments are customers.csv and orders.csv. Add up the amount of the paid orders for each country. Print CSV with the header country,revenue, the highest revenue first, with two decimals." \
+		--examples examples/revenue.jsonl -o build/revenue.py $(if $(SEED),--seed $(SEED))
+	$(BIN)/python build/revenue.py examples/sales/customers.csv examples/sales/orders.csv
 
 test: $(READY)
 	$(BIN)/pytest -q
@@ -74,6 +76,9 @@ bench-sandbox: $(READY)
 bench-select: $(READY)
 	$(BIN)/pip install --quiet -c constraints.txt -e '.[bench]'
 	$(BIN)/python -m benchmarks.selecting $(if $(DATA),--data "$(DATA)") $(ARGS)
+
+bench-tables: $(READY)
+	$(BIN)/python -m benchmarks.tables $(ARGS)
 
 bench-startup: $(READY)
 	$(BIN)/python benchmarks/startup.py

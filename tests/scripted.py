@@ -35,7 +35,6 @@ _ROLES = {
     "rules": ("You find the rules", '{"tests": []}'),
     "route": ("Sort a request about", '{"kind": "question"}'),
     "query": ("Answer with one SQLite query", "no query was scripted"),
-    "reading": ("Read the table", "no reading was scripted"),
     "generator": ("You write one", f"```python\n{DOUBLE}```"),
     "judge": ("You check", '{"verdict": "success"}'),
     "rewriter": ("A script failed", "REWRITTEN requirements"),

@@ -3,6 +3,7 @@
 from agent.bench.tasks import Question
 from agent.core.context import Context
 from agent.core.protocols import Request
+from agent.core.structured_output import before_the_request
 from agent.core.text import words_of
 from agent.data.reading import Reading
 from agent.data.sources import sources_of_files
@@ -25,7 +26,8 @@ def unchecked_reply(question: Question, context: Context) -> str:
     database = job.database if job else Database([sources], Reading(), words_of(question.text))
     expected = job.expected(1) if job else None
     messages = prompt_for(context, database, question.text, batch=1, expected=expected)
-    sql = sql_in(context.model.complete(Request(messages, stop="\n```"))[0].text)
+    request = Request(messages, stop="\n```", constant=before_the_request(messages))
+    sql = sql_in(context.model.complete(request)[0].text)
     [result] = run_queries(context.runs, database, [sql], most=None)
     if result.error or not (tree := parse(sql)):
         return ""

@@ -26,6 +26,7 @@ SCRIPTS = {
     "turing": ({}, "A-M-T"),
     "runs list": ({}, "generate"),
     "runs show": ({}, "hyphen"),
+    "paid orders": ({"query": "SELECT SUM(Amount) FROM orders WHERE Status = 'paid'"}, "23470.64"),
     "square": ({"generator": fenced("import sys\nprint(int(sys.argv[1]) ** 2)")}, "** 2"),
     "slugify": ({"generator": fenced(SLUGS)}, "findall"),
     "greet the world": ({"generator": fenced(GREET)}, "world"),

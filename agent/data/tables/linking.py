@@ -11,8 +11,9 @@ _CALCULATING = {"averag", "total", "number", "count", "sum"}  # more often asked
 def linked(tables: Sequence[Facts], question: str, holding: Iterable[str]) -> list[Facts]:
     """Those that it names, those that have its other words or values, and those that join them."""
     stems = _stems(question)
-    squashed = "".join(stems)  # "high schoolers" names Highschooler
-    chosen = {each["name"] for each in tables if "".join(_stems(each["name"])) in squashed}
+    # "high schoolers" names Highschooler.
+    phrases = {"".join(stems[n : n + size]) for n in range(len(stems)) for size in (1, 2, 3)}
+    chosen = {each["name"] for each in tables if "".join(_stems(each["name"])) in phrases}
     chosen |= set(holding)
     words = {
         each["name"]: {

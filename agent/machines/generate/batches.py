@@ -62,7 +62,8 @@ class Batches:
         state, context = self._state, self._context
         if "rules" not in state:  # queries had no need of them
             state["rules"] = shown_rules(state, context)
-        stressed = self._ranked().unshown if state["programs"] or state["survivors"] else []
+        has_scripts = state["programs"] or state["survivors"]
+        stressed = self._ranked().unshown if state["rules"] and has_scripts else []
         state["batches"] += 1
         draft = draft_for(state, context, state["batches"], stressed)
         programs = sample_programs(

@@ -20,9 +20,8 @@ from agent.machines.generate.disclosure import disclose
 from agent.machines.generate.interface import derive_interface
 from agent.machines.generate.prompting import request_values
 from agent.machines.generate.ranking import Ranking, out_of_reach
-from agent.machines.generate.resources import refuse_utf16
 from agent.machines.generate.state import GenerateContext, GenerateState, has_checks
-from agent.machines.generate.tables import runs_of, suits_a_query, table_job
+from agent.machines.generate.tables import runs_of, suits_a_query
 from agent.machines.generate.verification import digest_of, rank_candidates, with_opinion
 from agent.machines.shared.programs import NOT_INSTALLED
 
@@ -71,9 +70,6 @@ def evaluator(state: GenerateState, context: GenerateContext) -> Update:
     for check in given_checks(state, context):
         check.validate(context.runs)
     trusted = context.model.profile.trusts_opinion
-    context.model.ensure_ready()
-    context.ensure_judge_ready()
-    _move(context, "INPUT_RECEIVED", 0)
     update: Update = {
         "max_attempts": state.get("max_attempts", DEFAULT_ATTEMPTS),
         "examples": state.get("examples", []),
@@ -102,11 +98,9 @@ def evaluator(state: GenerateState, context: GenerateContext) -> Update:
             "add --example or --test, or require less"
         )
     update["by_query"] = by_query = suits_a_query(state, context)
-    if job := by_query and table_job(state, context):
-        for message in job.database.notes() if not state["examples"] else ():
-            context.emit(note(message))
-    else:
-        refuse_utf16(context.resources, state["requirements"], context.emit)
+    context.model.ensure_ready()
+    context.ensure_judge_ready()
+    _move(context, "INPUT_RECEIVED", 0)
     asked, start = request_values(state, context), state.get("start")
     if start:
         verdict = run_checks(given_checks(state, context), Candidate(start), context.runs)

@@ -161,7 +161,11 @@ class TableJob:
     def _near(self, query: Query, context: Context) -> list[Query]:
         """The neighbours that give the examples' outputs."""
         tree = query.tree or parse(query.sql)
-        edits = dict([*neighbours(tree, self.database).items()][:_MAX_NEIGHBOURS]) if tree else {}
+        edits = (
+            dict([*neighbours(tree, self.database, self.requirements).items()][:_MAX_NEIGHBOURS])
+            if tree
+            else {}
+        )
         near = []
         for sql, results in zip(
             edits, self._results([*edits], context) if edits else (), strict=True

@@ -23,7 +23,7 @@ from agent.machines.generate.state import GenerateState, Question, Rule
 from agent.machines.generate.variations import PROBE_SECONDS
 
 _MAX_RULES = 3
-_LONGEST_EXAMPLE = 1500  # characters
+_MAX_SHOWN = 3  # files, and lines of each text. A small model copies all that it is shown
 _LEAD = 2  # scripts, by which one output must be ahead where nothing else settles a rule
 _TEXT = {"type": "string"}
 _TEXTS = {"type": "array", "items": _TEXT, "maxItems": 8}
@@ -36,8 +36,7 @@ def list_rules(state: GenerateState, context: Context) -> list[Rule]:
     if not examples or context.samples == 1 or context.resources.data or context.resources.network:
         return []
     example = min(examples, key=lambda each: len(str(each)))
-    if len(json.dumps(shown := _as_a_test(example))) > _LONGEST_EXAMPLE:
-        return []
+    shown = _as_a_test(example)
     forms = {"args": _TEXTS, "files": _FILES, "files_after": _FILES, "names_after": _TEXTS}
     test = closed_object({"rule": _TEXT, **{key: forms.get(key, _TEXT) for key in shown}})
     tests = {"type": "array", "items": test, "maxItems": _MAX_RULES}
@@ -47,7 +46,7 @@ def list_rules(state: GenerateState, context: Context) -> list[Rule]:
     request = Request(
         messages,
         schema=closed_object({"tests": tests}),
-        max_tokens=450,
+        max_tokens=300,
         constant=before_the_request(messages),
     )
     rules = []
@@ -80,7 +79,15 @@ def _as_a_test(example: Example) -> dict[str, Any]:
         names = example["files"] | after
         test["names_after"] = [name for name in names if names[name] is not False]
         test["files"] = dict.fromkeys(example["files"], "x")
-    return test
+    return {key: value if key == "args" else _start_of(value) for key, value in test.items()}
+
+
+def _start_of(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _start_of(value[name]) for name in [*value][:_MAX_SHOWN]}
+    if isinstance(value, list):
+        return value[:_MAX_SHOWN]
+    return "".join(value.splitlines(keepends=True)[:_MAX_SHOWN])[:300]
 
 
 def _rule(test: dict[str, Any], example: Example) -> Rule:

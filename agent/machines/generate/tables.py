@@ -3,7 +3,9 @@
 from typing import TYPE_CHECKING
 
 from agent.core.checks import Invocation
+from agent.core.events import note
 from agent.machines.generate.interface import on_the_input_files
+from agent.machines.generate.resources import refuse_utf16
 from agent.machines.generate.state import GenerateContext, GenerateState
 from agent.machines.shared.queries.route import kind_of
 
@@ -33,4 +35,9 @@ def runs_of(state: GenerateState, context: GenerateContext) -> list[Invocation]:
 def suits_a_query(state: GenerateState, context: GenerateContext) -> bool:
     """With no example, nothing would show that the request asks for some other format."""
     job = table_job(state, context)
-    return bool(job and (job.outputs or kind_of(state["requirements"], context) == "question"))
+    if not job or not (job.outputs or kind_of(state["requirements"], context) == "question"):
+        refuse_utf16(context.resources, state["requirements"], context.emit)
+        return False
+    for message in () if job.outputs else job.database.notes():
+        context.emit(note(message))
+    return True

@@ -96,7 +96,7 @@ def verify_result(state: RetryState, context: RetryContext) -> Update:
         "candidate": shown,
         "error": f"{finding.error}{'; the command exited 0, so it is not run again' * is_done}",
         "unconfirmed": finding.unconfirmed,
-        "hopeless": is_done,
+        "hopeless": is_done or finding.is_hopeless,
     }
 
 

@@ -31,6 +31,7 @@ class Finding:
     error: str | None = None
     unconfirmed: list[Answer] = field(default_factory=list)
     failed_a_check: bool = False  # one of the user's
+    is_hopeless: bool = False
 
 
 def verify(state: RetryState, context: RetryContext) -> Finding:
@@ -119,6 +120,16 @@ def _by_agreement(state: RetryState, context: RetryContext) -> Finding:
     pool = _commonest_first(state["unconfirmed"] + state["answers"])
     votes = [*map(vote_of, pool)]
     lead = context.lead(state["attempts"] >= state["max_attempts"])
+    # A query that few samples come to is seldom right, however many more are drawn.
+    drawn, most = state["attempts"] * context.samples, votes.count(votes[0])
+    is_sampled = state["method"] == "query" and context.wants_agreement
+    if is_sampled and 2 * most < drawn:
+        is_hopeless = state["attempts"] > 1 and 8 * most < 3 * drawn
+        error = f"only {most} of {drawn} queries gave the same answer"
+        advice = (
+            "; ask in the words of the columns, or use a stronger --model" if is_hopeless else ""
+        )
+        return Finding(pool[0], error=error + advice, unconfirmed=pool, is_hopeless=is_hopeless)
     agreement = Agreement(votes, lead, lambda candidate: candidate.text)
     faults = [agreement.run(Candidate(vote), context.runs).faults for vote in votes]
     if agreeing := [each for each, fault in zip(pool, faults, strict=True) if not fault]:

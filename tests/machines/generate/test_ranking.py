@@ -137,8 +137,8 @@ def test_a_settled_batch_is_the_last():
 
 def test_a_passing_script_is_not_risked_on_a_tight_budget(server):
     server.set(generator=fenced(DOUBLE, BROKEN))
-    outcome = generate_script("x", examples=["2 => 4"], profile="small", max_tokens=70)
-    assert (outcome.result, outcome.usage.model_calls) == (DOUBLE, 4)
+    outcome = generate_script("x", examples=["2 => 4"], profile="small", max_tokens=85)
+    assert (outcome.result, len(server.prompts["generator"])) == (DOUBLE, 4)
 
 
 @pytest.mark.parametrize(("text", "reader"), [("Halve it.", "float"), ("Halve an integer.", "int")])

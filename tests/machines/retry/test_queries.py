@@ -87,6 +87,7 @@ def test_an_error_goes_back_with_the_nearest_names():
             "holds no 'payed'; it has 'paid'",
         ),
         (f"SELECT SUM(credit) {JOIN}", "the join repeats rows of customers"),
+        ("SELECT count(DISTINCT Status) FROM orders WHERE Status = 'paid'", "never more than 1"),
         ("SELECT 42", "it reads no table"),
         ("SELECT Status, Amount FROM orders GROUP BY Status", "Amount has several values"),
         (
@@ -107,6 +108,31 @@ def test_agreement_accepts_none_of_these(query, fault):
     assert fault in outcome.error
 
 
+def test_queries_that_scatter_end_the_run_early():
+    outcome = ask(*(f"SELECT count(*) + {n} FROM orders" for n in range(9)), max_attempts=5)
+    assert (outcome.status, outcome.attempts) == ("failed", 2)
+    assert "only 1 of 8 queries" in outcome.error
+
+
+def test_a_join_of_two_unrelated_keys_is_mended():
+    Path("items.csv").write_text("item_id,item\n1,nut\n2,bolt\n")
+    Path("shops.csv").write_text("shop_id,shop\n1,Ark\n2,Cove\n")
+    Path("sales.csv").write_text("shop_id,item_id\n1,2\n1,2\n2,1\n")
+    query = "SELECT count(*) FROM shops JOIN sales ON shops.shop_id = item_id WHERE shop = 'Ark'"
+    outcome = ask(query, input=["items.csv", "shops.csv", "sales.csv"])
+    assert (outcome.result, outcome.details["mended"]) == (
+        "2",
+        ["joined on sales.shop_id = shops.shop_id"],
+    )
+
+
+def test_text_sorts_as_it_does_in_python():
+    Path("t.csv").write_text("name,n\nde Vries,1\nZed,2\n")
+    for key in ("1", "name", "who"):
+        outcome = ask(f"SELECT name AS who FROM t ORDER BY {key}", input=["t.csv"])
+        assert outcome.result == "who\nZed\nde Vries"
+
+
 def test_a_zero_can_pass_a_check():
     assert ask("SELECT count(*) FROM orders WHERE Amount > 9999", check="grep -x 0").result == "0"
 
@@ -116,6 +142,7 @@ def test_a_zero_can_pass_a_check():
     [
         ('SELECT count(DISTINCT "Customer ID") FROM orders', "3"),
         (f"SELECT max(o.credit) {JOIN}", "100"),
+        ("SELECT count(*) FROM customers WHERE id = 'C1' OR 'C2' OR 'C3'", "3"),
         ("SELECT credit / 2 FROM customers WHERE name = 'idle'", "3.5"),
         ("SELECT count(*) FROM orders WHERE Placed <= '2025-03-31'", "3"),
         ("SELECT count(*) FROM orders WHERE MONTH(Placed) = 4", "2"),

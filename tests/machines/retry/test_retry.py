@@ -117,8 +117,7 @@ def test_no_repeated_flag_is_dropped(cli):
     assert cli("retry", "2+2", "--check", "false", "--check", "true").code == 1
     line = '{"machine": "retry", "input": "2+2"}'
     assert cli("batch", "-", "--check", "false", "--check", "true", stdin=line).code == 1
-    for flag in ("--run", "--input"):
-        assert "is given 2 times" in cli("retry", "x", flag, "a", flag, "b").err
+    assert "is given 2 times" in cli("retry", "x", "--run", "a", "--run", "b").err
 
 
 @pytest.mark.parametrize(

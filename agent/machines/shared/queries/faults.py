@@ -34,6 +34,14 @@ def plain_fault(tree: exp.Query, database: Database) -> str | None:
     """One that the profile shows."""
     if not any(table_of(each, database) for each in tree.find_all(exp.Table)):
         return NO_TABLE
+    for count in tree.find_all(exp.Count):
+        where = count.parent_select and count.parent_select.args.get("where")
+        if where and isinstance(count.this, exp.Distinct) and not where.find(exp.Or):
+            fixed = [
+                each.left for each in where.find_all(exp.EQ) if isinstance(each.right, exp.Literal)
+            ]
+            if all(each in fixed for each in count.this.expressions):
+                return f"{text_of(count)} is of one value, so it is never more than 1"
     for node in tree.find_all(exp.Column):
         if not (origin := origin_of(node, database)):
             continue

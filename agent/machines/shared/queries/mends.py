@@ -25,20 +25,37 @@ _CALCULATING = (exp.Sum, exp.Avg, exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Abs, e
 
 def mend(tree: exp.Query, database: Database) -> list[str]:
     """Changes `tree`."""
-    mends = (_spelled_names, _aliases, _date_parts, _days, _twins, _division)
+    mends = (
+        _spelled_names,
+        _aliases,
+        _keys,
+        _bare_values,
+        _date_parts,
+        _days,
+        _twins,
+        _division,
+        _order,
+    )
     return [*dict.fromkeys(said for each in mends for said in each(tree, database))]
 
 
 def _spelled_names(tree: exp.Query, database: Database) -> Iterator[str]:
     """SQLite would take "Unit Price" for a string, since the column is Unit_Price."""
     names = {name.lower(): name for name in database.names}
+    by_letters = {_letters(name): name for name in database.names}
     aliases = {each.alias.lower() for each in tree.find_all(exp.Alias, exp.TableAlias)}
     for node in [*tree.find_all(exp.Column, exp.Table)]:
         if not isinstance(node.this, exp.Identifier) or node.name.lower() in {*names, *aliases}:
             continue
         is_compared = isinstance(node.parent, exp.Predicate) and node.arg_key != "this"
-        if (name := names.get(sql_name(node.name).lower())) and not is_compared:
+        if (name := by_letters.get(_letters(sql_name(node.name)))) and not (
+            is_compared and node.this.quoted
+        ):
             yield f"wrote {node.name} as {name}"
+            if isinstance(node, exp.Table) and not node.alias:
+                for column in tree.find_all(exp.Column):
+                    if column.table.lower() == node.name.lower():
+                        column.set("table", exp.to_identifier(name))
             node.set("this", exp.to_identifier(name))
         elif node.this.quoted and isinstance(node, exp.Column) and not node.table:
             if is_compared:
@@ -47,6 +64,10 @@ def _spelled_names(tree: exp.Query, database: Database) -> Iterator[str]:
             else:  # so that SQLite reports it
                 node.set("this", exp.to_identifier(sql_name(node.name)))
                 yield "removed the quotes around a name"
+
+
+def _letters(name: str) -> str:
+    return name.lower().replace("_", "")
 
 
 def _aliases(tree: exp.Query, database: Database) -> Iterator[str]:
@@ -78,6 +99,31 @@ def _joined_names(
 ) -> Iterator[tuple[exp.EQ, tuple[str, str], tuple[str, str]]]:
     for each, left, right in equalities(tree, database):
         yield each, (left.alias, left.column.name), (right.alias, right.column.name)
+
+
+def _keys(tree: exp.Query, database: Database) -> Iterator[str]:
+    """A join of a teacher's id with a course's is a slip, if just one key links the two tables."""
+    keys = {c.references for table in database.tables for c in table.columns if c.references}
+    for node, *sides in [*equalities(tree, database)]:
+        meanings = {each.column.references or (each.name, each.column.name) for each in sides}
+        links = [
+            (exp.column(column.name, one.alias), exp.column(column.references[1], other.alias))
+            for one, other in (sides, sides[::-1])
+            for column in one.table.columns
+            if column.references and column.references[0] == other.name
+        ]
+        if len(meanings) == 2 and meanings <= keys and len(links) == 1:
+            joined = node.replace(exp.EQ(this=links[0][0], expression=links[0][1]))
+            yield f"joined on {text_of(joined)}"
+
+
+def _bare_values(tree: exp.Query, database: Database) -> Iterator[str]:
+    """In `x = 'a' OR 'b'`, SQLite takes 'b' for false."""
+    for node in reversed([*tree.find_all(exp.Or)]):
+        before = node.left.right if isinstance(node.left, exp.Or) else node.left
+        if isinstance(node.right, exp.Literal) and isinstance(before, exp.EQ | exp.Like):
+            node.set("expression", type(before)(this=before.this.copy(), expression=node.right))
+            yield "repeated the column after OR"
 
 
 def _date_parts(tree: exp.Query, database: Database) -> Iterator[str]:
@@ -128,6 +174,21 @@ def _twins(tree: exp.Query, database: Database) -> Iterator[str]:
 def _as_number(literal: exp.Expr) -> exp.Expr:
     number = first_number()(literal.name)
     return exp.Literal.number(number) if number else literal
+
+
+def _order(tree: exp.Query, database: Database) -> Iterator[str]:
+    """Text ignores case here so that it matches, but sorts as it does in SQLite and Python."""
+    order = tree.args.get("order")
+    named = {each.alias.lower(): each.unalias() for each in tree.selects if each.alias}
+    named |= {str(place): each.unalias() for place, each in enumerate(tree.selects, 1)}
+    for key in order.expressions if order else ():
+        is_bare = isinstance(key.this, exp.Column | exp.Literal) and not key.this.args.get("table")
+        origin = origin_of(
+            named.get(key.this.name.lower(), key.this) if is_bare else key.this, database
+        )
+        if origin and origin.column.kind == "text" and not origin.column.has_dates:
+            key.set("this", exp.Collate(this=key.this, expression=exp.var("BINARY")))
+            yield "sorted capitals before small letters"
 
 
 def _division(tree: exp.Query, database: Database) -> Iterator[str]:

@@ -1,6 +1,8 @@
 """The queries that are one edit from a given one. Only examples can tell which is right."""
 
+import re
 from collections.abc import Callable, Iterator
+from itertools import chain, product
 
 from sqlglot import exp
 
@@ -9,20 +11,22 @@ from agent.machines.shared.queries.query import origin_of, sources_of, table_of,
 
 _COMPARISONS = (exp.GT, exp.GTE, exp.LT, exp.LTE)
 _TOTALS = (exp.Sum, exp.Avg, exp.Max, exp.Min, exp.Count)
+_NUMBERS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 _DATE_FORMS = ("%Y-%m", "%Y", "%m", "%Y-%m-%d")
 
 # A node, what takes its place, and what that is called. None removes the node.
 Edit = tuple[exp.Expr, exp.Expr | None, str]
 
 
-def neighbours(tree: exp.Query, database: Database) -> dict[str, str]:
+def neighbours(tree: exp.Query, database: Database, request: str) -> dict[str, str]:
     """Each with the name of its edit."""
     found: dict[str, str] = {}
     places = {id(node): place for place, node in enumerate(tree.walk())}
     kinds: list[Callable[[exp.Query, Database], Iterator[Edit]]] = [
         *(_totals, _joins, _conditions, _order, _columns)
     ]
-    for node, new, name in (edit for kind in kinds for edit in kind(tree, database)):
+    edits = (edit for kind in kinds for edit in kind(tree, database))
+    for node, new, name in chain(_thresholds(tree, request), edits):
         copy = tree.copy()
         if node is tree and new:
             found.setdefault(text_of(new), name)
@@ -35,6 +39,20 @@ def neighbours(tree: exp.Query, database: Database) -> dict[str, str]:
 
 def _swap(node: exp.Expr, new: exp.Expr) -> Edit:
     return node, new, f"{text_of(node)} became {text_of(new)}"
+
+
+def _thresholds(tree: exp.Query, request: str) -> Iterator[Edit]:
+    """A number of the request that the query lacks may be a limit on its groups."""
+    if not isinstance(tree, exp.Select) or not tree.args.get("group"):
+        return
+    words = re.findall(r"\d+(?:\.\d+)?|[a-z]+(?![a-z]| decimal)", request.lower())
+    stated = [str(_NUMBERS.index(w) + 1) if w in _NUMBERS else w for w in words]
+    used = {each.name for each in tree.find_all(exp.Literal)}
+    numbers = [each for each in dict.fromkeys(stated) if each[0].isdigit() and each not in used]
+    totals = [text_of(each.unalias()) for each in tree.selects if each.find(exp.AggFunc)]
+    for number, total, sign in product(numbers[:2], totals[:2], (">=", ">", "<", "<=")):
+        limit = f"{total} {sign} {number}"
+        yield tree, tree.having(limit, dialect="sqlite"), f"added HAVING {limit}"
 
 
 def _totals(tree: exp.Query, database: Database) -> Iterator[Edit]:
@@ -107,6 +125,8 @@ def _conditions(tree: exp.Query, database: Database) -> Iterator[Edit]:
 
 
 def _order(tree: exp.Query, database: Database) -> Iterator[Edit]:
+    for collation in tree.find_all(exp.Collate):
+        yield _swap(collation.expression, exp.var("NOCASE"))
     for node in tree.find_all(exp.Ordered):
         is_down = not node.args.get("desc")
         yield _swap(node, exp.Ordered(this=node.this.copy(), desc=is_down, nulls_first=not is_down))

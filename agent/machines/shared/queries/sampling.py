@@ -11,6 +11,7 @@ from sqlglot import exp
 from agent.core.context import Context
 from agent.core.protocols import Message, Reply, Request
 from agent.core.replies import without_thinking
+from agent.core.structured_output import before_the_request
 from agent.core.text import one_line
 from agent.data.tables.database import Database
 from agent.data.tables.linking import linked
@@ -60,8 +61,14 @@ def sample_queries(
         return Query("", CUT_OFF) if reply.truncated else tried(sql_in(reply.text))
 
     messages = prompt_for(context, database, question, batch=batch, **values)
-    temperature = context.model.profile.temperature
-    request = Request(messages, context.samples, temperature, attempt=batch, stop="\n```")
+    request = Request(
+        messages,
+        samples=context.samples,
+        temperature=context.model.profile.temperature,
+        attempt=batch,
+        stop="\n```",
+        constant=before_the_request(messages),
+    )
     replies = context.model.complete(request, lambda some: enough([*map(read, some)]))
     return [*map(read, replies)]
 

@@ -21,7 +21,7 @@ from agent.data.files import MAX_MIB
 _MIB = 1 << 20
 _GZIP = b"\x1f\x8b"
 # Among all code pages, short files are often misread.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252", "cp949"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "cp949"]
 
 
 @dataclass(frozen=True)

@@ -87,9 +87,17 @@ def literal(value: Any) -> str:
 
 def mentions(database: Database, question: str) -> list[str]:
     """Conditions that hold a value which the question names, whole or in part."""
+    return [
+        f"{f'{table}.' if len(database.tables) > 1 else ''}{column} = {literal(value)}"
+        for table, column, value in named_values(database, question, whole=False)
+    ]
+
+
+def named_values(database: Database, question: str, whole: bool) -> list[tuple[str, str, str]]:
+    """Each with its table and column, the best matches first."""
     asked = f" {_words(question)} "
     names = {*_words(" ".join(database.names).replace("_", " ")).split()}
-    found: dict[str, int] = {}
+    found: dict[tuple[str, str, str], int] = {}
     for table in database.tables:
         for column in (each for each in table.columns if each.kind == "text"):
             matches = {
@@ -99,8 +107,8 @@ def mentions(database: Database, question: str) -> list[str]:
             }
             best = [each for each in matches if matches[each] >= min(100, max(matches.values()))]
             for value in best[:3] if len(best) <= 3 or matches[best[0]] >= 100 else ():
-                prefix = f"{table.name}." if len(database.tables) > 1 else ""
-                found[f"{prefix}{column.name} = {literal(value)}"] = matches[value]
+                if matches[value] >= 100 or not whole:
+                    found[table.name, column.name, value] = matches[value]
     return sorted(found, key=lambda each: -found[each])[:_MAX_MENTIONS]
 
 

@@ -26,9 +26,11 @@ from agent.machines.shared.queries.query import (
     needs_of,
     parse,
     text_of,
+    unused_values,
     with_columns,
 )
 from agent.machines.shared.queries.report import report
+from agent.machines.shared.queries.route import kind_of
 from agent.machines.shared.queries.running import Result, run_queries
 from agent.machines.shared.queries.sampling import Query, is_empty, sample_queries, try_query
 
@@ -65,7 +67,10 @@ class TableJob:
             )
         except UsageError as error:
             # An example may hold a broken row on purpose, and says what is to become of it.
-            if outputs or isinstance(error, NotATableError):
+            are_tables = all(suffix_of(each.name) in SUFFIXES for each in sources[0])
+            if outputs or not are_tables or isinstance(error, NotATableError):
+                return None
+            if kind_of(requirements, context) != "question":  # it may ask to mend that very fault
                 return None
             raise
         stdin = sources[0][-1] if given[0]["stdin"] else None
@@ -81,7 +86,9 @@ class TableJob:
 
     def report(self, sql: str, context: Context) -> None:
         if tree := parse(sql):
-            report(sql, tree, self.database, context, on_the_data=not self.outputs)
+            report(
+                self.requirements, sql, tree, self.database, context, on_the_data=not self.outputs
+            )
 
     def expected(self, batch: int) -> str | None:
         """Each batch shows the start of another example's output."""
@@ -105,18 +112,26 @@ class TableJob:
             self.database,
             self.requirements,
             batch=batch,
-            enough=lambda some: enough(programs(some)),
+            enough=lambda some: not any(map(self._omits, some)) and enough(programs(some)),
             expected=self.expected(batch),
             error=error,
         )
-        written = programs(queries)
-        if self.outputs and not any(self._fitting(each, context) for each in queries):
-            written += programs([new for each in queries for new in self._near(each, context)])
-        return written
+        is_whole = (self._fitting(each, context) and not self._omits(each) for each in queries)
+        if self.outputs and not any(is_whole):
+            fitting = [each for each in queries if self._fitting(each, context)]
+            near = [new for each in fitting or queries for new in self._near(each, context)]
+            queries += [each for each in near if not (fitting and self._omits(each))]
+        if any(self._fitting(each, context) and not self._omits(each) for each in queries):
+            queries = [each for each in queries if not self._omits(each)]
+        return programs(queries)
+
+    def _omits(self, query: Query) -> bool:
+        """Whether it leaves out a value of the request, which the examples may not exercise."""
+        return bool(query.tree and unused_values(query.tree, self.database, self.requirements))
 
     def program(self, query: Query, context: Context) -> Program:
         # What the examples confirm is meant, even where the data alone would call it a fault.
-        layout = self._fitting(query, context) if self.outputs else None
+        layout = self._fitting(query, context)
         fault = None if layout else query.fault
         if not (fault or self.outputs) and is_empty(query.result):
             fault = "it gives nothing or zero, which a wrong filter does too"
@@ -141,7 +156,7 @@ class TableJob:
         return None if is_whole or not query.tree else with_columns(query.tree, layout.places)
 
     def _fitting(self, query: Query, context: Context) -> Layout | None:
-        if not query.tree or query.fault == NO_TABLE:
+        if not (self.outputs and query.tree) or query.fault == NO_TABLE:
             return None
         return self._layout(self._results([query.sql], context)[0])
 

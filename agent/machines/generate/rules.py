@@ -37,9 +37,9 @@ def list_rules(state: GenerateState, context: Context) -> list[Rule]:
         return []
     example = min(examples, key=lambda each: len(str(each)))
     shown = _as_a_test(example)
-    forms = {"args": _TEXTS, "files": _FILES, "files_after": _FILES, "names_after": _TEXTS}
+    forms = {"args": _TEXTS, "files": _FILES, "files_after": _FILES, "files_left": _TEXTS}
     test = closed_object({"rule": _TEXT, **{key: forms.get(key, _TEXT) for key in shown}})
-    tests = {"type": "array", "items": test, "maxItems": _MAX_RULES}
+    tests = {"type": "array", "items": test, "minItems": 2, "maxItems": _MAX_RULES}
     messages = context.prompts.render(
         "generate/evaluator_rules", requirements=state["requirements"], example=shown
     )
@@ -77,8 +77,9 @@ def _as_a_test(example: Example) -> dict[str, Any]:
         test["files_after"] = {name: text for name, text in after.items() if isinstance(text, str)}
     elif after:  # files only come and go, so their names say all
         names = example["files"] | after
-        test["names_after"] = [name for name in names if names[name] is not False]
-        test["files"] = dict.fromkeys(example["files"], "x")
+        test["files_left"] = [name for name in names if names[name] is not False]
+        shown = [*example["files"]][:_MAX_SHOWN]
+        test["files"] = {name: example["files"][name][:20] for name in shown}
     return {key: value if key == "args" else _start_of(value) for key, value in test.items()}
 
 
@@ -109,7 +110,7 @@ def _is_expected(rule: Rule, execution: Execution) -> bool:
     after = expected.get("files_after", {})
     return (
         execution.stdout.split() == str(expected.get("stdout", execution.stdout)).split()
-        and {*left} == {*expected.get("names_after", left)}
+        and {*left} == {*expected.get("files_left", left)}
         and all(left.get(name, "").split() == str(after[name]).split() for name in after)
     )
 

@@ -35,7 +35,7 @@ class Rule(TypedDict):
 
     text: str
     invocation: Invocation
-    expected: dict[str, Any]  # by the model: its stdout, files_after or names_after
+    expected: dict[str, Any]  # by the model: its stdout, files_after or files_left
 
 
 class GenerateInput(TypedDict):

@@ -89,7 +89,7 @@ def disclose(task: str, answer: Answer, context: RetryContext) -> dict[str, Any]
     """Shows the work, and gives the keys that `--json` has for it."""
     database, tree = context.database, parse(sql := str(answer["program"]))
     assert database and tree
-    report(sql, tree, database, context)
+    report(task, sql, tree, database, context)
     details: dict[str, Any] = {"is_table": answer.get("is_table", False)}
     if context.wants_script:
         layout = _layout(sql, _result(sql, context))

@@ -49,6 +49,20 @@ def test_a_join_becomes_a_script_around_a_query(columns, mend):
     assert not model.script.prompts["generator"]
 
 
+def test_a_value_that_the_examples_do_not_exercise_is_put_back():
+    def example(*rows):
+        files = {"t.csv": "shop,state,n\n" + "".join(f"{each}\n" for each in rows)}
+        return {"args": ["t.csv"], "files": files}
+
+    examples = [
+        example("a,open,2", "b,void,0", "a,open,3") | {"stdout": "5"},
+        example("a,open,1", "c,open,7") | {"stdout": "8"},
+    ]
+    model = scripted(query="SELECT SUM(n) FROM t")
+    outcome = generate("Add up n, but not if it is void.", model, examples=examples)
+    assert outcome.details["program"].endswith("WHERE t.state <> 'void'")
+
+
 def test_with_no_examples_it_is_the_script_that_retry_saves():
     model = scripted(query=QUERY.format("country, SUM(Amount) AS revenue"))
     saved = agent.retry(REVENUE, input=SALES, script=True, model=model).details["script"]

@@ -18,7 +18,8 @@ CUSTOMERS = 'id,name,credit\nC1,"Birch, Lane",100\nC2,=SUM(A1),50\nC3,Idle,7\n'
 ORDERS = (
     "Customer ID;Amount;Status;Placed\n"
     "C1;1.250,50;paid;2025-03-31 09:00\nc1;0,10;Paid;2025-01-02 10:00\n"
-    "C2;0,20;paid;2025-02-03 11:00\nC2;9,00;refunded;2025-04-04 12:00\nC9;1,00;paid;2025-04-05 13:00\n"
+    "C2;0,20;paid;2025-02-03 11:00\nC2;9,00;refunded;2025-04-04 12:00\n"
+    "C9;1,00;paid;2025-04-05 13:00\n"
 )
 JOIN = "FROM orders o JOIN customers c ON o.Customer_ID = c.id"
 REVENUE = f"SELECT name, SUM(Amount) AS total {JOIN} WHERE Status = 'paid' GROUP BY 1 ORDER BY 2"
@@ -143,6 +144,7 @@ def test_a_zero_can_pass_a_check():
         ('SELECT count(DISTINCT "Customer ID") FROM orders', "3"),
         (f"SELECT max(o.credit) {JOIN}", "100"),
         ("SELECT count(*) FROM customers WHERE id = 'C1' OR 'C2' OR 'C3'", "3"),
+        ("SELECT max(DATE_FORMAT(Placed, '%Y-%m')) FROM orders", "2025-04"),
         ("SELECT credit / 2 FROM customers WHERE name = 'idle'", "3.5"),
         ("SELECT count(*) FROM orders WHERE Placed <= '2025-03-31'", "3"),
         ("SELECT count(*) FROM orders WHERE MONTH(Placed) = 4", "2"),
@@ -156,7 +158,7 @@ def test_a_slip_is_mended_and_disclosed(query, answer):
 
 def test_a_cell_that_is_no_number_stops_a_sum():
     Path("orders.csv").write_text("item,price\na,1.5\nb,2\nc,ask\n")
-    with pytest.raises(agent.AgentError, match="'price' in orders.csv .* line 4 has 'ask'"):
+    with pytest.raises(agent.AgentError, match=r"'price' in orders\.csv .* line 4 has 'ask'"):
         ask("SELECT SUM(price) FROM orders", input=["orders.csv"])
 
 

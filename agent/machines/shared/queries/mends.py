@@ -135,6 +135,11 @@ def _date_parts(tree: exp.Query, database: Database) -> Iterator[str]:
             )
             node.replace(exp.cast(strftime, "INTEGER"))
             yield f"wrote {part.upper()} with strftime"
+    for call in tree.find_all(exp.Anonymous):
+        if call.name.upper() == "DATE_FORMAT":
+            call.set("this", "strftime")
+            call.set("expressions", call.expressions[::-1])
+            yield "wrote DATE_FORMAT with strftime"
     # strftime gives text, which is never equal to a number.
     for node in tree.find_all(exp.TimeToStr):
         if isinstance(node.parent, exp.Predicate):

@@ -7,7 +7,13 @@ from itertools import chain, product
 from sqlglot import exp
 
 from agent.data.tables.database import Database
-from agent.machines.shared.queries.query import origin_of, sources_of, table_of, text_of
+from agent.machines.shared.queries.query import (
+    origin_of,
+    sources_of,
+    table_of,
+    text_of,
+    unused_values,
+)
 
 _COMPARISONS = (exp.GT, exp.GTE, exp.LT, exp.LTE)
 _TOTALS = (exp.Sum, exp.Avg, exp.Max, exp.Min, exp.Count)
@@ -26,12 +32,18 @@ def neighbours(tree: exp.Query, database: Database, request: str) -> dict[str, s
         *(_totals, _joins, _conditions, _order, _columns)
     ]
     edits = (edit for kind in kinds for edit in kind(tree, database))
-    for node, new, name in chain(_thresholds(tree, request), edits):
-        copy = tree.copy()
+    for node, new, name in chain(
+        _filters(tree, database, request), _thresholds(tree, request), edits
+    ):
         if node is tree and new:
             found.setdefault(text_of(new), name)
-        else:
-            [*copy.walk()][places[id(node)]].replace(new)
+            continue
+        # An expression is often repeated in GROUP BY and ORDER BY, and must change there too.
+        repeats = [places[id(each)] for each in tree.walk() if each == node]
+        for some in dict.fromkeys([(*repeats,), (places[id(node)],)]):
+            nodes = [*(copy := tree.copy()).walk()]
+            for place in some:
+                nodes[place].replace(new and new.copy())
             found.setdefault(text_of(copy), name)
     found.pop(text_of(tree), None)
     return found
@@ -39,6 +51,18 @@ def neighbours(tree: exp.Query, database: Database, request: str) -> dict[str, s
 
 def _swap(node: exp.Expr, new: exp.Expr) -> Edit:
     return node, new, f"{text_of(node)} became {text_of(new)}"
+
+
+def _filters(tree: exp.Query, database: Database, request: str) -> Iterator[Edit]:
+    """A value of the request that the query lacks may belong in a condition."""
+    if not isinstance(tree, exp.Select):
+        return
+    for alias, column, value in unused_values(tree, database, request):
+        for sign in ("=", "<>"):
+            condition = f"{alias}.{column} {sign} {value}"
+            yield tree, tree.where(condition, dialect="sqlite"), f"added {condition}"
+            for join in (each for each in tree.args.get("joins") or () if each.side):
+                yield join, join.on(condition, dialect="sqlite"), f"added {condition} to the join"
 
 
 def _thresholds(tree: exp.Query, request: str) -> Iterator[Edit]:
@@ -119,9 +143,13 @@ def _conditions(tree: exp.Query, database: Database) -> Iterator[Edit]:
         yield both, both.right.copy(), f"dropped {text_of(both.left)}"
     for clause in tree.find_all(exp.Where, exp.Having, exp.Limit):
         yield clause, None, f"dropped {text_of(clause).strip()}"
-    for time in tree.find_all(exp.TimeToStr):
-        for form in _DATE_FORMS:
-            yield _swap(time.args["format"], exp.Literal.string(form))
+    for column in tree.find_all(exp.Column):
+        if (origin := origin_of(column, database)) and origin.column.kind == "date":
+            whole = column.find_ancestor(exp.Cast) or column.find_ancestor(exp.TimeToStr) or column
+            for form in _DATE_FORMS:
+                yield _swap(
+                    whole, exp.TimeToStr(this=column.copy(), format=exp.Literal.string(form))
+                )
 
 
 def _order(tree: exp.Query, database: Database) -> Iterator[Edit]:

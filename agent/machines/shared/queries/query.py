@@ -11,6 +11,7 @@ from sqlglot.errors import SqlglotError
 
 from agent.data.tables.columns import Column
 from agent.data.tables.database import Database
+from agent.data.tables.profile import literal, named_values
 from agent.data.tables.script import Needs
 from agent.data.tables.table import Table
 
@@ -36,6 +37,8 @@ def parse(sql: str) -> exp.Query | None:
     """None unless it is one query."""
     try:
         trees = [each for each in sqlglot.parse(sql, "sqlite") if each]
+        for tree in trees:  # or writing it out again would change what it means
+            tree.sql("sqlite", unsupported_level=sqlglot.ErrorLevel.RAISE)
     except (SqlglotError, RecursionError, ValueError, IndexError):
         return None
     trees = [each for each in trees if not isinstance(each, exp.Semicolon)]
@@ -110,6 +113,27 @@ def equalities(tree: exp.Expr, database: Database) -> Iterator[tuple[exp.EQ, Ori
         left, right = origin_of(each.left, database), origin_of(each.right, database)
         if left and right and left.alias.lower() != right.alias.lower():
             yield each, left, right
+
+
+def unused_values(tree: exp.Query, database: Database, request: str) -> list[tuple[str, str, str]]:
+    """Values of its tables that the request names, where the query never tests their column.
+
+    Each is an alias, a column and a literal. The match is only of words, so it rejects nothing.
+    """
+    tested = {
+        each.name.lower()
+        for test in tree.find_all(exp.Predicate, exp.Case)
+        for each in test.find_all(exp.Column)
+        if test.find(exp.Literal)
+    }
+    texts = " ".join(each.name.casefold() for each in tree.find_all(exp.Literal))
+    return [
+        (source.alias_or_name, column, literal(value))
+        for name, column, value in named_values(database, request, whole=True)
+        if column.lower() not in tested and value.casefold() not in texts
+        for source in tree.find_all(exp.Table)
+        if (table := table_of(source, database)) and table.name == name
+    ]
 
 
 def orders(tree: exp.Query) -> bool:

@@ -8,14 +8,21 @@ from agent.core.context import Context
 from agent.core.events import note, warning
 from agent.data.tables.database import Database
 from agent.data.tables.profile import literal
-from agent.machines.shared.queries.query import equalities, table_of
+from agent.machines.shared.queries.query import equalities, table_of, unused_values
 
 
 def report(
-    sql: str, tree: exp.Query, database: Database, context: Context, on_the_data: bool = True
+    request: str,
+    sql: str,
+    tree: exp.Query,
+    database: Database,
+    context: Context,
+    on_the_data: bool = True,
 ) -> None:
     """`on_the_data` is False if the tables are only examples."""
     context.emit(note(f"query: {sql}".replace("\n", "\n       ")))
+    for _, column, value in unused_values(tree, database, request)[:1]:
+        context.emit(warning(f"the request names {value}, but the query does not test {column}"))
     if not on_the_data:
         return
     for message in dict.fromkeys(_unmatched(tree, database)):

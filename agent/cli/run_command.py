@@ -125,6 +125,8 @@ class Command:
             except OSError as error:
                 cause = f"cannot write {self._script_file}: {error.strerror}; choose another --save"
                 outcome = replace(outcome, status=UsageError.status, error=cause)
+        elif "script" in outcome.details:  # a resumed run does not know where it was to go
+            self.display.say(f"the script is in `agentsm runs show {outcome.run_id} --json`")
         if flags.events or flags.json:
             told = outcome.to_dict()
             output.print_json(event("final", **told) if flags.events else told)

@@ -197,5 +197,7 @@ def _twin(column: Column, survey: _Survey, point: str, titles: list[str]) -> lis
     column.has_gaps_in_twin = not all(read(c) for c in column.values if c.lower() not in _GAPS)
     column.has_gaps_in_twin |= len(column.values) >= MAX_VALUES - 1
     column.twin = sql_name(f"{column.name}_number", [*map(sql_name, titles)])
-    options = {"point": point} if point != "." else {}
+    options: dict[str, Any] = {"point": point} if point != "." else {}
+    if not column.has_gaps_in_twin:  # so that a script stops at a cell that it would leave out
+        options["gaps"] = tuple(sorted(cell for cell in column.values if cell.lower() in _GAPS))
     return [Column(column.twin, column.title, "first_number", options, has_decimals=True)]

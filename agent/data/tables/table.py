@@ -22,5 +22,9 @@ class Table:
         """Those of the file."""
         return [each for each in self.columns if each.kind != "first_number"]
 
+    def text_of(self, column: Column) -> Column:
+        """The column that it holds the numbers of, or else itself."""
+        return next((each for each in self.columns if each.twin == column.name), column)
+
     def column(self, name: str) -> Column | None:
         return next((each for each in self.columns if each.name.lower() == name.lower()), None)

@@ -5,8 +5,8 @@ import re
 from pathlib import PurePosixPath
 from xml.etree import ElementTree
 
+from agent.data.tables.grids import delimiter_of, is_headerless
 from agent.data.texts.formats import (
-    NUMBER,
     AccessLog,
     Json,
     JsonLines,
@@ -61,34 +61,11 @@ def _reads(candidate: Lines, texts: list[str]) -> bool:
 
 
 def _table(suffix: str, texts: list[str], words: set[str]) -> Table | None:
-    is_named = suffix in (".csv", ".tsv") or (not suffix and bool(words & {"csv", "tsv"}))
-    if not is_named and suffix not in ("", ".txt", ".dat", ".tab"):
+    delimiter = delimiter_of(max(texts, key=len), suffix, words)
+    if not delimiter or not _reads(Table(delimiter), texts):
         return None
-    for delimiter in "\t;,|":
-        if not _reads(Table(delimiter), texts):
-            return None
-        tables = [rows for text in texts if (rows := Table(delimiter).cells(text))]
-        if not tables or any(len(rows[0]) < 2 for rows in tables):
-            continue
-        is_even = all(len(row) == len(rows[0]) for rows in tables for row in rows)
-        has_header = all(_may_be_header(rows[0]) for rows in tables)
-        # Sentences have commas too, so a table that isn't named as one must show a header.
-        if is_named or (is_even and has_header and _is_surely_header(tables, words)):
-            return Table(delimiter, has_header)
-    return Table() if is_named and suffix else None
-
-
-def _may_be_header(row: list[str]) -> bool:
-    cells = [cell for cell in row if cell]
-    return len(set(cells)) == len(cells) and not any(
-        NUMBER.fullmatch(cell) or _TIME.match(cell) for cell in cells
-    )
-
-
-def _is_surely_header(tables: list[list[list[str]]], words: set[str]) -> bool:
-    rows = tables[0]
-    has_numbers = any(NUMBER.fullmatch(cell) for row in rows[1:] for cell in row)
-    return has_numbers or any(cell.lower() in words for cell in rows[0] if len(cell) > 1)
+    tables = [rows for text in texts if (rows := Table(delimiter).cells(text))]
+    return Table(delimiter, not any(is_headerless(first, others) for first, *others in tables))
 
 
 def _log(suffix: str, texts: list[str]) -> Lines | None:

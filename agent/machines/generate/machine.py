@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 
 class GenerateRequest(Reading, CheckedRequest):
+    max_bytes = 16 << 20
+
     input: str = main_text("requirements", "What the script must do.")
     start: str | None = Field(default=None, description="A script to repair or change.")
     keep_behaviour: bool = False
@@ -73,4 +75,8 @@ class Generate(Machine[GenerateRequest]):
             "keep_behaviour": request.keep_behaviour,
         }
         spec = RunSpec(request.input, "checkpoints", given.stored, bulk=("files",))
-        return run.execute(spec, self.graph, inputs, context)
+        try:
+            return run.execute(spec, self.graph, inputs, context)
+        finally:
+            for job in filter(None, context.table_jobs.values()):
+                job.database.close()

@@ -131,14 +131,14 @@ def weigh(rules: Sequence[Rule], scripts: list[str], context: Context) -> Findin
     for rule in rules:
         invocation = rule["invocation"]
         runs = {s: run_invocation(context.runs, s, invocation, PROBE_SECONDS) for s in scripts}
-        # A made-up input may be invalid, so a script that refuses it contradicts nobody.
         outcomes = {s: behaviour(run) for s, run in runs.items() if not run.exit_code}
         votes = Counter(outcomes[each] for each in scripts if each in outcomes)
         shown = {outcomes[each] for each in outcomes if _is_expected(rule, runs[each])}
-        if outcomes and not shown:
+        if not shown:
             findings.unshown.append(rule)
-        if len(votes) < 2 and not shown:
-            continue
+            # A made-up input that a third of the scripts refuse is likely invalid.
+            if len(votes) < 2 or 3 * votes.total() <= 2 * len(scripts):
+                continue
         votes.update(dict.fromkeys(shown, _LEAD))
         (best, most), (_, rival), *_ = [*votes.most_common(2), (None, 0)]
         kept = [each for each in findings.kept if outcomes.get(each) == best]

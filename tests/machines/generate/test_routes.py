@@ -109,6 +109,13 @@ def test_a_wrong_expectation_rejects_nothing():
     assert generate(FARE, model, examples=["4 => 8", "5 => 10"]).result == CAPPED
 
 
+def test_an_invalid_input_is_no_dispute():
+    lenient = "import sys\nprint(int(sys.argv[1]) * 2 if sys.argv[1].isdigit() else {})"
+    scripts = fenced(PLAIN, PLAIN, lenient.format(0), lenient.format(None)) * 2
+    model = scripted(rules=rule("7").replace("400", "x"), generator=scripts)
+    assert generate(FARE, model, examples=["4 => 8", "5 => 10"]).evidence == "examples"
+
+
 def test_a_dispute_on_a_rule_is_refused_with_its_input_or_else_asked():
     def model():
         return scripted(rules=rule("7"), generator=fenced(PLAIN, CAPPED) * 4)

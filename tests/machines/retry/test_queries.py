@@ -156,10 +156,19 @@ def test_a_slip_is_mended_and_disclosed(query, answer):
     assert (outcome.result, bool(outcome.details["mended"])) == (answer, True)
 
 
-def test_a_cell_that_is_no_number_stops_a_sum():
+def test_a_script_stops_at_a_cell_with_no_number_among_notes(cli, server):
+    Path("t.csv").write_text("team,goals\na,12 (3)\nb,9\nc,-\n")
+    server.set(query=sql("SELECT SUM(COALESCE(goals, 0)) FROM t"))
+    assert cli("retry", "total", "--input", "t.csv", "--save", "kept.py").out == "21\n"
+    Path("t.csv").write_text("team,goals\na,about 7\nb,9\n")
+    assert "line 2: 'about 7'" in run_script("t.csv").stderr
+
+
+@pytest.mark.parametrize("value", ["price", "CAST(price AS REAL)", "CASE WHEN 1 THEN price END"])
+def test_a_cell_that_is_no_number_stops_a_sum(value):
     Path("orders.csv").write_text("item,price\na,1.5\nb,2\nc,ask\n")
     with pytest.raises(agent.AgentError, match=r"'price' in orders\.csv .* line 4 has 'ask'"):
-        ask("SELECT SUM(price) FROM orders", input=["orders.csv"])
+        ask(f"SELECT SUM({value}) FROM orders", input=["orders.csv"])
 
 
 def test_python_takes_over_when_no_query_passes():

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
 
@@ -42,17 +43,18 @@ def date(form: str = "", gaps: tuple[str, ...] = ()) -> Reader:
     return read
 
 
-def first_number(point: str = ".") -> Reader:
+def first_number(point: str = ".", gaps: tuple[str, ...] | None = None) -> Reader:
     """For a cell that has more than its number, as in `12 (3)`, `4th` or `1:02.5`."""
     plain = number(point)
 
     def read(cell: str) -> str:
         pattern = r"[=~#$€£¥]?([-+\u2212]?\d(?:[\d.,:]*\d)?)\.?(?:[\s(\[*†%°].*|[^\d\W]+\.?)?"
         found = re.fullmatch(pattern, cell.strip(), re.DOTALL)
-        try:
+        parts = []
+        with suppress(ValueError):
             parts = [float(plain(part)) for part in found[1].split(":")] if found else []
-        except ValueError:
-            return ""
+        if not parts and gaps is not None and cell.strip() not in ("", *gaps):
+            raise ValueError(f"{cell!r} does not start with a number")
         return str(sum(part * 60**n for n, part in enumerate(reversed(parts)))) if parts else ""
 
     return read

@@ -11,6 +11,7 @@ from agent.data.tables.database import Database
 from agent.data.tables.profile import literal
 from agent.machines.shared.queries.query import (
     Origin,
+    is_added,
     origin_of,
     own_nodes,
     sources_of,
@@ -45,15 +46,14 @@ def plain_fault(tree: exp.Query, database: Database) -> str | None:
     for node in tree.find_all(exp.Column):
         if not (origin := origin_of(node, database)):
             continue
-        column = next(
-            (each for each in origin.table.columns if each.twin == origin.column.name),
-            origin.column,
-        )
-        is_added = isinstance(
-            node.find_ancestor(exp.AggFunc, exp.Predicate, exp.Func), exp.Sum | exp.Avg
-        )
-        if is_added and column.kind == "text" and (not column.twin or column.has_gaps_in_twin):
-            return f"{column.title!r} in {origin.table.grid.label} {NOT_NUMBERS}: {column.odd_cell}"
+        column = origin.table.text_of(origin.column)
+        if (
+            column.kind == "text"
+            and is_added(node)
+            and (not column.twin or column.has_gaps_in_twin)
+        ):
+            cell = column.odd_cell or "it is empty"
+            return f"{column.title!r} in {origin.table.grid.label} {NOT_NUMBERS}: {cell}"
         is_timed = node.find_ancestor(exp.TimeToStr, exp.Date) or _in_call(node, "julianday")
         is_ranked = isinstance(node.parent, exp.GT | exp.GTE | exp.LT | exp.LTE | exp.Between)
         is_ranked |= isinstance(node.parent, exp.Max | exp.Min | exp.Ordered)

@@ -11,6 +11,7 @@ from agent.data.tables.standalone.cells import first_number
 from agent.machines.shared.queries.query import (
     equalities,
     holders_of,
+    is_added,
     origin_of,
     selects_around,
     sources_of,
@@ -168,7 +169,9 @@ def _twins(tree: exp.Query, database: Database) -> Iterator[str]:
         parent = whole.parent
         has_number = parent and any(each.is_number for each in parent.iter_expressions())
         is_ranked = isinstance(parent, (*_RANKING, exp.Ordered, exp.Max, exp.Min))
-        if is_ranked or isinstance(parent, _CALCULATING) or has_number or whole is not node:
+        is_compared = has_number and isinstance(parent, exp.Predicate)
+        is_calculated = isinstance(parent, _CALCULATING) or whole is not node or is_added(node)
+        if is_ranked or is_compared or is_calculated:
             if isinstance(parent, _RANKING):
                 for each in [each for each in parent.iter_expressions() if each.is_string]:
                     each.replace(_as_number(each))

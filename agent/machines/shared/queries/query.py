@@ -107,6 +107,13 @@ def own_nodes(select: exp.Select, *kinds: type[exp.Expr]) -> list[exp.Expr]:
     return [each for each in nodes if each.find_ancestor(exp.Select, exp.Window) is select]
 
 
+def is_added(node: exp.Column) -> bool:
+    """Whether a sum takes its whole value, as opposed to testing it or a part of it."""
+    nearest = node.find_ancestor(exp.AggFunc, exp.Predicate, exp.Length, exp.Substring, exp.Select)
+    is_tested = isinstance(node.parent, exp.Case) and node.arg_key == "this"
+    return isinstance(nearest, exp.Sum | exp.Avg | exp.Median) and not is_tested
+
+
 def equalities(tree: exp.Expr, database: Database) -> Iterator[tuple[exp.EQ, Origin, Origin]]:
     """The conditions that join two tables."""
     for each in tree.find_all(exp.EQ):

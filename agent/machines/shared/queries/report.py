@@ -8,7 +8,7 @@ from agent.core.context import Context
 from agent.core.events import note, warning
 from agent.data.tables.database import Database
 from agent.data.tables.profile import literal
-from agent.machines.shared.queries.query import equalities, table_of, unused_values
+from agent.machines.shared.queries.query import equalities, origin_of, table_of, unused_values
 
 
 def report(
@@ -27,6 +27,13 @@ def report(
         return
     for message in dict.fromkeys(_unmatched(tree, database)):
         context.emit(note(message))
+    origins = (origin_of(each, database) for each in tree.find_all(exp.Column))
+    for origin in filter(None, origins):
+        if (
+            text := origin.table.text_of(origin.column)
+        ) is not origin.column and text.has_gaps_in_twin:
+            context.emit(warning(f"cells of {text.title!r} that hold no number were left out"))
+            break
     read = {each.name.lower() for each in tree.find_all(exp.Table) if table_of(each, database)}
     for view, tables in database.views.items():
         left = [each.name for each in tables if each.name.lower() not in read]

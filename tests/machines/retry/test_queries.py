@@ -89,6 +89,7 @@ def test_an_error_goes_back_with_the_nearest_names():
         ),
         (f"SELECT SUM(credit) {JOIN}", "the join repeats rows of customers"),
         ("SELECT count(DISTINCT Status) FROM orders WHERE Status = 'paid'", "never more than 1"),
+        (f"SELECT name {JOIN}", "the join of orders only repeats rows"),
         ("SELECT 42", "it reads no table"),
         ("SELECT Status, Amount FROM orders GROUP BY Status", "Amount has several values"),
         (

@@ -77,9 +77,15 @@ def ends_in_its_sum(db: sqlite3.Connection, table: str) -> bool:
 def merge_spellings(db: sqlite3.Connection, *columns: str) -> dict[str, str]:
     """Values that differ only in case become the commonest of them in the first `table.column`."""
     db.create_function("casefold", 1, str.casefold)
+    rows = {name: f"FROM {name.split('.')[0]} WHERE {name} NOT NULL" for name in columns}
+    values = " UNION ".join(
+        f"SELECT DISTINCT {name} COLLATE BINARY AS v {rows[name]}" for name in rows
+    )
+    if db.execute(f"SELECT count(*) = count(DISTINCT casefold(v)) FROM ({values})").fetchone()[0]:
+        return {}  # which spares a large table the sort
     counts = " UNION ALL ".join(
         f"SELECT {name} AS value, {place} AS place, count(*) AS n, min(rowid) AS first "
-        f"FROM {name.split('.')[0]} WHERE {name} NOT NULL GROUP BY {name} COLLATE BINARY"
+        f"{rows[name]} GROUP BY {name} COLLATE BINARY"
         for place, name in enumerate(columns)
     )
     ranked = db.execute(f"SELECT * FROM ({counts}) ORDER BY casefold(value), place, -n, first")

@@ -37,7 +37,7 @@ def written(value: Any, form: str = "") -> str:
         return value or ""
     if isinstance(value, float):  # without the noise that binary sums have
         near = (round(value, places) for places in (2, 4, 6))
-        value = next((n for n in near if n and math.isclose(n, value, rel_tol=1e-11)), value)
+        value = next((n for n in near if n and math.isclose(n, value, rel_tol=1e-12)), value)
     if form or not isinstance(value, float):
         return format(value, form)
     return str(int(value)) if value.is_integer() else f"{value:.15g}"

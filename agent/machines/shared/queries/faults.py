@@ -68,7 +68,7 @@ def _in_call(node: exp.Expr, name: str) -> bool:
 
 
 def tests_of(tree: exp.Query, database: Database) -> list[Test]:
-    tests = [*_literals(tree, database), *_several_values(tree)]
+    tests = [*_literals(tree, database), *_several_values(tree), *_repeated(tree, database)]
     for select in tree.find_all(exp.Select):
         tests += [*_multiplied(select, database), *_ungrouped(select, database)]
     return [*dict.fromkeys(tests), *_ties(tree)]
@@ -133,6 +133,19 @@ def _multiplied(select: exp.Select, database: Database) -> Iterator[Test]:
             f"the join repeats rows of {' and '.join(known.values())}, "
             f"so {text_of(total)} counts them more than once",
         )
+
+
+def _repeated(tree: exp.Query, database: Database) -> Iterator[Test]:
+    """A table that is joined, and used for nothing, still repeats the rows of a list."""
+    if not isinstance(tree, exp.Select) or tree.is_star or own_nodes(tree, exp.AggFunc, exp.Group):
+        return
+    columns = (each for each in own_nodes(tree, exp.Column) if not each.find_ancestor(exp.Join))
+    used = {origin.alias for each in columns if (origin := origin_of(each, database))}
+    idle = [each.name for each in sources_of(tree) if each.alias_or_name not in used]
+    if used and idle and not tree.args.get("distinct") and not tree.args.get("limit"):
+        test = _bare(tree).group_by(*(f"{alias}.rowid" for alias in sorted(used)), dialect="sqlite")
+        sql = _beside(tree, text_of(test.having("count(*) > 1").limit(1)))
+        yield Test(sql, f"the join of {' and '.join(idle)} only repeats rows")
 
 
 def _ungrouped(select: exp.Select, database: Database) -> Iterator[Test]:

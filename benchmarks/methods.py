@@ -9,7 +9,7 @@ from agent.bench.scoring import refuse_to_score
 from agent.bench.tasks import TABLE_SUITES, Question
 from agent.bench.unchecked import unchecked_reply
 from agent.core.context import Context
-from agent.core.errors import BudgetError
+from agent.core.errors import BudgetError, UsageError
 from agent.core.outcome import Outcome
 from agent.core.protocols import Message, Request, SandboxJob
 from agent.core.replies import extract_code, without_thinking
@@ -111,7 +111,7 @@ def answer(method: str, run: Runner, question: Question, first: str = "") -> Ans
         if method == "opinion-loop":
             return opinion_loop(run, question, first)
         return _answer(run.perform())
-    except BudgetError as error:
+    except (BudgetError, UsageError) as error:  # a file that is refused counts as unsolved
         return Answer(error.status, error=str(error))
 
 

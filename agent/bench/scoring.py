@@ -1,14 +1,15 @@
 """Runs a task as a user would, and scores the answer on the cases that it did not see."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from statistics import mean
 from typing import Any
 
 from agent.bench.tasks import TABLE_SUITES, Task
 from agent.core.context import Context
-from agent.core.errors import ModelError, NoSandboxError
+from agent.core.errors import ModelError, NoSandboxError, UsageError
 from agent.core.events import Emit
-from agent.core.outcome import Outcome
+from agent.core.outcome import Outcome, failure_of
 from agent.core.settings import Settings
 from agent.runtime.runner import Runner
 
@@ -25,7 +26,12 @@ def refuse_to_score(outcome: Outcome) -> None:
 
 
 def score(task: Task, settings: Settings, emit: Emit) -> dict[str, Any]:
-    outcome = Runner(settings, emit=emit, job=task.question.job()).perform()
+    try:
+        outcome = Runner(settings, emit=emit, job=task.question.job()).perform()
+    except UsageError as error:
+        if task.suite not in TABLE_SUITES:
+            raise
+        outcome = failure_of(error)  # a table that is refused counts as unsolved
     refuse_to_score(outcome)
     sandbox = Runner(settings).context(Context).sandbox  # with a clock of its own
     return {
@@ -44,7 +50,9 @@ def _unchecked(task: Task, settings: Settings, emit: Emit) -> dict[str, Any]:
     from agent.bench.unchecked import unchecked_reply
 
     context = Runner(settings, emit=emit).context(Context)
-    reply = unchecked_reply(task.question, context)
+    reply = ""
+    with suppress(UsageError):
+        reply = unchecked_reply(task.question, context)
     seconds = context.budget.usage.seconds
     return {"unchecked_right": task.is_right(reply, context.sandbox), "unchecked_seconds": seconds}
 

@@ -39,3 +39,16 @@ def test_a_task_that_could_not_fail_or_run_is_refused(cli, hidden):
     write(SCRIPT | {"hidden": hidden})
     done = cli("bench", "t.jsonl")
     assert done.code == 2 and "line 1" in done.err
+
+
+def test_questions_on_tables_are_scored_beside_one_unchecked_reply(cli, server):
+    table = {"question": "Who is oldest?", "csv": "name,age\nAda,36\nBo,7\n", "answer": ["ada"]}
+    dump = "CREATE TABLE t (a, b); INSERT INTO t VALUES (1, 'x'), (2, 'y');"
+    database = {"question": "All?", "sql": dump, "answer": [["y", 2], ["x", 1]]}
+    refused = table | {"csv": "name,age\nAda,36\nBo,7,8\nCy,1\n"}
+    Path("t.jsonl").write_text("\n".join(map(json.dumps, (table, refused, database))))
+    oldest = "SELECT name FROM data ORDER BY age DESC LIMIT 1"
+    server.set(query=[oldest, oldest.replace("DESC", ""), "SELECT a, b FROM t"])
+    totals = json.loads(cli("bench", "t.jsonl", "--json").out)["totals"]
+    scores = {name: (t["tasks"], t["right"], t["unchecked_right"]) for name, t in totals.items()}
+    assert scores == {"tables": (2, 1, 0), "databases": (1, 1, 1)}

@@ -146,4 +146,5 @@ def test_wilson_matches_a_textbook_interval():
 
 def test_our_own_tasks_load():
     sizes = {suite: len(some) for suite, some in tasks.load(tasks.SHIPPED).items()}
-    assert sizes == {"requests": 10, "files": 36, "shell": 36, "functions": 20, "problems": 30}
+    others = {"requests": 10, "files": 36, "shell": 36, "functions": 20, "problems": 30}
+    assert sizes == others | {"joins": 8, "databases": 10, "tables": 10}

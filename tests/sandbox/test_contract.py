@@ -94,7 +94,7 @@ def test_installed_packages_are_out_of_reach(run):
 def test_environment_holds_nothing_of_the_users(run, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-secret")
     names = run("import os; print(*os.environ)").stdout.split()
-    ours = {"HOME", "USER", "PATH", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"}
+    ours = {"HOME", "USER", "PATH", "SQLITE_TMPDIR", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"}
     assert set(names) - ours <= {
         "LC_CTYPE",
         "PWD",

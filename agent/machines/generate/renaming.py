@@ -22,10 +22,10 @@ from pathlib import Path
 
 def main(folder, {others}):
     moved = []
-    for path in sorted(Path(folder).{walk}):
-        if not path.is_file():
-            continue
-        target = path.parent / (new_name(path.name, {others}) or path.name)
+    files = sorted(path for path in Path(folder).{walk} if path.is_file())
+    # All names first, so that an error leaves the folder as it was.
+    targets = [path.parent / (new_name(path.name, {others}) or path.name) for path in files]
+    for path, target in zip(files, targets):
         if target == path:
             continue
         if target.exists() and not target.samefile(path):

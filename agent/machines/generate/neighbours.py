@@ -27,7 +27,7 @@ def passing_neighbours(
     found = []
     for program in {each["source"]: each for each in programs if not each["fault"]}.values():
         source = program["source"]
-        missed = [] if "query" in program else _missed(source, examples, context)
+        missed = _missed(source, examples, context)
         edits = _edits(parse(source), _formats(examples)) if missed else ()
         for node, text in islice(edits, _MAX_EDITS):
             edited = replace_nodes(source, {node: text})

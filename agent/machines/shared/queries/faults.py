@@ -10,6 +10,7 @@ from sqlglot import exp
 from agent.data.tables.database import Database
 from agent.data.tables.profile import literal
 from agent.machines.shared.queries.query import (
+    RANKING,
     Origin,
     is_added,
     origin_of,
@@ -55,8 +56,7 @@ def plain_fault(tree: exp.Query, database: Database) -> str | None:
             cell = column.odd_cell or "it is empty"
             return f"{column.title!r} in {origin.table.grid.label} {NOT_NUMBERS}: {cell}"
         is_timed = node.find_ancestor(exp.TimeToStr, exp.Date) or _in_call(node, "julianday")
-        is_ranked = isinstance(node.parent, exp.GT | exp.GTE | exp.LT | exp.LTE | exp.Between)
-        is_ranked |= isinstance(node.parent, exp.Max | exp.Min | exp.Ordered)
+        is_ranked = isinstance(node.parent, RANKING)
         if (is_timed and column.kind != "date") or (is_ranked and column.has_dates):
             shown = literal(column.values[0]) if column.values else "empty"
             return f"{column.name} holds no whole dates, so it has no order in time: it is {shown}"

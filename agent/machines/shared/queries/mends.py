@@ -9,6 +9,8 @@ from agent.data.tables.columns import sql_name
 from agent.data.tables.database import Database
 from agent.data.tables.standalone.cells import first_number
 from agent.machines.shared.queries.query import (
+    COMPARING,
+    RANKING,
     equalities,
     holders_of,
     is_added,
@@ -20,7 +22,6 @@ from agent.machines.shared.queries.query import (
 )
 
 _DATE_PARTS = {"YEAR": "%Y", "MONTH": "%m", "DAY": "%d"}
-_RANKING = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between)
 _CALCULATING = (exp.Sum, exp.Avg, exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Abs, exp.Median)
 
 
@@ -42,11 +43,11 @@ def mend(tree: exp.Query, database: Database) -> list[str]:
 
 def _spelled_names(tree: exp.Query, database: Database) -> Iterator[str]:
     """SQLite would take "Unit Price" for a string, since the column is Unit_Price."""
-    names = {name.lower(): name for name in database.names}
     by_letters = {_letters(name): name for name in database.names}
-    aliases = {each.alias.lower() for each in tree.find_all(exp.Alias, exp.TableAlias)}
+    aliases = (each.alias for each in tree.find_all(exp.Alias, exp.TableAlias))
+    known = {name.lower() for name in (*database.names, *aliases)}
     for node in [*tree.find_all(exp.Column, exp.Table)]:
-        if not isinstance(node.this, exp.Identifier) or node.name.lower() in {*names, *aliases}:
+        if not isinstance(node.this, exp.Identifier) or node.name.lower() in known:
             continue
         is_compared = isinstance(node.parent, exp.Predicate) and node.arg_key != "this"
         if (name := by_letters.get(_letters(sql_name(node.name)))) and not (
@@ -72,7 +73,10 @@ def _letters(name: str) -> str:
 
 
 def _aliases(tree: exp.Query, database: Database) -> Iterator[str]:
-    joined = {frozenset(sides) for _, *sides in _joined_names(tree, database)}
+    joined = {
+        frozenset((each.alias, each.column.name) for each in sides)
+        for _, *sides in equalities(tree, database)
+    }
     for node in tree.find_all(exp.Column):
         if origin_of(node, database) or not (select := next(selects_around(node), None)):
             continue
@@ -93,13 +97,6 @@ def _aliases(tree: exp.Query, database: Database) -> Iterator[str]:
             continue  # it would join a column to itself
         yield f"took {node.name} from {holders[0].name}"
         node.set("table", exp.to_identifier(holders[0].alias))
-
-
-def _joined_names(
-    tree: exp.Query, database: Database
-) -> Iterator[tuple[exp.EQ, tuple[str, str], tuple[str, str]]]:
-    for each, left, right in equalities(tree, database):
-        yield each, (left.alias, left.column.name), (right.alias, right.column.name)
 
 
 def _keys(tree: exp.Query, database: Database) -> Iterator[str]:
@@ -151,7 +148,7 @@ def _date_parts(tree: exp.Query, database: Database) -> Iterator[str]:
 
 def _days(tree: exp.Query, database: Database) -> Iterator[str]:
     """`<= '2025-03-31'` would leave out that day, if the column has times."""
-    for node in [*tree.find_all(exp.EQ, exp.NEQ, exp.In, *_RANKING)]:
+    for node in [*tree.find_all(exp.EQ, exp.NEQ, exp.In, *COMPARING)]:
         origin = origin_of(node.this, database)
         if origin and origin.column.kind == "date" and any(":" in v for v in origin.column.values):
             values = [each.name for each in node.iter_expressions() if each.is_string]
@@ -168,11 +165,11 @@ def _twins(tree: exp.Query, database: Database) -> Iterator[str]:
         whole = node.parent if isinstance(node.parent, exp.Cast) else node
         parent = whole.parent
         has_number = parent and any(each.is_number for each in parent.iter_expressions())
-        is_ranked = isinstance(parent, (*_RANKING, exp.Ordered, exp.Max, exp.Min))
+        is_ranked = isinstance(parent, RANKING)
         is_compared = has_number and isinstance(parent, exp.Predicate)
         is_calculated = isinstance(parent, _CALCULATING) or whole is not node or is_added(node)
         if is_ranked or is_compared or is_calculated:
-            if isinstance(parent, _RANKING):
+            if isinstance(parent, COMPARING):
                 for each in [each for each in parent.iter_expressions() if each.is_string]:
                     each.replace(_as_number(each))
             whole.replace(exp.column(origin.column.twin, node.table or None))

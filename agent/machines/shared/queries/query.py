@@ -17,6 +17,8 @@ from agent.data.tables.table import Table
 
 logging.getLogger("sqlglot").setLevel(logging.CRITICAL)  # SQLite has the last word on a query
 
+COMPARING = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between)
+RANKING = (*COMPARING, exp.Ordered, exp.Max, exp.Min)  # all that needs its values in an order
 _CLAUSE = re.compile(
     r"""'[^']*'|"[^"]*"|--[^\n]*|[()]"""
     r"|(?i:\s+(?=(?:FROM|WHERE|GROUP BY|HAVING|ORDER BY|UNION|EXCEPT|INTERSECT|LEFT|INNER)\b)"

@@ -135,6 +135,16 @@ def test_text_sorts_as_it_does_in_python():
         assert outcome.result == "who\nZed\nde Vries"
 
 
+def test_a_join_that_repeats_the_rows_of_several_files_is_a_fault():
+    Path("jan.csv").write_text("id,fee\nC1,1\nC2,2\n")
+    Path("feb.csv").write_text("id,fee\nC1,4\nC2,8\n")
+    files = ["jan.csv", "feb.csv", "orders.csv", "customers.csv"]
+    total = "SELECT SUM(fee) FROM all_rows a JOIN {} = a.id"
+    outcome = ask(total.format("orders o ON o.Customer_ID"), input=files)
+    assert "the join repeats rows of all_rows" in outcome.error
+    assert ask(total.format("customers c ON c.id"), input=files).result == "15"
+
+
 def test_a_zero_can_pass_a_check():
     assert ask("SELECT count(*) FROM orders WHERE Amount > 9999", check="grep -x 0").result == "0"
 

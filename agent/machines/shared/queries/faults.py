@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -127,7 +127,7 @@ def _multiplied(select: exp.Select, database: Database) -> Iterator[Test]:
             continue
         rows = [f"{alias}.rowid" for alias in known]
         repeats = f"count(*) > 1 AND {' AND '.join(f'{each} NOT NULL' for each in rows)}"
-        test = _bare(select).group_by(*rows, dialect="sqlite").having(repeats, dialect="sqlite")
+        test = _by_row(select, known, database).having(repeats, dialect="sqlite")
         yield Test(
             _beside(select, text_of(test.limit(1))),
             f"the join repeats rows of {' and '.join(known.values())}, "
@@ -143,7 +143,7 @@ def _repeated(tree: exp.Query, database: Database) -> Iterator[Test]:
     used = {origin.alias for each in columns if (origin := origin_of(each, database))}
     idle = [each.name for each in sources_of(tree) if each.alias_or_name not in used]
     if used and idle and not tree.args.get("distinct") and not tree.args.get("limit"):
-        test = _bare(tree).group_by(*(f"{alias}.rowid" for alias in sorted(used)), dialect="sqlite")
+        test = _by_row(tree, sorted(used), database)
         sql = _beside(tree, text_of(test.having("count(*) > 1").limit(1)))
         yield Test(sql, f"the join of {' and '.join(idle)} only repeats rows")
 
@@ -171,6 +171,16 @@ def _ungrouped(select: exp.Select, database: Database) -> Iterator[Test]:
                 _beside(select, text_of(test.limit(1))),
                 f"{text_of(node)} has several values in a group; group by it, or aggregate it",
             )
+
+
+def _by_row(select: exp.Select, aliases: Iterable[str], database: Database) -> exp.Select:
+    """With a group for each row of those tables. A view has no rowid, so it is given one."""
+    test = _bare(select)
+    for source in sources_of(test):
+        if isinstance(source, exp.Table) and source.name.lower() in database.views:
+            numbered = exp.select("*", "row_number() OVER () AS rowid").from_(source.name)
+            source.replace(numbered.subquery(source.alias_or_name))
+    return test.group_by(*(f"{alias}.rowid" for alias in aliases), dialect="sqlite")
 
 
 def _bare(select: exp.Select) -> exp.Select:

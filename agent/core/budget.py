@@ -15,7 +15,7 @@ class Budget:
         self._tokens = tokens
         self._started = time.monotonic()
         self._lock = threading.Lock()
-        self._input_tokens = self._output_tokens = self._calls = 0
+        self._input_tokens = self._output_tokens = self._unreported = self._calls = 0
         self._cancelled = False
 
     @property
@@ -48,7 +48,7 @@ class Budget:
         """Raises once there are none. None means no limit."""
         if self._tokens is None:
             return None
-        used = self.usage.total_tokens
+        used = self.usage.total_tokens + self._unreported
         if used >= self._tokens:
             raise BudgetError(f"used {used} tokens of {self._tokens}; raise --max-tokens")
         return self._tokens - used
@@ -61,8 +61,11 @@ class Budget:
             or now.total_tokens + 3 * (now.total_tokens - since.total_tokens) < self._tokens
         )
 
-    def spend(self, input_tokens: int, output_tokens: int) -> None:
+    def spend(self, input_tokens: int, output_tokens: int, unreported: int = 0) -> None:
+        """`unreported` is the least that was used where a server didn't say. It counts against
+        the limit, but is not shown as usage."""
         with self._lock:
+            self._unreported += unreported
             self._input_tokens += input_tokens
             self._output_tokens += output_tokens
             self._calls += 1

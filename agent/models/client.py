@@ -79,9 +79,8 @@ class ChatClient:
             # The engine reads the prompt once for all samples. Other servers often ignore `n`.
             replies = self._send(exchange, request, 0, enough)
         else:
-            single = replace(request, samples=1)
             pending = [
-                _in_background(partial(self._send, exchange, single, index))
+                _in_background(partial(self._send, exchange, request, index))
                 for index in range(request.samples)
             ]
             replies = [reply for future in pending for reply in self._wait(future)]
@@ -91,7 +90,8 @@ class ChatClient:
     def _send(
         self, exchange: Exchange, request: Request, index: int, enough: Enough | None = None
     ) -> list[Reply]:
-        digest = replay_key(self._role, index, request)
+        sent = request if self._choice.kind == "embedded" else replace(request, samples=1)
+        digest = replay_key(self._role, index, sent)
         if self.journal and (recalled := self.journal.recall(digest)):
             return recalled
         with self._tracing():

@@ -16,19 +16,32 @@ from agent.models.connect import Connection
 _LONGEST_WAIT = 60.0
 # For servers whose errors LangChain does not know as a ContextOverflowError.
 _TOO_LONG = r"context (length|size|window|limit)|prompt is too long|input token count|input length"
+_CAP = r"max(imum)?.?((completion|output|new).?)?tokens|num.predict"
+_CAP_REACHED = (
+    rf"({_CAP}).{{0,40}}\b(reached|exhausted|exceeded(?! the))|\b(reached|hit)\b.{{0,20}}({_CAP})"
+)
+_CAP_TOO_HIGH = (
+    rf"({_CAP}).*(too (large|big|high)|at most|less than|(more|greater|larger) than \d|<=|> \d"
+    r"|above maximum|exceed|range|between)"
+)
+_UNKNOWN = r"unsupported|unknown|unrecognized|unexpected|not (support|permit|allow)"
+_CAP_UNKNOWN = rf"^(?=.*({_CAP}))(?=.*({_UNKNOWN}))"
 # How the APIs name each thing that a request can do without.
 _SPELLINGS = {
     "strict": r"\bstrict\b|invalid schema",
-    "schema": r"response.?(format|schema|mime)|json.?(schema|mode)|text\.format"
+    "schema": r"schema|response.?(format|mime)|json.?mode|text\.format"
     r"|output.(config|format)|invalid format|structured output|grammar",
     "usage": r"stream.options|include.usage",
     "stream": r"\bstream(ing)?\b(?!.options)",
     "temperature": r"temperature",
     "seed": r"\bseed\b",
-    "cap": r"max.?((completion|output|new).?)?tokens|num.predict",
+    "cap_name": _CAP_UNKNOWN,
+    "cap": _CAP_UNKNOWN,
     "system": r"\bsystem\b.{0,30}(role|message|prompt|instruction|support)|role.{0,40}\bsystem\b"
     r"|developer instruction|roles must alternate",
 }
+# The first of each pair is the lesser loss, so it goes first.
+_PARTS = (("strict", "schema"), ("usage", "stream"), ("cap_name", "cap"))
 
 
 class BrokenReplyError(Exception):
@@ -62,9 +75,8 @@ class Failure:
         return inner if isinstance(inner, dict) else body
 
     def _says(self, pattern: str) -> bool:
-        return bool(
-            re.search(pattern, str(self._body or self.error).replace("_", " "), re.IGNORECASE)
-        )
+        said = str(self._body or self.error).replace("_", " ")
+        return bool(re.search(pattern, said, re.IGNORECASE | re.DOTALL))
 
     @property
     def _is_disconnected(self) -> bool:
@@ -112,17 +124,29 @@ class Failure:
             return backoff
         return asked if 0 <= asked <= _LONGEST_WAIT else None
 
+    @property
+    def is_refusal(self) -> bool:
+        """Of the request as it stands, by the server or by the client before it sends anything."""
+        if self.status is None:
+            return type(self.error) in (ValueError, TypeError)
+        return self.status in (400, 422, 500, 501)  # llama-server's 500: a chat template raised
+
+    @property
+    def has_reached_the_cap(self) -> bool:
+        """Some APIs answer so where a model has spent it all on reasoning."""
+        return self.is_refusal and not self._is_too_long and self._says(_CAP_REACHED)
+
+    @property
+    def has_a_lower_cap(self) -> bool:
+        """The model's own, or the room left in its context."""
+        is_too_high = self._is_too_long or self._says(_CAP_TOO_HIGH)
+        return self.is_refusal and is_too_high and not self._says(_CAP_REACHED)
+
     def refused(self, sent: Iterable[str]) -> set[str]:
-        # llama-server answers 500 when a chat template raises.
-        if self.status not in (400, 422, 500, 501):
+        if not self.is_refusal or self._is_too_long:
             return set()
-        if self._is_too_long:  # some servers count the room left for the reply
-            return {"cap"} & {*sent}
         named = {name for name in sent if self._says(_SPELLINGS[name])}
-        # The lesser loss is tried first.
-        return named - {
-            whole for part, whole in (("strict", "schema"), ("usage", "stream")) if part in named
-        }
+        return named - {whole for part, whole in _PARTS if part in named}
 
     def explained(self, connection: Connection) -> ModelError:
         place, body, status = connection.place, self._body, self.status

@@ -127,11 +127,14 @@ class Provider(Loopback, Script):
     def __init__(self, api):
         Script.__init__(self)
         self.api, self.seen, self.failures, self.ending = api, [], [], ENDINGS[api][0]
+        self.refusal = lambda seen: None  # may give the message of a 400
 
     def respond(self, handler):
         body = json.loads(handler.rfile.read(int(handler.headers["Content-Length"])))
         self.seen.append(seen := _seen(self.api, body))
         assert body.keys() <= {*DEFINED[self.api].split()}, body.keys()
+        if message := self.refusal(seen):
+            self.failures.append((400, message))
         if self.failures:
             status, message = self.failures.pop(0)
             error = {"message": message, "code": status, "status": "ERROR", "type": "error"}

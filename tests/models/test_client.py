@@ -177,6 +177,54 @@ def test_a_chat_templates_control_token_cannot_end_a_message(server):
     assert "im_start" in server.prompts["judge"][0]
 
 
-def test_a_token_budget_past_the_servers_context_is_not_sent_again(server):
-    server.intercept = lambda body: "max_tokens" in body and error(400, "Maximum context length")
-    assert retry(TASK, max_tokens=10**6).status == "success"
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Could not finish the message because max_tokens or model output limit was reached. "
+        "Please try again with higher max_tokens.",
+        "max completion tokens reached before generating a valid document",
+        "The model hit max_tokens before it answered",
+    ],
+)
+def test_a_cap_that_was_reached_ends_the_run(server, message):
+    server.intercept = lambda body: "max_tokens" in body and error(400, message)
+    outcome = retry(TASK, max_tokens=500)
+    assert (outcome.exit_code, len(server.bodies)) == (4, 1) and "--max-tokens" in outcome.error
+
+
+def test_a_cap_that_is_too_low_for_the_server_stays(server):
+    refusal = error(400, "`max_tokens` must be greater than `thinking.budget_tokens`")
+    server.intercept = lambda body: "max_tokens" in body and refusal
+    assert (retry(TASK, max_tokens=500).exit_code, len(server.bodies)) == (3, 1)
+
+
+@pytest.mark.parametrize(
+    "message", ["Maximum context length", "max_tokens is too large: it supports at most 980"]
+)
+def test_a_cap_above_the_models_own_is_sent_again_once_it_is_below(server, message):
+    server.intercept = lambda body: body.get("max_tokens", 0) > 980 and error(400, message)
+    assert retry(TASK, max_tokens=1000).status == "success"
+    assert [body.get("max_tokens") for body in server.bodies] == [1000, None, 985, None, 970]
+
+
+@pytest.mark.parametrize("unknown", [["max_tokens"], ["max_tokens", "max_completion_tokens"]])
+def test_a_cap_goes_by_its_other_name_before_it_is_dropped(server, unknown):
+    def refuse(body):
+        return any(name in body for name in unknown) and error(400, f"Unsupported: {unknown[-1]}")
+
+    server.intercept = refuse
+    assert retry(TASK, max_tokens=1000).status == "success"
+    assert server.bodies[-1].get("max_completion_tokens") == (970 if len(unknown) == 1 else None)
+
+
+def test_samples_share_the_tokens_that_are_left(server):
+    generate_script("Double it", examples=["2 => 4"], profile="small", max_tokens=1000)
+    caps = [body["max_tokens"] for body in server.bodies if "response_format" not in body]
+    assert len(caps) >= 4 and sum(caps[:4]) <= 1000
+
+
+def test_the_budget_holds_where_a_server_reports_no_usage(server):
+    reply = choice("word " * 1000)
+    del reply.body["usage"]
+    server.set(text=reply)
+    assert retry(TASK, max_tokens=500).exit_code == 4

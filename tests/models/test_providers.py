@@ -1,5 +1,7 @@
 """What every provider must do, through its real client package."""
 
+import json
+
 import pytest
 from langchain_openai import ChatOpenAI
 
@@ -18,6 +20,12 @@ PROVIDERS = {
     "gemini": ("gemini", "google_genai:gemini-2.5-flash", "GOOGLE_GEMINI_BASE_URL"),
     "ollama": ("ollama", "ollama:big", "OLLAMA_HOST"),
 }
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+
+def only(*names):
+    return pytest.mark.parametrize("provider", names, indirect=True)
 
 
 @pytest.fixture(params=PROVIDERS)
@@ -89,3 +97,68 @@ def test_a_refused_schema_is_dropped_for_the_run(provider):
     provider.failures = [(400, "This model does not support json_schema")]
     assert retry(TASK, model=provider.model).result == "Paris"
     assert [bool(each.schema) for each in provider.seen] == [True, False, False, False]
+
+
+@only("anthropic")
+@pytest.mark.parametrize("streams", [False, True])
+@pytest.mark.parametrize("name", ["sonnet-5-5", "fable-5-2", "mythos-5-2", "sonnet-5-6-20270101"])
+def test_a_model_whose_client_refuses_a_temperature_does_without(provider, name, streams):
+    model, local = f"anthropic:claude-{name}", LocalOptions(streams=streams)
+    assert perform("npc", {"text": "How are you?"}, local=local, model=model).status == "success"
+    assert [each.body.get("stream", False) for each in provider.seen] == [streams]
+    assert retry(TASK, model=model).result == "Paris"
+    assert not any("temperature" in each.body for each in provider.seen)
+
+
+@only("anthropic")
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Schemas contains too many parameters with union types (17 parameters with type arrays or "
+        "anyOf). Reduce the number of nullable or union-typed parameters (limit: 16).",
+        "Schema is too complex for compilation.",
+        "The compiled grammar is too large. Simplify your tool schemas or use fewer strict tools.",
+    ],
+)
+def test_a_schema_past_the_providers_limits_is_asked_for_and_checked(provider, message):
+    provider.refusal = lambda seen: str(seen.schema).count("anyOf") > 16 and message
+    answer = dict.fromkeys("abcdefghijklmnopq", "Ann")
+    provider.set(json=[json.dumps(answer | {"q": "Bob"}), json.dumps(answer)])
+    outcome = retry("Extract", input="Ann", schema=", ".join(answer), model=provider.model)
+    assert (outcome.details["data"], outcome.attempts) == (answer, 2)
+
+
+@pytest.mark.parametrize("named", [{}, {"properties": {"tea": {"type": "integer"}}}])
+def test_a_map_is_never_closed(provider, named):
+    prices = {"type": "object", "additionalProperties": {"type": "integer"}} | named
+    provider.set(json=json.dumps(answer := {"prices": {"tea": 3, "cake": 4}}))
+    schema = {"type": "object", "properties": {"prices": prices}}
+    outcome = retry("Extract", input="tea 3\ncake 4", schema=schema, model=provider.model)
+    assert outcome.details["data"] == answer
+    [seen] = provider.seen
+    if provider.api == "anthropic":
+        assert not seen.schema
+    else:
+        assert seen.schema["properties"]["prices"]["anyOf"][0].get("additionalProperties", True)
+
+
+@only("openai", "responses")
+@pytest.mark.parametrize(
+    "schema",
+    [
+        "order int, total float, customer, mood: happy|angry",
+        "[due date, tags str[], gist inferred, paid bool!]",
+        {"properties": {"size": {"enum": [1, "big"]}}},
+    ],
+)
+def test_our_schemas_are_strict_for_openai(provider, schema):
+    retry("Extract", input="Ann", schema=schema, model=provider.model, max_attempts=1)
+    [seen] = provider.seen
+    assert "'strict': True" in str(seen.body) and "x-inferred" not in str(seen.schema)
+    assert all("'type'" in each.split("}")[0] for each in str(seen.schema).split("'enum'")[1:])
+
+
+def test_a_streams_usage_is_counted_once(provider):
+    model = {"model" if isinstance(provider.model, str) else "model_object": provider.model}
+    outcome = perform("npc", {"text": "How are you?"}, local=LocalOptions(streams=True), **model)
+    assert (outcome.usage.input_tokens, outcome.usage.output_tokens) == (10, 5)

@@ -7,9 +7,10 @@ import pytest
 import trustme
 
 from agent import retry
+from agent.core.local_options import LocalOptions
 from agent.core.replies import json_text, without_thinking
-from agent.models.parameters import can_be_strict
-from tests.scripted import Loopback, ScriptedServer, agentsm, choice, error
+from agent.models.schema_dialects import can_be_strict
+from tests.scripted import Loopback, ScriptedServer, agentsm, choice, error, perform
 
 TASK = "Capital of France?"
 PASS = '{"verdict": "success"}'
@@ -25,11 +26,90 @@ def test_a_reply_with_an_unknown_ending_is_never_accepted(cli, server, waits, en
     assert cli("npc", "How are you?", "--events", "--max", 1).code in (1, 3)
 
 
-def test_a_prompt_that_the_server_cut_short_is_a_failure(server):
+def having_read(tokens):
     reply = choice("Paris")
-    reply.body["usage"]["prompt_tokens"] = 2050
-    server.set(text=reply)
-    assert "raise the server's context size" in retry("Sum this up: " + "a b " * 1500).error
+    reply.body["usage"]["prompt_tokens"] = tokens
+    return reply
+
+
+@pytest.mark.parametrize(
+    ("text", "tokens"),
+    [
+        ("a b ", 2),
+        ('{"id":7,"ok":true},', 9),
+        ("今天天气很好。", 4),
+        ("これは日本語です。", 4),
+        ("1,2,3;", 6),
+    ],
+)
+def test_a_prompt_that_the_server_cut_short_is_a_failure(server, text, tokens):
+    server.set(text=having_read(1500))
+    assert "raise the server's context size" in retry(f"Sum this up: {text * 1500}").error
+    server.set(text=having_read(1500 * tokens + 100))
+    assert retry(f"Sum this up: {text * 1500}").result == "Paris"
+
+
+def test_a_count_that_may_be_a_context_size_is_tried_with_a_longer_prompt(server):
+    task = "Sum this up: " + "ประเทศไทย" * 900
+    server.set(text=having_read(2050))
+    assert "raise the server's context size" in retry(task).error
+    assert server.bodies[-1]["max_tokens"] == 1
+    for longer in (having_read(2056), error(400, "max_tokens was reached")):
+        server.set(text=[having_read(2050), longer])
+        assert retry(task).result == "Paris"
+
+
+class Chunks(Loopback):
+    """Streams each as it is given: a delta, an ending and the tokens written so far."""
+
+    def __init__(self, *chunks):
+        self.chunks = chunks
+
+    def respond(self, handler):
+        handler.rfile.read(int(handler.headers["Content-Length"]))
+        lines = ""
+        for delta, ending, written in self.chunks:
+            usage = {"prompt_tokens": 10, "completion_tokens": written}
+            chosen = {"index": 0, "delta": delta, "finish_reason": ending}
+            lines += f"data: {json.dumps({'choices': [chosen], 'usage': usage})}\n\n"
+        self.send(handler, 200, lines.encode(), {"Content-Type": "text/event-stream"})
+
+    def talk(self):
+        with self:
+            model = {"model": "m", "base_url": self.origin}
+            return perform(
+                "npc", {"text": "How are you?"}, None, LocalOptions(streams=True), **model
+            )
+
+
+def test_what_each_chunk_repeats_is_counted_once():
+    outcome = Chunks(
+        ({"content": "I am"}, None, 2), ({"content": " well."}, "stop", 4), ({}, "stop", 4)
+    ).talk()
+    assert (outcome.result, outcome.usage.total_tokens) == ("I am well.", 14)
+
+
+def test_a_streamed_refusal_is_reported():
+    assert "refused" in Chunks(({"refusal": "No."}, None, 1), ({}, "stop", 1)).talk().error
+
+
+@pytest.mark.parametrize(
+    "thought",
+    [
+        {"type": "thinking", "thinking": [{"type": "text", "text": "Hm."}]},
+        {"type": "thinking", "thinking": "Hm.", "index": 0},
+        {"type": "reasoning", "summary": [{"type": "summary_text", "text": "Hm."}]},
+        {"type": "reasoning", "text": "Hm."},
+    ],
+)
+def test_of_content_in_parts_only_the_text_is_used(server, recwarn, thought):
+    said = {"type": "text", "text": "I am", "index": 0}
+    server.set(text=choice([thought, said, said | {"text": " well."}]))
+    assert retry(TASK).result == "I am well."
+    contents = "", [thought], [said], " well."
+    chunks = [({"content": each}, None, 1) for each in contents]
+    assert Chunks(*chunks, ({}, "stop", 1)).talk().result == "I am well."
+    assert not [each for each in recwarn if each.category is UserWarning]
 
 
 def test_a_server_that_is_loading_is_waited_for(cli, server, waits):

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
+from fractions import Fraction
 from itertools import islice
 from typing import Any, ClassVar
 
@@ -13,6 +14,7 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
+from agent.checks.formats import FORMATS
 from agent.core.checks import Candidate, Check, Verdict
 from agent.core.errors import UsageError
 from agent.core.outcome import Evidence
@@ -34,16 +36,17 @@ class FitsSchema(Check):
         """`validate` is a pydantic model's, whose own rules a JSON Schema cannot hold."""
         self._validate = validate
         kind = validators.validator_for(schema, Draft202012Validator)
-        self.schema, self._root = schema, DRAFT202012.create_resource(schema)
+        # With that key, jsonschema would go back to its own rules wherever it meets the top.
+        self.schema = {key: value for key, value in schema.items() if key != "$schema"}
+        self._root = DRAFT202012.create_resource(self.schema)
         try:
             if len(str(schema)) > MAX_CHARACTERS:
                 raise UsageError(f"the schema has over {MAX_CHARACTERS:,} characters; shorten it")
             kind.check_schema(schema)
-            self._refuse_what_is_unsafe(schema, (), [0])
-            self._validator = validators.extend(kind, {"pattern": _pattern})(  # type: ignore[no-untyped-call]
-                {key: value for key, value in schema.items() if key != "$schema"},
-                registry=Registry(),
-                format_checker=kind.FORMAT_CHECKER,
+            self._refuse_what_is_unsafe(self.schema, (), [0])
+            rules = {"pattern": _pattern, "multipleOf": _multiple_of}
+            self._validator = validators.extend(kind, rules)(  # type: ignore[no-untyped-call]
+                self.schema, registry=Registry(), format_checker=FORMATS
             )
             takes_anything = all(map(self._validator.is_valid, (None, {}, [], "", 0)))
         except SchemaError as error:
@@ -115,6 +118,12 @@ def _pattern(_: object, pattern: str, value: Any, __: object) -> Iterator[Valida
             yield ValidationError(f"{value!r} does not match {pattern!r}")
     except TimeoutError:
         raise UsageError(f"the schema's pattern {pattern!r} is too slow; simplify it") from None
+
+
+def _multiple_of(_: object, step: float, value: Any, __: object) -> Iterator[ValidationError]:
+    """In the decimals that were written: as floats, 19.99 is no multiple of 0.01."""
+    if type(value) in (int, float) and Fraction(str(value)) % Fraction(str(step)):
+        yield ValidationError(f"{value!r} is not a multiple of {step}")
 
 
 def of_field(parts: list[Schema], name: str) -> list[Any]:

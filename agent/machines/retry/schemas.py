@@ -1,7 +1,7 @@
 """The short form of a schema, and the plainer schema that a model's decoding is held to."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from agent.checks.grounding import INFERRED, Grounded
@@ -9,7 +9,8 @@ from agent.checks.schema import FitsSchema, Schema, of_field
 from agent.checks.spellings import Document
 from agent.core.errors import UsageError
 from agent.core.structured_output import closed_object
-from agent.core.text import one_line
+from agent.core.text import one_line, readable_json
+from agent.data.tables.spellings import conventions_of
 from agent.machines.shared.documents import parse_json
 
 _TYPES: dict[str, Schema] = {
@@ -24,14 +25,18 @@ _EXAMPLE = "'order int, customer, mood: happy|angry'"
 
 
 def checks_of_schema(
-    given: str | Mapping[str, Any], validate: Callable[[str], object] | None, document: str | None
+    given: str | Mapping[str, Any],
+    validate: Callable[[str], object] | None,
+    document: str | None,
+    locale: str | None = None,
 ) -> tuple[FitsSchema, Grounded | None]:
     """`given` is a JSON Schema, its text, or the short form."""
     if isinstance(given, str):
         is_json = given.lstrip().startswith("{")
         given = parse_json(given, "the schema") if is_json else _from_short_form(given.strip())
     fits = FitsSchema(dict(given), validate)
-    return fits, None if document is None else Grounded(fits, Document(document))
+    conventions = conventions_of(locale) if locale else set()
+    return fits, None if document is None else Grounded(fits, Document(document, conventions))
 
 
 def _from_short_form(text: str) -> Schema:
@@ -71,32 +76,40 @@ def for_decoding(
     if not above.isdisjoint(map(id, parts)):
         return {}  # a schema that holds itself is written out once
     inside = above.union(map(id, parts))
-    kinds = [part["type"] for part in parts if "type" in part]
+    # A part with choices is written as those. Another branch may still take any value of a type.
+    kinds = [part["type"] for part in parts if "type" in part and not _choices(fits.parts(part))]
     types = [each for kind in kinds for each in ([kind] if isinstance(kind, str) else kind)]
     types += ["object" for part in parts if "properties" in part]
     types += ["array" for part in parts if "items" in part]
-    choices = [
-        each for part in parts for each in part.get("enum", [part.get("const")]) if each is not None
-    ]
+    choices = _choices(parts)
     options: list[Schema] = []
     for kind in dict.fromkeys(types):
         if kind == "object":
             names = dict.fromkeys(name for part in parts for name in part.get("properties", ()))
             inner = {name: of_field(parts, name) for name in names}
             fields = {name: for_decoding(fits, each, inside) for name, each in inner.items()}
-            options.append(closed_object(fields) if fields else {"type": kind})
+            option = closed_object(fields) if fields else {"type": kind}
+            others = [part.get("additionalProperties") for part in parts]
+            if fields and any(isinstance(each, dict) for each in others):
+                option["additionalProperties"] = for_decoding(fits, others, inside)
+            options.append(option)
         elif kind == "array":
             items = for_decoding(fits, [part.get("items") for part in parts], inside)
             filled = [each for each in items.get("anyOf", ()) if each != {"type": "null"}]
             options.append({"type": kind, "items": {"anyOf": filled} if filled else {}})
-        elif kind != "null" and not choices:
+        elif kind != "null":
             formats = [p["format"] for p in parts if p.get("format") == "date" and kind == "string"]
             options.append({"type": kind} | ({"format": "date"} if formats else {}))
     options += [{"enum": choices}] * bool(choices)
     about = {key: p[key] for p in parts[::-1] for key in ("description", INFERRED) if key in p}
     if not above:
-        return options[0] if options else {}
+        return {"anyOf": options} if len(options) > 1 else options[0] if options else {}
     return ({"anyOf": [*options, {"type": "null"}]} if options else {}) | about
+
+
+def _choices(parts: Iterable[Schema]) -> list[Any]:
+    listed = (each for part in parts for each in part.get("enum", [part.get("const")]))
+    return [each for each in listed if each is not None]
 
 
 def without_absent_fields(fits: FitsSchema, schemas: list[Any], value: Any) -> Any:
@@ -118,14 +131,24 @@ def without_absent_fields(fits: FitsSchema, schemas: list[Any], value: Any) -> A
 
 def outline(schema: Schema) -> Any:
     """A decoding schema as the answer's own shape, which a small model reads more easily."""
-    first = schema.get("anyOf", [schema])[0]
-    if "properties" in first:
-        return {name: outline(each) for name, each in first["properties"].items()}
-    if "items" in first:
-        return [outline(first["items"])]
-    kinds = {"string": "text", "integer": "whole number", "boolean": "true or false"}
-    kind = kinds.get(first.get("type"), first.get("type", "any value"))
-    kind = "date as YYYY-MM-DD" if "format" in first else kind
-    kind = f"one of {' | '.join(map(str, first['enum']))}" if "enum" in first else kind
+    options = [each for each in schema.get("anyOf", [schema]) if each != {"type": "null"}]
+    shapes = list(map(_shape, options))
+    if len(shapes) == 1 and not isinstance(shapes[0], str):
+        return shapes[0]
+    kind = " or ".join(each if isinstance(each, str) else readable_json(each) for each in shapes)
     notes = schema.get("description"), "work it out" if schema.get(INFERRED) else None
     return ", ".join(filter(None, (kind, *notes)))
+
+
+def _shape(option: Schema) -> Any:
+    if "properties" in option:
+        others = option["additionalProperties"]
+        fields = option["properties"] | ({} if others is False else {"<any other key>": others})
+        return {name: outline(each) for name, each in fields.items()}
+    if "items" in option:
+        return [outline(option["items"])]
+    if "enum" in option:
+        return f"one of {' | '.join(map(str, option['enum']))}"
+    kinds = {"string": "text", "integer": "whole number", "boolean": "true or false"}
+    kind = option.get("type", "any value")
+    return "date as YYYY-MM-DD" if "format" in option else kinds.get(kind, kind)

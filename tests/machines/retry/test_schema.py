@@ -4,6 +4,7 @@ import json
 from datetime import date
 from email.message import EmailMessage
 from pathlib import Path
+from typing import Literal
 
 import pytest
 from pydantic import BaseModel, Field, field_validator
@@ -132,6 +133,50 @@ def test_a_schema_that_holds_itself_is_checked_at_every_depth():
     schema = {"type": "object", "properties": fields}
     outcome = retry("Extract", input=TEXT, schema=schema, model=model, max_attempts=1)
     assert outcome.error == 'kids[0].kids[0].name: "Bob" is not in the document'
+
+
+def is_accepted(field, value, **top):
+    model = scripted(json=replies({"a": value}))
+    schema = {"type": "object", "properties": {"a": field | {"x-inferred": True}}} | top
+    return retry("Extract", input=TEXT, schema=schema, model=model, max_attempts=1).exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "right", "wrong"),
+    [
+        ("email", ["o'neil+x@shop.test", "zoë@bücher.de"], ["Ann <a@b.de>", "a@", "@a", "a@b.de."]),
+        ("uri", ["https://a.example/b?c=1", "urn:x:1"], ["a.example", "https://a.example/b c"]),
+        ("hostname", ["a-1.example"], ["-a.example", "a b"]),
+        ("date-time", ["2025-03-03T09:00:00Z", "2025-03-03T09:00:00"], ["2025-02-30T09:00:00Z"]),
+        ("time", ["09:00:00", "09:00:00.5+01:00"], ["25:00:00", "9am"]),
+        ("duration", ["P1DT2H", "PT0.5S"], ["P", "PT", "2 days"]),
+        ("uuid", ["123e4567-e89b-12d3-a456-426614174000"], ["123"]),
+    ],
+)
+def test_a_format_is_checked(name, right, wrong):
+    field, draft = {"format": name}, {"$schema": "http://json-schema.org/draft-07/schema#"}
+    assert [each for each in right + wrong if is_accepted(field, each, **draft)] == right
+
+
+def test_a_multiple_is_reckoned_in_decimals():
+    values = 19.99, 0.07, -4.35, 10**30, 19.995, 1e-9
+    assert [each for each in values if is_accepted({"multipleOf": 0.01}, each)] == [*values[:4]]
+    fields = {"price": {"multipleOf": 0.01}, "kind": {"enum": ["sale"]}}
+    schema = {"$schema": "https://json-schema.org/draft/2020-12/schema", "properties": fields}
+    model = scripted(json=replies({"price": 19.99, "kind": "sale"}))
+    assert retry("Extract", input="It is 19.99", schema=schema, model=model).evidence == "grounded"
+
+
+@pytest.mark.parametrize(("value", "exit_code"), [("all", 0), (1042, 0), (7, 1), ("some", 1)])
+def test_a_field_of_choices_or_a_type_takes_both(server, value, exit_code):
+    class Order(BaseModel):
+        count: Literal["all", "none"] | int
+
+    server.set(json=replies({"count": value}))
+    assert retry("Extract", input=TEXT, schema=Order, max_attempts=1).exit_code == exit_code
+    sent = server.bodies[0]["response_format"]["json_schema"]["schema"]["properties"]["count"]
+    assert [each["type"] for each in sent["anyOf"]] == ["integer", "string", "null"]
+    assert "whole number or one of all | none" in server.prompts["json"][0]
 
 
 def test_no_reference_is_fetched():

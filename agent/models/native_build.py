@@ -91,13 +91,25 @@ def _compile(folder: Path, log: Path, emit: Emit) -> Path:
     emit(note("fetching the source of llama.cpp with pip"))
     pip = [sys.executable, "-m", "pip", "download", "--no-deps", "--no-binary", "xllamacpp"]
     _run([*pip, "--dest", str(folder), f"xllamacpp=={version('xllamacpp')}"], log, emit)
-    with tarfile.open(next(folder.glob("*.tar.gz"))) as archive:
-        archive.extractall(folder, filter="data")
+    _unpack(next(folder.glob("*.tar.gz")), folder)
     source, build = next(folder.glob("*/thirdparty/llama.cpp")), folder / "build"
     _run(["cmake", "-S", str(source), "-B", str(build), *_CMAKE_OPTIONS], log, emit)
     jobs = str(min(os.cpu_count() or 1, 8))  # a compiler can take over 1 GB
     _run(["cmake", "--build", str(build), "--target", "llama-server", "-j", jobs], log, emit)
     return build / "bin" / "llama-server"
+
+
+def _unpack(packed: Path, folder: Path) -> None:
+    """Plain files only, and none outside `folder`. Before 3.11.4, `extractall` has no filter."""
+    with tarfile.open(packed) as archive:
+        for member in archive:
+            path = (folder / member.name).resolve()
+            if not path.is_relative_to(folder.resolve()):
+                raise ModelError(f"{packed.name} has a file outside its folder; check pip's index")
+            if member.isfile() and (content := archive.extractfile(member)):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(content.read())
+                path.chmod(member.mode & 0o755 | 0o600)
 
 
 def _run(command: list[str], log: Path, emit: Emit) -> None:

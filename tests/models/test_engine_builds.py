@@ -1,5 +1,8 @@
 """Which build of llama.cpp is used, and when a new one is kept."""
 
+import io
+import os
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -46,3 +49,16 @@ def test_a_new_build_is_kept_only_if_it_is_faster(speed, kept, monkeypatch):
     native_build.build_engine(LocalModel("m", Path("m.gguf")), discard)
     assert native_server().read_text().endswith(kept)
     assert not [each for each in native_server().parent.iterdir() if each.is_dir()]
+
+
+def test_the_source_is_unpacked_with_no_filter_and_stays_in_its_folder(tmp_path, monkeypatch):
+    monkeypatch.delattr(tarfile.TarFile, "extractall")
+    with tarfile.open("x.tar.gz", "w:gz") as archive:
+        for name, kind in (("x/a.sh", b"0"), ("x/link", tarfile.SYMTYPE), ("../out", b"0")):
+            member = tarfile.TarInfo(name)
+            member.type, member.mode, member.linkname = kind, 0o755, ".."
+            archive.addfile(member, io.BytesIO())
+    with pytest.raises(AgentError, match="outside its folder"):
+        native_build._unpack(Path("x.tar.gz"), tmp_path / "source")
+    assert [*Path("source/x").iterdir()] == [Path("source/x/a.sh")] and not Path("out").exists()
+    assert os.access("source/x/a.sh", os.X_OK)

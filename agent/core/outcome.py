@@ -24,6 +24,13 @@ EXIT_CODES = {
 UNFINISHED = ("interrupted", "model_error", "budget_exceeded", "no_sandbox", "error")
 # Strongest first.
 Evidence = Literal["computed", "examples", "grounded", "agreement", "judged", "reviewed"]
+# What stands behind a result that none of the user's checks confirmed.
+UNCONFIRMED = {
+    "grounded": "each value is in the document, but may be in the wrong field",
+    "agreement": "independent candidates agreed",
+    "judged": "a model approved it",
+    "reviewed": "a model read it, and it never ran cleanly",
+}
 
 
 def meets(evidence: Evidence, required: Evidence) -> bool:

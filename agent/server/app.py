@@ -66,7 +66,8 @@ async def _on_agent_error(_: Request, error: AgentError) -> Response:
 
 async def _on_bad_request(request: Request, error: Any) -> Response:
     problems = [each | {"loc": each["loc"][1:]} for each in error.errors()]
-    if problems[0]["type"] == "json_invalid" or not isinstance(error.body, dict):
+    is_an_object = problems[0]["type"] != "json_invalid" and isinstance(error.body, dict)
+    if request.method == "POST" and not is_an_object:
         cause = "the body must be a JSON object, sent with Content-Type: application/json"
     else:
         cause = first_problem(problems)

@@ -1,11 +1,11 @@
 """The routes that a game calls: a character's bare reply, as a stream too, and its memory."""
 
 from collections.abc import AsyncIterator
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from fastapi.sse import EventSourceResponse, format_sse_event
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from agent.core.machine import Job
 from agent.core.outcome import Outcome, outcome_from
@@ -34,6 +34,13 @@ class NpcResponse(BaseModel):
     emotion: str | None = None
 
 
+class Whose(BaseModel):
+    """A mistyped or empty parameter must not mean every character."""
+
+    model_config = ConfigDict(extra="forbid")
+    character: str | None = Field(None, min_length=1)
+
+
 def _body(outcome: Outcome) -> dict[str, Any]:
     if outcome.status == "success":
         return outcome.details
@@ -47,7 +54,7 @@ def add_game_routes(routes: APIRouter, pool: RunPool, service: NpcService) -> No
     @routes.post("/llmrequest", response_model=NpcResponse)
     async def talk(body: NpcRequest, connection: Request) -> Response:
         """One turn with a character."""
-        outcome = await pool.outcome_of(Job(npc, body), connection)
+        outcome, _ = await pool.outcome_of(Job(npc, body), connection)
         return respond(outcome.status, _body(outcome))
 
     @routes.post("/llmrequest/stream", responses={200: {"content": {"text/event-stream": {}}}})
@@ -57,10 +64,10 @@ def add_game_routes(routes: APIRouter, pool: RunPool, service: NpcService) -> No
         return _Stream(pool.start(Job(npc, body), streams=True))
 
     @routes.delete("/sessions/{session:path}")
-    def erase_session(session: str, character: str | None = None) -> dict[str, int]:
+    def erase_session(session: str, whose: Annotated[Whose, Query()]) -> dict[str, int]:
         """Erases what one character, or every character, remembers of a session."""
-        whose = character and service.character(character).id
-        return {"erased": StoredMemory(session, whose).erase()}
+        character = whose.character and service.character(whose.character).id
+        return {"erased": StoredMemory(session, character).erase()}
 
 
 class _Stream(EventSourceResponse):

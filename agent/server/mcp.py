@@ -1,11 +1,12 @@
 """The machines of the registry as MCP tools, over stdio. docs/mcp.md describes them."""
 
 import json
+from contextlib import suppress
 from importlib.metadata import version
 from typing import Any
 
 from fastapi import HTTPException
-from mcp import types
+from mcp import MCPError, types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
@@ -31,17 +32,28 @@ _OUTCOME = {
     "required": ["status", "result", "evidence", "error", "warnings"],
 }
 
+# They get text and give text, and run code only in the sandbox. Of an installed one, we can't say.
+_CONTAINED = ("verify", "generate", "retry", "select")
+
 
 async def serve_tools(pool: RunPool) -> None:
     machines = {name: load_machine(name) for name in tool_machines()}
+    schemas = {name: machine.Input.model_json_schema() for name, machine in machines.items()}
 
     async def list_tools(*_: object) -> types.ListToolsResult:
         tools = [
             types.Tool(
                 name=name,
                 description=machine.__doc__,
-                input_schema=machine.Input.model_json_schema(),
+                input_schema=schemas[name],
                 output_schema=_OUTCOME,
+                annotations=types.ToolAnnotations(
+                    title=f"agentsm {name}",
+                    read_only_hint=name in _CONTAINED,
+                    destructive_hint=name not in _CONTAINED,
+                    idempotent_hint=name in _CONTAINED,
+                    open_world_hint=name not in _CONTAINED,
+                ),
             )
             for name, machine in machines.items()
         ]
@@ -50,13 +62,15 @@ async def serve_tools(pool: RunPool) -> None:
     async def call_tool(
         context: ServerRequestContext[Any], call: types.CallToolRequestParams
     ) -> types.CallToolResult:
+        if not (machine := machines.get(call.name)):
+            unknown = f"Unknown tool: {one_line(call.name, 60)}; use {', '.join(machines)}"
+            raise MCPError(types.INVALID_PARAMS, unknown)
         try:
-            if not (machine := machines.get(call.name)):
-                raise UsageError(f"no tool is called {call.name!r}; use {', '.join(machines)}")
             size = len(readable_json(call.arguments or {}).encode())
             if size > (most := machine.Input.max_bytes):
                 raise UsageError(f"the arguments are larger than {most >> 20} MiB; pass less")
-            request = validated(machine.Input, call.arguments or {}, "the arguments")
+            arguments = _unquoted(call.arguments or {}, schemas[call.name]["properties"])
+            request = validated(machine.Input, arguments, "the arguments")
             return _result(*await _perform(pool, Job(machine, request), context))
         except AgentError as error:
             return _result(failure_of(error), [])
@@ -70,19 +84,28 @@ async def serve_tools(pool: RunPool) -> None:
         await server.run(reader, writer, server.create_initialization_options())
 
 
+def _unquoted(arguments: dict[str, Any], fields: dict[str, Any]) -> dict[str, Any]:
+    """Some clients send a list or an object as a string of JSON. Text stays text."""
+    read = dict(arguments)
+    for name in arguments.keys() & fields.keys():
+        forms = fields[name].get("anyOf", [fields[name]])
+        if isinstance(read[name], str) and all(each.get("type") != "string" for each in forms):
+            with suppress(ValueError, RecursionError):  # then validation says what it must be
+                read[name] = json.loads(read[name])
+    return read
+
+
 async def _perform(
     pool: RunPool, job: Job, context: ServerRequestContext[Any]
 ) -> tuple[Outcome, list[str]]:
-    run, warnings, steps = pool.start(job), [], 0
+    run, steps = pool.start(job), 0
     try:
         async for happened in run.events():
-            if happened["type"] == "warning":
-                warnings.append(happened["message"])
             if message := _progress_of(happened):
                 await context.session.report_progress(steps := steps + 1, message=one_line(message))
     finally:
         run.cancel()  # the SDK cancels this task when the client cancels the call
-    return outcome_from(happened), warnings
+    return outcome_from(happened), run.warnings
 
 
 def _progress_of(happened: Event) -> str | None:

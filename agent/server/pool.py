@@ -12,7 +12,7 @@ from agent.core.errors import AgentError
 from agent.core.events import Emit, Event, event
 from agent.core.local_options import LocalOptions
 from agent.core.machine import Job
-from agent.core.outcome import Outcome, failure_of, outcome_from
+from agent.core.outcome import UNCONFIRMED, Outcome, failure_of, outcome_from
 from agent.core.settings import Settings
 from agent.core.text import printable
 from agent.runtime.runner import Runner
@@ -26,6 +26,7 @@ class BackgroundRun:
     def __init__(self, new_runner: Callable[[Emit], Runner]) -> None:
         self._loop = asyncio.get_running_loop()
         self._events: asyncio.Queue[Event] = asyncio.Queue()
+        self.warnings: list[str] = []  # what the command line would have put on stderr
         self._runner = new_runner(self._listen)
         self.cancel = self._runner.budget.cancel
 
@@ -41,6 +42,8 @@ class BackgroundRun:
             )
         finally:
             on_done()  # before the answer, which the client may follow at once
+        if basis := UNCONFIRMED.get(outcome.evidence or ""):
+            self.warnings.append(f"unconfirmed: {basis}")
         self._send(event("final", **outcome.to_dict()))
 
     async def events(self) -> AsyncIterator[Event]:
@@ -50,6 +53,7 @@ class BackgroundRun:
 
     def _listen(self, happened: Event) -> None:
         if happened["type"] == "warning":
+            self.warnings.append(happened["message"])
             _log.warning(printable(happened["message"]))
         if happened["type"] != "final":
             self._send(happened)
@@ -77,7 +81,9 @@ class RunPool:
         threading.Thread(target=run.perform, args=(self._free.release,), daemon=True).start()
         return run
 
-    async def outcome_of(self, job: Job, connection: Request) -> Outcome:
+    async def outcome_of(self, job: Job, connection: Request) -> tuple[Outcome, list[str]]:
+        """With its warnings."""
+
         async def cancel_when_gone() -> None:
             while (await connection.receive())["type"] != "http.disconnect":
                 pass
@@ -86,7 +92,7 @@ class RunPool:
         run = self.start(job)
         leaving = asyncio.create_task(cancel_when_gone())
         try:
-            return outcome_from([each async for each in run.events()][-1])
+            return outcome_from([each async for each in run.events()][-1]), run.warnings
         finally:
             leaving.cancel()
             run.cancel()

@@ -41,8 +41,8 @@ async def refuse_half_characters(request: Request) -> None:
 
 def add_machine_route(routes: APIRouter, pool: RunPool, machine: Machine[Any]) -> None:
     async def run(body: Any, connection: Request) -> Response:
-        outcome = await pool.outcome_of(Job(machine, body), connection)
-        return respond(outcome.status, outcome.to_dict())
+        outcome, warnings = await pool.outcome_of(Job(machine, body), connection)
+        return respond(outcome.status, outcome.to_dict() | {"warnings": warnings})
 
     run.__annotations__["body"], run.__doc__ = machine.Input, machine.__doc__
     routes.post(f"/{machine.name}", name=machine.name, max_body_size=machine.Input.max_bytes)(run)

@@ -7,7 +7,7 @@ import threading
 
 import anyio
 import pytest
-from mcp import Client, StdioServerParameters
+from mcp import Client, MCPError, StdioServerParameters
 
 from tests.scripted import DOUBLE, TRIPLE, fenced
 
@@ -29,7 +29,7 @@ def test_each_tool_gives_a_structured_result_and_only_a_verified_one_is_no_error
     async def work(client):
         tools = {each.name: each for each in (await client.list_tools()).tools}
         assert set(tools) == {"verify", "generate", "retry", "select"}
-        assert all(each.description for each in tools.values())
+        assert all(each.description and each.annotations.read_only_hint for each in tools.values())
 
         async def call(name, **arguments):
             done = await client.call_tool(name, arguments, progress_callback=on_progress)
@@ -38,10 +38,17 @@ def test_each_tool_gives_a_structured_result_and_only_a_verified_one_is_no_error
             return done.structured_content
 
         assert (await call("verify", script=DOUBLE, examples=["2 => 4"]))["passed"] == 1
+        assert (await call("verify", input=DOUBLE, examples='["2 => 4", "3 => 6"]'))["passed"] == 2
+        assert (await call("verify", input="[]", examples='[{"stdout": "1"}]'))["passed"] == 0
+        assert "'examples' is wrong" in (await call("verify", input="1", examples="[2"))["error"]
         assert "expected '4'" in (await call("verify", input=TRIPLE, examples=["2 => 4"]))["error"]
         assert (await call("retry", input="2+2"))["result"] == "4"
         found = await call("select", input="<li>a", want=["a"])
         assert "only the examples" in found["warnings"][0] and not server.bodies
+        listed = await call("select", input="<li>a<li>b", want='["a"]', **{"not": '["b"]'})
+        assert listed["texts"] == ["a"]
+        judged = await call("retry", input="Name a city.")
+        assert judged["warnings"] == ["unconfirmed: a model approved it"]
         server.set(generator=fenced(TRIPLE, DOUBLE, TRIPLE))
         assert (await call("generate", input="Double it.", examples=["2 => 4"]))["result"] == DOUBLE
         failed = await call("generate", input="Double it.", examples=["2 => 4"], max_attempts=1)
@@ -61,13 +68,15 @@ def test_no_call_names_a_command_a_path_or_a_url(server):
         ("verify", {"input": DOUBLE, "examples": [{"stdout_file": "a"}]}, "cannot name a file"),
         ("verify", {"input": DOUBLE, "tests": [{"../a.py": ""}]}, "inside the script's folder"),
         ("verify", {"input": " " * (1 << 20)}, "larger than 1 MiB"),
-        ("run", {"input": "x"}, "no tool is called"),
     ]
 
     async def work(client):
         for name, arguments, message in calls:
             done = await client.call_tool(name, arguments)
             assert done.is_error and message in done.structured_content["error"]
+        with pytest.raises(MCPError, match="Unknown tool: run") as raised:
+            await client.call_tool("run", {"input": "x"})
+        assert raised.value.code == -32602
 
     with_client(work)
 

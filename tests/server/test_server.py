@@ -96,6 +96,9 @@ def test_requests_to_one_session_lose_no_turn_and_delete_erases_them(start, serv
         *range(1, 9)
     ]
     assert client.delete("/api/v1/sessions/a/b?character=brann").json() == {"erased": 0}
+    for query, fault in (("charactr=brann", "'charactr' is unknown"), ("character=", "is empty")):
+        refused = client.delete(f"/api/v1/sessions/a/b?{query}")
+        assert refused.status_code == 422 and fault in refused.json()["error"]
     assert client.delete("/api/v1/sessions/a/b").json() == {"erased": 8}
     assert StoredMemory("a/b", None).recent(60) == []
 
@@ -235,3 +238,8 @@ def test_a_session_that_is_erased_during_a_turn_keeps_nothing(start, server, mon
     assert client.post(TALK, json={"text": "I like plums.", "session": "s"}).status_code == 200
     close_stores()
     assert b"plums" not in store_file().read_bytes()
+
+
+def test_a_result_comes_with_its_warnings(start):
+    found = start().post("/api/v1/select", json={"input": "<li>a", "want": ["a"]}).json()
+    assert "only the examples" in found["warnings"][0]

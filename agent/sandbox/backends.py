@@ -125,17 +125,14 @@ _SEATBELT_PROFILE = """
 (allow file-write-data (literal "/dev/null"))
 (allow file-write* (subpath (param "SCRATCH")) (literal (param "NOTES")))
 """
-_SEATBELT_NETWORK = """
-(allow network-outbound (remote ip) (literal "/private/var/run/mDNSResponder"))
-(allow network-bind network-inbound (local ip))
-"""
 
 
 def seatbelt(root: Path, scratch: Path, cleanup: ExitStack, extra: Access) -> Confinement:
+    """It never opens the network, since no rules for that have been tried on a Mac."""
     prefix = Path(sys.base_prefix).resolve()
     paths = {"PYTHON": base_python(), "PREFIX": prefix, "ROOT": root, "SCRATCH": scratch}
     paths["NOTES"] = extra.notes
-    profile = _SEATBELT_PROFILE + _SEATBELT_NETWORK * extra.network
+    profile = _SEATBELT_PROFILE
     for number, path in enumerate(_extra_paths(extra)):
         paths[f"EXTRA{number}"] = path.resolve()
         profile += f'(allow file-read* file-map-executable (subpath (param "EXTRA{number}")))\n'

@@ -5,6 +5,7 @@ import signal
 import socket
 import subprocess
 import tempfile
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from io import FileIO
@@ -26,8 +27,13 @@ _RESOURCES: tuple[Resource, ...] = ("network", "screen")
 
 
 def execute(
-    job: SandboxJob, backend: Backend, limits: Limits, extra: SandboxResources | None = None
+    job: SandboxJob,
+    backend: Backend,
+    limits: Limits,
+    extra: SandboxResources | None = None,
+    poll: Callable[[], object] = lambda: None,
 ) -> Execution:
+    """`poll` is called while the job runs. If it raises, the job is killed."""
     extra = extra or SandboxResources()
     given = {name: file.text for name, file in extra.input_files.items()} | dict(job.files)
     with ExitStack() as cleanup:
@@ -79,7 +85,7 @@ def execute(
             try:
                 report_writer.close()
                 fed = callable(job.stdin) and feeder.submit(_feed, job.stdin, process.stdin)
-                stdout, stderr, stopped = watch(process, scratch, limits, ours)
+                stdout, stderr, stopped = watch(process, scratch, limits, ours, poll)
             finally:
                 with suppress(ProcessLookupError, PermissionError):
                     os.killpg(process.pid, signal.SIGKILL)

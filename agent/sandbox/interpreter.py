@@ -2,6 +2,7 @@
 
 import importlib.util
 import marshal
+import os
 import shlex
 import sys
 import sysconfig
@@ -37,6 +38,9 @@ def readable_paths() -> tuple[Path, ...]:
     """The interpreter, its standard library, and the shared libraries and tables they load."""
     stdlib = Path(sysconfig.get_path("stdlib"))
     paths = [base_python(), stdlib, *map(Path, _SYSTEM_PATHS)]
+    # conda's Python looks for time zones only in its own folder.
+    zones = map(Path, filter(None, (sysconfig.get_config_var("TZPATH") or "").split(os.pathsep)))
+    paths += [path for path in zones if not any(map(path.is_relative_to, _SYSTEM_PATHS))]
     # Libraries one by one: the folder may be ~/.local/lib, which holds more than Python.
     libraries = Path(sys.base_prefix).resolve().glob("lib*/*.so*")
     paths += [path for path in libraries if str(path.parent) not in _SYSTEM_PATHS]

@@ -1,10 +1,11 @@
 """Finds a back end that works here, by trying it."""
 
+import sys
 import tempfile
 from dataclasses import replace
 
 from agent.core.budget import Budget
-from agent.core.errors import NoSandboxError
+from agent.core.errors import NoSandboxError, UsageError
 from agent.core.events import Emit, warning
 from agent.core.limits import Limits
 from agent.core.protocols import Execution, SandboxJob, SandboxResources
@@ -70,6 +71,11 @@ class LocalSandbox:
         self.resources = SandboxResources()
 
     def ensure_ready(self) -> None:
+        if self.resources.network and sys.platform == "darwin" and not self._unconfined:
+            raise UsageError(
+                "--allow-network is not supported by the sandbox on macOS; run this on Linux, "
+                "or pass --no-sandbox to run model-written code unconfined"
+            )
         if self._name is None and self._unconfined:
             self._name = "none"
             self._emit(warning("model-written code runs with no sandbox"))
@@ -82,17 +88,14 @@ class LocalSandbox:
 
         self.ensure_ready()
         backend = unconfined if self._unconfined else platform_backends()[str(self._name)]
-        seconds = min(job.seconds, self._budget.seconds_left())
+        self._budget.seconds_left()
         files = (file for path in job.readable for file in (path, *path.rglob("*")))
         size = sum(file.stat().st_size for file in files)
-        limits = replace(Limits(), seconds=seconds).for_data(size)
+        limits = replace(Limits(), seconds=job.seconds).for_data(size)
         try:
-            execution = execute(job, backend, limits, self.resources)
+            return execute(job, backend, limits, self.resources, self._budget.seconds_left)
         except OSError as error:
             raise NoSandboxError(
                 f"cannot prepare the sandbox: {error.strerror}; "
                 f"check the space in {tempfile.gettempdir()} and the size of the arguments"
             ) from error
-        if execution.stopped:
-            self._budget.seconds_left()  # the run's deadline is no fault of the script
-        return execution

@@ -6,6 +6,7 @@ import socket
 import stat
 import subprocess
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -23,6 +24,7 @@ def watch(
     scratch: Path,
     limits: Limits,
     file_calls: socket.socket | None,
+    poll: Callable[[], object],
 ) -> tuple[bytes, bytes, str | None]:
     """Returns stdout, stderr, and why the job must be stopped, if it must."""
     assert process.stdout and process.stderr
@@ -43,6 +45,7 @@ def watch(
                     streams[ready.fd] += chunk
                 else:
                     selector.unregister(ready.fd)
+            poll()
             now = time.monotonic()
             if any(len(stream) > limits.output for stream in streams.values()):
                 stopped = f"it printed more than {limits.output // MIB} MiB"

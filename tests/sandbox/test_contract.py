@@ -4,19 +4,25 @@ import os
 import socket
 import subprocess
 import sys
+import sysconfig
 import textwrap
 import time
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
+from agent.core.budget import Budget
+from agent.core.errors import CancelledError
+from agent.core.events import discard
 from agent.core.limits import MIB, Limits
 from agent.core.protocols import SandboxJob
-from agent.sandbox import backends
+from agent.sandbox import backends, interpreter
 from agent.sandbox.execute import execute
-from agent.sandbox.selection import fault_of
+from agent.sandbox.selection import LocalSandbox, fault_of
 
 # "landlock-1" is what the oldest kernel with Landlock enforces.
 NAMES = [*backends.platform_backends(), *(["landlock-1"] if sys.platform == "linux" else [])]
@@ -171,6 +177,33 @@ def test_no_network(run, tmp_path_factory, family, kind):
         assert not attempt(run, f"socket.socket({family:d}, {kind:d}).connect({address!r})")
         if (family, kind) == (socket.AF_UNIX, socket.SOCK_DGRAM):
             assert not attempt(run, f"socket.socketpair(type={kind:d})[0].sendto(b'x', {path!r})")
+
+
+def test_the_network_is_refused_on_macos_before_the_model_is_asked(cli, server, monkeypatch):
+    monkeypatch.setattr("agent.sandbox.selection.sys", SimpleNamespace(platform="darwin"))
+    done = cli("generate", "Double it.", "--example", "2 => 4", "--allow-network")
+    assert (done.code, server.bodies) == (2, []) and "macOS" in done.err
+
+
+def test_the_interpreters_own_time_zones_can_be_read(run, tmp_path, monkeypatch, request):
+    (tmp_path / "zones").mkdir()
+    (tmp_path / "zones/Berlin").touch()
+    monkeypatch.setitem(sysconfig.get_config_vars(), "TZPATH", f"{tmp_path}/zones:{tmp_path}/none")
+    interpreter.readable_paths.cache_clear()
+    request.addfinalizer(interpreter.readable_paths.cache_clear)
+    assert attempt(run, "open(sys.argv[1]).close()", tmp_path / "zones/Berlin")
+
+
+def test_a_cancelled_run_kills_its_job(backend_name):
+    budget, marker = Budget(1000), uuid.uuid4().hex
+    script = "import os, time\nos.fork()\ntime.sleep(1000)"
+    job = SandboxJob({"script.py": script}, [marker], seconds=1000)
+    with ThreadPoolExecutor(1) as pool:
+        done = pool.submit(LocalSandbox(budget, discard, backend_name).run, job)
+        has_started = eventually(lambda: len(running_with(marker)) >= 3)
+        budget.cancel()
+        assert has_started and isinstance(done.exception(), CancelledError)
+    assert eventually(lambda: not running_with(marker))
 
 
 def test_other_processes_cannot_be_signalled(run):

@@ -18,6 +18,6 @@ def go_on(job: Job, record: Record, new_runner: NewRunner) -> Outcome:
         most, made = runner.settings.max or 0, previous.outcome.attempts
         has_more_attempts = previous.status == "max_attempts" and most > made
         if previous.status not in ("running", "usage_error", *UNFINISHED) and not has_more_attempts:
-            return previous.outcome
+            return previous.real_outcome()
         job.request.max_attempts = most if most > made else None
     return runner.perform()

@@ -16,9 +16,9 @@ from agent.batch.lines import job_of
 from agent.batch.queue import QUEUE, TASK
 from agent.batch.resuming import NewRunner, go_on
 from agent.core.errors import StoreError
-from agent.core.keys import without_keys
 from agent.core.outcome import Outcome, failure_of
 from agent.store import get_store
+from agent.store.masking import masked
 from agent.store.record import Record
 from agent.store.tables import StoredResult
 
@@ -149,6 +149,6 @@ def _has_result(run_id: str) -> bool:
 
 
 def _store_result(run_id: str, outcome: Outcome) -> None:
-    told = json.dumps(without_keys(outcome.to_dict()))
+    told = json.dumps(masked(outcome.to_dict()))
     with get_store().transaction() as database:
         StoredResult.insert(run=run_id, outcome=told).on_conflict_ignore().execute(database)

@@ -1,32 +1,49 @@
-"""Keeps the environment's keys out of what is stored or shown."""
+"""Keeps the environment's keys out of what is shown. agent/store/masking.py does it for storing."""
 
+import json
 import os
 import re
+from collections.abc import Callable
 from typing import Any
 
-_NAME = re.compile(r"(API_?KEY|ACCESS_KEY|_TOKEN|_SECRET|PASSWORD|DATABASE_URL)$")
+NAME_ENDING = r"(?:API_?KEY|ACCESS_KEY|_TOKEN|_SECRET|PASSWORD|DATABASE_URL)"
+_NAME = re.compile(f"{NAME_ENDING}$")
 
 
-def _keys() -> dict[str, str]:
-    """By the mark that stands in for each. A short value is a placeholder, and may be any word."""
-    named = {name: os.environ[name].strip() for name in os.environ if _NAME.search(name)}
-    return {f"<{name}>": value for name, value in named.items() if len(value) >= 8}
+def spellings(name: str) -> list[str]:
+    """A variable's value, as it is and inside JSON. A short one is a placeholder, or any word."""
+    value = os.environ.get(name, "").strip()
+    quoted = (json.dumps(value, ensure_ascii=as_ascii)[1:-1] for as_ascii in (False, True))
+    return [value, *quoted] if len(value) >= 8 else []
+
+
+def replace_keys(value: Any, mark: Callable[[str, str], str], rest: Callable[[str], str]) -> Any:
+    """`mark` gets each key's variable and the key, and `rest` the text between keys."""
+    names = {key: name for name in os.environ if _NAME.search(name) for key in spellings(name)}
+    longest_first = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+
+    def replaced(text: str) -> str:
+        if not any(key in text for key in names):
+            return rest(text)
+        parts = enumerate(re.split(f"({longest_first})", text))
+        return "".join(mark(names[part], part) if n % 2 else rest(part) for n, part in parts)
+
+    return each_text(replaced, value)
+
+
+def each_text(change: Callable[[str], str], value: Any) -> Any:
+    if isinstance(value, str):
+        return change(value)
+    if isinstance(value, dict):
+        return {each_text(change, name): each_text(change, part) for name, part in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(each_text(change, part) for part in value)
+    return value
 
 
 def without_keys(value: Any) -> Any:
-    keys = _keys()
-
-    def cleaned(part: Any) -> Any:
-        if isinstance(part, str):
-            for mark, key in keys.items():
-                part = part.replace(key, mark)
-        elif isinstance(part, dict):
-            return {name: cleaned(each) for name, each in part.items()}
-        elif type(part) in (list, tuple):
-            return [cleaned(each) for each in part]
-        return part
-
-    return cleaned(value) if keys else value
+    """For good: nothing that a run goes on from may pass through it."""
+    return replace_keys(value, lambda name, _: f"<{name}>", lambda text: text)
 
 
 def safe_to_show(text: str) -> str:
@@ -36,10 +53,3 @@ def safe_to_show(text: str) -> str:
         if re.search("KEY|TOKEN|SECRET", name) and len(value) >= 8:
             text = text.replace(value, "***")
     return text
-
-
-def with_keys(command: str) -> str:
-    """Only for the user's own commands: in any other text, a mark could fish for a key."""
-    for mark, key in _keys().items():
-        command = command.replace(mark, key)
-    return command

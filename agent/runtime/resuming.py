@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from agent.core.errors import UsageError
-from agent.core.keys import with_keys
+from agent.core.keys import without_keys
 from agent.core.local_options import LocalOptions
 from agent.core.machine import MachineInput
 from agent.core.outcome import UNFINISHED
@@ -58,7 +58,7 @@ def with_consent(previous: PreviousRun, local: LocalOptions) -> LocalOptions:
         return local
     noted = ", ".join(f"{name} = {stored[name]!r}" for name in _NOTED if stored.get(name))
     if noted and get_store().is_shared:
-        local.ask_consent(f"the shared database says that this run has {noted}")
+        local.ask_consent(f"the shared database says that this run has {without_keys(noted)}")
     if folder := stored.get("folder"):
         try:
             os.chdir(folder)
@@ -66,9 +66,9 @@ def with_consent(previous: PreviousRun, local: LocalOptions) -> LocalOptions:
             raise UsageError(f"the run was in {folder}: {error.strerror}; restore it") from None
     return replace(
         local,
-        run=stored.get("run") and with_keys(stored["run"]),
-        check=[*map(with_keys, as_list(stored.get("check")))],
-        script_check=[*map(with_keys, stored.get("script_check", ()))],
+        run=stored.get("run"),
+        check=as_list(stored.get("check")),
+        script_check=stored.get("script_check", ()),
         file=stored.get("file"),
         inputs=[*map(Path, stored.get("inputs", ()))],
         packages=stored.get("packages", ()),

@@ -11,9 +11,9 @@ from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 from langgraph.types import Command
 
 from agent.core.errors import StoreError, UsageError
-from agent.core.keys import without_keys
 from agent.core.machine import RunSpec
 from agent.store import get_store
+from agent.store.masking import masked, unmasked
 from agent.store.record import Record
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")  # PostgreSQL refuses a NUL, and msgpack a surrogate
@@ -21,14 +21,18 @@ _ESCAPED = "agentsm:escaped"
 
 
 def _escaped(value: Any) -> Any:
-    if isinstance(value, str):
-        return {_ESCAPED: json.dumps(value)} if _UNSTORABLE.search(value) else value
+    """Also what merely looks escaped, since a model can write that."""
+    if _looks_escaped(value) or (isinstance(value, str) and _UNSTORABLE.search(value)):
+        return {_ESCAPED: json.dumps(value)}
     return _each(_escaped, value)
 
 
 def _unescaped(value: Any) -> Any:
-    is_text = type(value) is dict and value.keys() == {_ESCAPED}
-    return json.loads(value[_ESCAPED]) if is_text else _each(_unescaped, value)
+    return json.loads(value[_ESCAPED]) if _looks_escaped(value) else _each(_unescaped, value)
+
+
+def _looks_escaped(value: Any) -> bool:
+    return type(value) is dict and value.keys() == {_ESCAPED}
 
 
 def _each(change: Callable[[Any], Any], value: Any) -> Any:
@@ -50,22 +54,21 @@ class RunSaver(BaseCheckpointSaver[Any]):
         with leniency, get_store().checkpoints() as saver:
             if (found := saver.get_tuple(config)) is None:
                 return None
-            values = _unescaped(found.checkpoint["channel_values"])
-            writes = [(*rest, _unescaped(value)) for *rest, value in found.pending_writes or ()]
+            values = unmasked(_unescaped(found.checkpoint["channel_values"]))
+            writes = [(*rest, unmasked(_unescaped(v))) for *rest, v in found.pending_writes or ()]
             checkpoint: Any = found.checkpoint | {"channel_values": values}
             return found._replace(checkpoint=checkpoint, pending_writes=writes)  # type: ignore[arg-type]
         return None
 
     def put(self, config: Any, checkpoint: Any, metadata: Any, new_versions: Any) -> Any:
-        clean = checkpoint | {
-            "channel_values": _escaped(without_keys(checkpoint["channel_values"]))
-        }
+        self._record.has_moved = True
+        clean = checkpoint | {"channel_values": _escaped(masked(checkpoint["channel_values"]))}
         return self._write(lambda saver: saver.put(config, clean, metadata, new_versions)) or config
 
     def put_writes(
         self, config: Any, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
     ) -> None:
-        clean = [(channel, _escaped(without_keys(value))) for channel, value in writes]
+        clean = [(channel, _escaped(masked(value))) for channel, value in writes]
         self._write(lambda saver: saver.put_writes(config, clean, task_id, task_path))
 
     def get_next_version(self, current: Any, channel: None) -> str:

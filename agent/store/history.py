@@ -10,7 +10,8 @@ import peewee
 from agent.core.errors import UsageError
 from agent.core.text import one_line
 from agent.store import get_store, texts
-from agent.store.tables import StoredCall, StoredEvent, StoredReply, StoredResult, StoredRun
+from agent.store.masking import shown
+from agent.store.tables import StoredEvent, StoredReply, StoredResult, StoredRun
 
 _BRIEF = [getattr(StoredRun, n) for n in ("id", "machine", "started", "status", "title", "outcome")]
 
@@ -49,7 +50,7 @@ def whole_run(run_id: str) -> dict[str, Any]:
         row = StoredRun.select().where(StoredRun.id == run_id).get(database)
         happened = [json.loads(each.event) for each in events.execute(database)]
         request = texts.put_back(database, json.loads(row.request))
-    stored = {"request": request, "settings": json.loads(row.settings)}
+    stored: dict[str, Any] = shown({"request": request, "settings": json.loads(row.settings)})
     return _brief(row) | stored | {"events": happened}
 
 
@@ -60,7 +61,7 @@ def _brief(row: StoredRun) -> dict[str, Any]:
         status = "interrupted"  # its process is gone
     started = datetime.fromtimestamp(row.started, UTC).isoformat(timespec="seconds")
     about = {"machine": row.machine, "started": started, "input": json.loads(row.title)}
-    outcome: dict[str, Any] = json.loads(row.outcome)
+    outcome: dict[str, Any] = shown(json.loads(row.outcome))
     return outcome | about | {"run_id": row.id, "status": status}
 
 
@@ -69,21 +70,21 @@ def prune(before: float, keep: int = 0) -> int:
     store = get_store()
     newest_first = StoredRun.select(*_BRIEF[:4]).order_by(StoredRun.started.desc())
     with store.transaction() as database:
-        old = [
-            row
-            for row in newest_first.offset(keep).execute(database)
-            if row.started < before and row.status != "waiting"
-        ]
+        old = [row for row in newest_first.offset(keep).execute(database) if row.started < before]
     count = 0
     for rows in peewee.chunked(old, 100):
         ids = [row.id for row in rows if store.try_lock(row.id)]
         try:
-            for row in rows:
-                if row.id in ids and (row.status != "success" or row.machine == "run"):
+            # Read again under the lock, since a run may have come to a question meanwhile.
+            is_done = StoredRun.id.in_(ids) & (StoredRun.status != "waiting")
+            with store.transaction() as database:
+                done = list(newest_first.where(is_done).execute(database))
+            for row in done:
+                if row.status != "success" or row.machine == "run":
                     with store.checkpoints() as saver:
                         saver.delete_thread(row.id)
             with store.transaction() as database:
-                count += delete_runs(database, ids)
+                count += delete_runs(database, [row.id for row in done])
         finally:
             for run_id in ids:
                 store.unlock(run_id)
@@ -92,8 +93,8 @@ def prune(before: float, keep: int = 0) -> int:
 
 
 def delete_runs(database: peewee.Database, ids: Any) -> int:
-    """`ids` is a list or a query."""
+    """`ids` is a list or a query. Their StoredCalls stay, since a program may use an id again."""
     texts.release(database, ids)
-    for table in (StoredEvent, StoredReply, StoredResult, StoredCall):
+    for table in (StoredEvent, StoredReply, StoredResult):
         table.delete().where(table.run.in_(ids)).execute(database)
     return int(StoredRun.delete().where(StoredRun.id.in_(ids)).execute(database))

@@ -4,8 +4,8 @@ import json
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from agent.core.errors import StoreError, UsageError
@@ -16,14 +16,16 @@ from agent.core.outcome import Outcome, Usage, outcome_from
 from agent.core.protocols import Reply
 from agent.core.text import clip
 from agent.store import get_store, texts
+from agent.store.masking import LostKeyError, masked, shown, unmasked
 from agent.store.tables import StoredCall, StoredEvent, StoredReply, StoredRun
 
 _NOT_KEPT = ("progress", "token", "retract", "usage", "final")
+_COMMANDS = ("run", "check", "script_check")
 
 
 @dataclass(frozen=True)
 class PreviousRun:
-    """What an earlier process recorded of a run."""
+    """What an earlier process recorded of a run. It is masked, until `restored`."""
 
     machine: str
     status: str
@@ -31,9 +33,20 @@ class PreviousRun:
     settings: dict[str, Any]
     outcome: Outcome
 
+    def real_outcome(self) -> Outcome:
+        """Only an accepted one is used again, and so needs its keys."""
+        change = unmasked if self.status == "success" else shown
+        return outcome_from(change(self.outcome.to_dict()))
+
+    def restored(self) -> "PreviousRun":
+        """To go on with."""
+        request = {k: unmasked(v, is_command=k in _COMMANDS) for k, v in self.request.items()}
+        settings = unmasked(self.settings)
+        return replace(self, request=request, settings=settings, outcome=self.real_outcome())
+
 
 def _json(value: object) -> str:
-    return json.dumps(without_keys(value))
+    return json.dumps(masked(value))
 
 
 class Record:
@@ -43,6 +56,7 @@ class Record:
         self.emit: Emit = discard
         self.spec = RunSpec("")
         self.is_open = self._is_locked = False
+        self.has_moved = False  # whether this process has stored a checkpoint
         self.failure = ""  # why it is no longer open
         self._events: list[Event] = []
         self._so_far = Outcome(status="running", run_id=run_id).to_dict()
@@ -63,11 +77,9 @@ class Record:
                 self._replies.setdefault(each.request, []).append(each.replies)
             request = texts.put_back(database, json.loads(row.request)) if row else {}
         if row:
-            self._so_far = json.loads(row.outcome)
-            stored = request, json.loads(row.settings)
-            self.previous = PreviousRun(
-                row.machine, row.status, *stored, outcome_from(self._so_far)
-            )
+            self._so_far = shown(told := json.loads(row.outcome))
+            stored = request, json.loads(row.settings), outcome_from(told)
+            self.previous = PreviousRun(row.machine, row.status, *stored)
 
     def release(self) -> None:
         if self._is_locked:
@@ -96,7 +108,7 @@ class Record:
                 if self.previous:
                     StoredRun.update(status="running").where(self._is_mine).execute(database)
                     return
-                request = without_keys(spec.request)
+                request = masked(spec.request)
                 StoredRun.insert(
                     id=self.run_id,
                     machine=machine,
@@ -126,7 +138,8 @@ class Record:
             self._save(outcome=_json(self._so_far))
 
     def finish(self, outcome: Outcome) -> None:
-        if self.previous and outcome.status == UsageError.status:
+        was_answered = self.has_moved and self.previous and self.previous.status == "waiting"
+        if self.previous and outcome.status == UsageError.status and not was_answered:
             self._save(status=self.previous.status)  # a refused resume changes nothing
             return
         told = outcome.to_dict()
@@ -134,7 +147,7 @@ class Record:
             told |= dict.fromkeys({"result", "candidate", *outcome.details} - {"task"})
         changes = {"status": outcome.status, "outcome": _json(told)}
         if outcome.status == "success":
-            request = without_keys(self.spec.request)
+            request = masked(self.spec.request)
             bulk = {name: texts.clipped(request[name]) for name in self.spec.bulk if request[name]}
             changes["request"] = json.dumps(request | bulk)
         self._save(**changes)
@@ -153,7 +166,7 @@ class Record:
                 texts.release(database, [self.run_id])
             # Its session may have been erased meanwhile.
             if StoredRun.update(**changes).where(self._is_mine).execute(database) and events:
-                rows = [{"run": self.run_id, "event": _json(each)} for each in events]
+                rows = [{"run": self.run_id, "event": json.dumps(e)} for e in without_keys(events)]
                 StoredEvent.insert_many(rows).execute(database)
 
     def begin_call(self, number: int) -> bool:
@@ -169,9 +182,10 @@ class Record:
             return int(StoredCall.select().where(StoredCall.run == self.run_id).count(database))
 
     def recall(self, request: str) -> list[Reply] | None:
-        with self._lock:
-            stored = self._replies.get(request)
-            return [Reply(**each) for each in json.loads(stored.pop(0))] if stored else None
+        with self._lock, suppress(LostKeyError):  # the model is then asked again
+            if stored := self._replies.get(request):
+                return [Reply(**each) for each in unmasked(json.loads(stored.pop(0)))]
+        return None
 
     def remember(self, request: str, replies: list[Reply]) -> None:
         if self.keeps != "nothing":

@@ -66,8 +66,9 @@ def resume(
             raise UsageError(f"run {record.run_id} has ended; --{answer.kind} comes too late")
         if previous.status == "success":
             command.display.say(f"run {record.run_id} was already accepted")
-            command.outcome, command.is_script = previous.outcome, machine.writes_a_script
+            command.outcome, command.is_script = previous.real_outcome(), machine.writes_a_script
             return
+        previous = previous.restored()
         request = stored_request(previous, given.max)
         local = replace(
             command.local, ask_consent=partial(_ask_consent, yes), answer=answer, file=file

@@ -127,8 +127,7 @@ class WorkflowAgentBuilder:
             model, base_url=base_url, timeout=timeout, max_tokens=max_tokens, seed=seed
         )
         if run_id is not None:
-            built._run_id = str(run_id)
-            built._restore()
+            built._restore(str(run_id))
         return built
 
     def _first_data(self) -> BaseModel | None:

@@ -88,6 +88,10 @@ def _payments() -> list[str]:
     return log.read_text().splitlines() if log.exists() else []
 
 
+def _answer(told: dict, flag: str) -> list[str]:
+    return ["resume", told["pending"]["id"], "--yes", flag]
+
+
 def trial(kills: dict[str, int], approves: bool) -> list[str]:
     """One refund, with each named command killed once. Returns what happened, faults too."""
     Path("refunds.log").unlink(missing_ok=True)
@@ -107,11 +111,11 @@ def trial(kills: dict[str, int], approves: bool) -> list[str]:
         elif told["pending"]["kind"] == "repeat":
             # The person looks at the books, as the question asks them to.
             notes.append("asked, and it was paid" if _payments() else "asked, and it was not paid")
-            told = command([*resume, "--deny=paid already" if _payments() else "--approve"])
+            told = command(_answer(told, "--deny=paid already" if _payments() else "--approve"))
         else:
             was_approved = approves
             answer = "--approve" if approves else "--deny=no"
-            told = command([*resume, answer], kills.pop("answer", None))
+            told = command(_answer(told, answer), kills.pop("answer", None))
     paid, status = len(_payments()), told and told["status"]
     if paid > 1:
         return ["FAULT: paid twice"]

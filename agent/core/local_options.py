@@ -17,6 +17,8 @@ class Answer(NamedTuple):
 
     kind: Literal["approve", "deny", "say"]
     text: str = ""
+    question: str | None = None  # its id. None: the run's first
+    by: str | None = None  # None: the user of this process
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +32,7 @@ class LocalOptions:
     tool: Callable[[str], object] | None = None
     validate: Callable[[str], object] | None = None  # a pydantic model's, for retry's answer
     data: Sequence[Path | IO[bytes]] = ()  # retry's files and folders, in place of the request's
+    has_unread_stdin: bool = False  # a pipe or a file, which may be meant as retry's data
     script_check: Sequence[str] = option(
         "CMD",
         "Runs in the sandbox beside script.py, and must exit 0. Repeatable.",
@@ -47,7 +50,7 @@ class LocalOptions:
     )
     no_sandbox: bool = option(None, "Run model-written code unconfined, with your rights.", False)
     file: str | None = None  # a Python file that defines a workflow
-    answer: Answer | None = None  # to the question that a resumed workflow had stopped at
+    answer: Answer | None = None  # to a question of a resumed workflow
     ask_person: Callable[[dict[str, Any]], Answer | None] | None = None
 
     world: Path | None = option("FILE", "JSON with the game's actions, targets and facts.")

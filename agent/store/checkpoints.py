@@ -62,7 +62,8 @@ class RunSaver(BaseCheckpointSaver[Any]):
 
     def put(self, config: Any, checkpoint: Any, metadata: Any, new_versions: Any) -> Any:
         self._record.has_moved = True
-        clean = checkpoint | {"channel_values": _escaped(masked(checkpoint["channel_values"]))}
+        values = {name: _escaped(masked(v)) for name, v in checkpoint["channel_values"].items()}
+        clean = checkpoint | {"channel_values": values}
         return self._write(lambda saver: saver.put(config, clean, metadata, new_versions)) or config
 
     def put_writes(

@@ -1,6 +1,7 @@
 """Reads and prunes the recorded runs."""
 
 import json
+import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
@@ -28,7 +29,7 @@ def recent_runs(most: int | None, statuses: Sequence[str] = ()) -> list[dict[str
 
 
 def full_id(start: str | None) -> str:
-    """Any start of an id that is enough to tell it from the others. None is the newest run."""
+    """A question's id, or any start of a run's that tells it from the others. None: the newest."""
     query = StoredRun.select(StoredRun.id).order_by(StoredRun.started.desc()).limit(1 + bool(start))
     with get_store().transaction() as database:
         if start and StoredRun.select().where(StoredRun.id == start).exists(database):
@@ -38,6 +39,8 @@ def full_id(start: str | None) -> str:
         ]
     if len(ids) > 1:
         raise UsageError(f"several runs' ids start with {start!r}; give more of it")
+    if not ids and (question := re.fullmatch(r"(.+)\.[0-9a-f]{6}", start or "")):
+        return full_id(question[1])
     if not ids:
         cause = f"no run has the id {one_line(start, 40)!r}" if start else "no run is recorded"
         raise UsageError(f"{cause}; see `agentsm runs list`")

@@ -8,6 +8,7 @@ import pytest
 
 from agent.core.paths import store_file
 from agent.core.protocols import Request
+from agent.machines.workflow.repeating import idempotency_key, once_call
 from agent.models.client import replay_key
 from tests.scripted import DOUBLE, call, fenced
 
@@ -80,6 +81,16 @@ def test_the_replay_key_is_the_released_one():
     messages = [("system", 'It\'s "é"\n'), ("user", "문")]
     request = Request(messages, 4, 0.7, {"type": "object"}, 2, 900, "\n", "root", bool, constant=1)
     assert replay_key("judge", 1, request) == "52d2738e24665e9b2c68b9e618243693"
+
+
+def test_the_idempotency_key_is_the_released_one():
+    """Or a payment that failed before an upgrade could be made twice."""
+    this = once_call("pay", {"to": "é", "amount": 40}) | {"data": "same"}
+    earlier = [this, this | {"error": "raised"}]
+    assert (
+        idempotency_key("case-1", this, earlier, takes_data=True)
+        == "844cf37b-b960-5a59-a4be-1890d896c910"
+    )
 
 
 def test_a_batchs_results_are_reused(cli):

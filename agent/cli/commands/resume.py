@@ -23,7 +23,10 @@ from agent.core.text import one_line, printable
 def resume(
     flags: options.Flags,
     run_id: Annotated[
-        str | None, typer.Argument(metavar="[ID]", help="Default: the newest unfinished run.")
+        str | None,
+        typer.Argument(
+            metavar="[ID]", help="A run's, or a question's. Default: the newest unfinished run."
+        ),
     ] = None,
     yes: Annotated[
         bool, typer.Option("--yes", "-y", help="Repeat an interrupted command or function.")
@@ -45,13 +48,15 @@ def resume(
     command = Command(flags)
     with command.running(say_cost, "a check, and start a new run"), ExitStack() as stack:
         from agent.machines.registry import load_machine
+        from agent.machines.workflow.pausing import addressed
         from agent.runtime.resuming import run_to_resume, stored_request, with_consent
         from agent.runtime.settings import settings_to_resume
+        from agent.store.masking import shown
         from agent.store.record import Record
 
         given, answer = flags.settings, _answer(approve, deny, say)
         if answer and not run_id:
-            raise UsageError(f"--{answer.kind} needs to know which run; name its id")
+            raise UsageError(f"--{answer.kind} needs to know which question; name its id")
         record = Record(run_to_resume(run_id, given.max is not None))
         stack.callback(record.release)
         record.claim()
@@ -62,8 +67,10 @@ def resume(
             raise UsageError(
                 f"run {record.run_id} is no workflow; resume it with no answer or --file"
             )
-        if previous.status == "success" and answer and answer.kind != "approve":
-            raise UsageError(f"run {record.run_id} has ended; --{answer.kind} comes too late")
+        if answer and run_id and not record.run_id.startswith(run_id):
+            answer = answer._replace(question=f"{record.run_id}.{run_id.rpartition('.')[2]}")
+        if answer and previous.status in ("success", "failed", "max_attempts"):
+            addressed(answer, shown(previous.outcome.details))  # it says who came first
         if previous.status == "success":
             command.display.say(f"run {record.run_id} was already accepted")
             command.outcome, command.is_script = previous.real_outcome(), machine.writes_a_script

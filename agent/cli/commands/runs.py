@@ -1,8 +1,9 @@
 """`agentsm runs`."""
 
 import time
+from collections.abc import Iterator
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -50,7 +51,7 @@ def show(
     if json:
         print_json(run)
     else:
-        print_result(printable("\n".join(report_of(run))))
+        print_result(printable("\n".join([*report_of(run), *_questions_of(run)])))
 
 
 @app.command("prune")
@@ -65,16 +66,26 @@ def prune(
 ) -> None:
     """Delete old runs and their checkpoints. Running ones, and characters' memory, stay."""
     from agent.store import history
+    from agent.store.replaced import prune_copies
 
     if everything and (older_than is not None or keep is not None):
         raise UsageError("--all leaves nothing to choose; drop it, or the other flag")
     if older_than is None:
         older_than = 0 if everything or keep is not None else 30
     count = history.prune(time.time() - older_than * 86_400, keep or 0)
+    if keep is None or older_than:
+        prune_copies(time.time() - older_than * 86_400)
     if json:
         print_json({"deleted": count})
     else:
         print_result(f"runs deleted: {count}")
+
+
+def _questions_of(run: dict[str, Any]) -> Iterator[str]:
+    for each in run.get("answers", ()):
+        yield f"question {each['id']}: {each['answer']}, by {each['by']} at {each['at']}"
+    if run["status"] == "waiting":
+        yield f"question {run['pending'].get('id', run['run_id'])}: waiting"
 
 
 def _start_of(text: str) -> str:

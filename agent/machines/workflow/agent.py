@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import json
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
-from copy import deepcopy
 from inspect import isawaitable
 from typing import Any
 
@@ -16,17 +14,20 @@ from pydantic import BaseModel
 
 from agent.core.errors import AgentError, BudgetError, UsageError
 from agent.core.events import Emit
-from agent.core.local_options import Answer
+from agent.core.local_options import Answer, LocalOptions
 from agent.core.machine import Run, RunSpec, Update
 from agent.core.protocols import Call
 from agent.core.settings import Settings
+from agent.core.text import one_line
 from agent.machines.workflow import data as stored_data
+from agent.machines.workflow import pausing
 from agent.machines.workflow.awaiting import in_a_thread
 from agent.machines.workflow.conversation import as_chat_message
 from agent.machines.workflow.gate import Gate
-from agent.machines.workflow.pausing import Pending, check_answer
+from agent.machines.workflow.pausing import Pending
 from agent.machines.workflow.state import ChatMessage, WorkflowContext, WorkflowState, first_state
 from agent.machines.workflow.transition import Transition
+from agent.machines.workflow.variables import Variables
 
 DEFAULT_STEPS = 100
 
@@ -61,7 +62,10 @@ class Workflow(ABC):
             self._progress["data"] = stored_data.dump(data)
         self._settings = Settings()
         self._on_event: Emit | None = None
-        self._run_id: str | None = None
+        self._run_id: str | None = None  # a program's
+        self._recorded_as: str | None = None  # that, or the id of `agentsm run`
+        self._variables = Variables()
+        self._seen: str | None = None  # the id of the last question that the program was given
         self._lock = threading.Lock()
         self._holder: object = None
         self._arrivals: list[ChatMessage] | None = None  # a list while the graph runs
@@ -88,8 +92,10 @@ class Workflow(ABC):
     @property
     def pending(self) -> Pending | None:
         """What the agent waits for a person about."""
-        waiting = self._progress.get("pending")
-        return Pending(**deepcopy(waiting)) if waiting else None
+        if not (waiting := self._details().get("pending")):
+            return None
+        self._seen = waiting["id"]
+        return Pending(**waiting)
 
     def add_message(self, message: Any) -> None:
         added, waiting = as_chat_message(message), self._arrivals
@@ -110,15 +116,18 @@ class Workflow(ABC):
             state, data = self.current_state, self._progress.get("data")
             transition = self._gate.states[state].get(function_call)
             if not (transition and transition.guards):
-                move = self._gate.call(state, function_call, args, data)
+                noted = dict(self._progress.get("variables", {}))
+                with self._variables.watching(transition, noted):
+                    move = self._gate.call(state, function_call, args, data)
+                self._progress["variables"] = noted
                 self._progress["state"], self._progress["repeats"] = move.state, 0
                 self._progress["data"] = data if move.data is None else move.data
                 if move.asks_user and not self._gate.is_end(move.state):
-                    asked = Pending("reply", function_call, {}, move.text)
-                    self._progress["pending"] = asked.to_dict()
-                return move.text
+                    asked = pausing.question("reply", function_call, {}, move.text)
+                    self._progress["pending"] = asked
+                return self.pending.text if self.pending else move.text
             try:
-                arguments = json.dumps(transition.shown(transition.bind(args)))
+                arguments = transition.as_call(args)
             except TypeError as error:
                 return f"Wrong arguments for {function_call}: {error}"
             name = f"trigger_{len(self.messages)}"
@@ -138,17 +147,20 @@ class Workflow(ABC):
                 callback(text)
         return text
 
-    def approve(self) -> str:
-        """Makes the `pending` call, and returns its text. `run` then goes on."""
-        return self._answer(Answer("approve"))
+    def approve(self, question: str | None = None, *, by: str | None = None) -> str:
+        """Makes the `pending` call, and returns its text. `run` then goes on.
 
-    def deny(self, reason: str = "") -> str:
+        `question` is the `pending.id` that the person saw, and `by` is their name.
+        """
+        return self._answer(Answer("approve", "", question, by))
+
+    def deny(self, reason: str = "", question: str | None = None, *, by: str | None = None) -> str:
         """Drops the `pending` call. The model is told the reason."""
-        return self._answer(Answer("deny", reason))
+        return self._answer(Answer("deny", reason, question, by))
 
-    def say(self, text: str) -> None:
+    def say(self, text: str, question: str | None = None, *, by: str | None = None) -> None:
         """Replies for the user, to a transition that returned `ask_user`."""
-        self._answer(Answer("say", text))
+        self._answer(Answer("say", text, question, by))
 
     async def astep(self) -> str:
         return await in_a_thread(self.step)
@@ -162,8 +174,8 @@ class Workflow(ABC):
                 await returned
         return text
 
-    async def aapprove(self) -> str:
-        return await in_a_thread(self.approve)
+    async def aapprove(self, question: str | None = None, *, by: str | None = None) -> str:
+        return await in_a_thread(lambda: self.approve(question, by=by))
 
     @abstractmethod
     def _opened(self) -> AbstractContextManager[Run]:
@@ -171,7 +183,11 @@ class Workflow(ABC):
 
     @property
     def _can_go_on(self) -> bool:
-        return not (self._gate.is_end(self.current_state) or self.pending)
+        return not (self._gate.is_end(self.current_state) or self._waits)
+
+    @property
+    def _waits(self) -> bool:
+        return bool(self._progress.get("pending"))
 
     @property
     def _is_nested(self) -> bool:
@@ -192,24 +208,49 @@ class Workflow(ABC):
         if self._is_nested:
             raise UsageError("a transition cannot step its own agent; return, and step again")
         with self._busy(), self._opened() as run:
-            shown, self._untold = self._progress.get("pending"), ""
+            had, self._untold = self._progress.get("pending"), ""
             self._catch_up(run)
-            if answer and shown != self._progress.get("pending"):
-                raise UsageError("another process has moved this run on; look at `pending` again")
             if answer:
-                check_answer(answer, shown)
+                answer = self._from_program(answer, had != self._progress.get("pending"))
             else:
                 self._check_can_step()
-            self._invoke(run, self._start() | {"answer": answer and list(answer)})
+            self._invoke(run, self._start(), answer)
             if self._progress["status"] == "failed" and not self._gate.is_end(self.current_state):
                 raise AgentError(self._progress["error"])
             return self.pending.text if self.pending else self._progress["result"]
 
-    def _restore(self) -> None:
+    def _from_program(self, answer: Answer, has_moved: bool) -> Answer:
+        """With no id, it is for the question last given out, or else the first that it fits."""
+        answers, is_reply = self._details().get("answers", ()), answer.kind == "say"
+        fitting = (each["id"] for each in answers if (each["answer"] == "say") == is_reply)
+        waiting = self._details().get("pending", {}).get("id")
+        meant = answer.question or self._seen or next(fitting, waiting)
+        try:
+            return self._addressed(answer._replace(question=meant))
+        except UsageError as error:
+            if has_moved:
+                raise UsageError(f"another process has moved this run on; {error}") from None
+            raise
+
+    def _addressed(self, answer: Answer) -> Answer:
+        """Raises before anything has changed, if the answer cannot be acted on."""
+        answer = pausing.addressed(answer, self._details())
+        if answer.kind == "approve":
+            due = self._gate.states[self.current_state].get(self._progress["calls"][0]["name"])
+            self._variables.check(due, self._progress.get("variables", {}))
+        return answer
+
+    def _record_as(self, run_id: str) -> None:
+        allowed = self._gate.states.values()
+        self._recorded_as = run_id
+        self._variables = Variables(each for some in allowed for each in some.values())
+
+    def _restore(self, run_id: str) -> None:
+        self._run_id = run_id
+        self._record_as(run_id)
         with self._busy(), self._opened() as run:
             self._catch_up(run)
-            was_in_a_call = run.calls_begun() > len(self._progress.get("once_calls", ()))
-            if was_in_a_call and self._start()["calls"] and not self.pending:
+            if self._calls_unknown(run) and self._start()["calls"] and not self._waits:
                 self._invoke(run, self._start())  # it only comes to the question
             elif not self._progress["attempts"]:
                 self._invoke(run, self._start() | {"only_store": True})
@@ -229,18 +270,29 @@ class Workflow(ABC):
     def _catch_up(self, run: Run) -> None:
         from agent.machines.workflow.graph import build_graph
 
-        if self._run_id and (stored := run.stored_state(build_graph)):
+        if not self._run_id:
+            return
+        if stored := run.stored_state(build_graph):
             self._take_over(stored | {"max_attempts": self._progress["max_attempts"]})
+        elif self._waits:  # a run that waits is never pruned
+            raise UsageError(f"run {self._run_id} has been answered and pruned; build it again")
+        elif unknown := self._calls_unknown(run):
+            self._progress["pruned_calls"] = self._progress.get("pruned_calls", 0) + unknown
+
+    def _calls_unknown(self, run: Run) -> int:
+        """How many more @once calls the store has seen begin than the state tells of."""
+        known = self._progress.get("pruned_calls", 0) + len(self._progress.get("once_calls", ()))
+        return max(0, run.calls_begun() - known)
 
     def _take_over(self, stored: Update) -> None:
         if (state := stored["state"]) not in self._gate.states:
             raise UsageError(f"the machine no longer has the run's state {state}; restore it")
-        if stored.get("data") is not None:
-            self._gate.load(stored["data"])
+        if not self._gate.is_end(state):
+            stored_data.check_kept(self._gate.data_type, stored.get("data"))
         self.messages.clear()
         self._follow(stored)
 
-    def _invoke(self, run: Run, start: Update) -> None:
+    def _invoke(self, run: Run, start: Update, answer: Answer | None = None) -> None:
         from agent.machines.workflow.graph import build_graph
 
         def updates(context: WorkflowContext) -> Iterator[Update]:
@@ -259,7 +311,7 @@ class Workflow(ABC):
         start["one_step"] = True
         self._progress["status"] = "pending"
         run.budget.start_clock()
-        with self._context(run) as context:
+        with self._context(run, LocalOptions(answer=answer)) as context:
             if self._run_id is None:
                 for _ in updates(context):
                     pass
@@ -273,20 +325,21 @@ class Workflow(ABC):
 
     def _standing(self) -> Update:
         """For the history, between two steps."""
-        if self.pending:
-            return {"status": "waiting", "error": self.pending.text}
+        if pending := self._details().get("pending"):
+            return {"status": "waiting", "error": pending["text"]}
         if self._gate.is_end(self.current_state):
             return {"status": "failed" if self.current_state in self._gate.failures else "success"}
         return {"status": "interrupted", "error": "its program has not taken the next step"}
 
     def _details(self) -> Update:
         progress: Mapping[str, Any] = self._progress
-        return {k: progress[k] for k in ("state", "data", "pending") if progress.get(k) is not None}
+        plain = {key: progress[key] for key in ("state", "data") if progress.get(key) is not None}
+        return plain | pausing.as_shown(progress, self._recorded_as)
 
     def _refuse_while_pending(self) -> None:
         if pending := self.pending:
             way = "say()" if pending.kind == "reply" else "approve() or deny()"
-            raise UsageError(f"the agent waits for a person ({pending.text}); call {way}")
+            raise UsageError(f"the agent waits for a person ({one_line(pending.text)}); call {way}")
 
     def _check_can_step(self) -> None:
         state, steps = self.current_state, self._progress["max_attempts"]
@@ -305,9 +358,9 @@ class Workflow(ABC):
         return dict(self._progress) | {
             "messages": list(self.messages),
             "calls": calls if transition and transition.guards else [],
-            "status": "waiting" if self.pending else "pending",
+            "status": "waiting" if self._waits else "pending",
             "error": None,
-            "answer": None,
+            "approved": None,  # it was for the step that broke off
             "only_store": False,
         }
 
@@ -328,7 +381,13 @@ class Workflow(ABC):
                 self._holder = None
 
     @contextmanager
-    def _context(self, run: Run, around: Any = nullcontext) -> Iterator[WorkflowContext]:
+    def _context(self, run: Run, local: LocalOptions) -> Iterator[WorkflowContext]:
+        def answer_to(state: WorkflowState) -> Answer | None:
+            shown = pausing.as_shown(state, self._recorded_as)
+            if local.answer and local.answer.question == shown["pending"]["id"]:
+                return local.answer
+            return local.ask_person(shown) if local.ask_person else None
+
         arrivals: list[ChatMessage] = []
         self._arrivals = arrivals
         try:
@@ -336,9 +395,12 @@ class Workflow(ABC):
                 WorkflowContext,
                 gate=self._gate,
                 arrivals=arrivals,
-                around_call=around,
+                around_call=local.around_user_code,
                 run_id=run.id,
+                answer_to=answer_to,
+                variables=self._variables,
                 begin_call=run.begin_call,
+                calls_begun=run.calls_begun,
             )
         finally:
             self._arrivals = None

@@ -1,20 +1,23 @@
 """make_call takes the model's choice through the gate, and wait_for_person is where it pauses."""
 
+from dataclasses import replace
 from typing import Any
 
-from agent.core.events import event, note
+from agent.core.events import Event, event, note
 from agent.core.protocols import Call
 from agent.core.text import clip, one_line
-from agent.machines.workflow import conversation, pausing
+from agent.machines.workflow import conversation, pausing, repeating
 from agent.machines.workflow.awaiting import stop_if_cancelled
 from agent.machines.workflow.choosing import arguments_of, identity, is_repeat
+from agent.machines.workflow.data import Stored
 from agent.machines.workflow.gate import Move
-from agent.machines.workflow.pausing import Pending
+from agent.machines.workflow.pausing import Question
 from agent.machines.workflow.state import WorkflowContext, WorkflowState
 from agent.machines.workflow.transition import Transition
 
 REFUSED_REPEAT = 3  # the same call with the same result, this often in a row, is not made
 LAST_REPEAT = 5
+_BROKE_OFF = "was started, and the run stopped before its result was stored"
 
 Update = dict[str, Any]
 
@@ -30,12 +33,18 @@ def make_call(state: WorkflowState, context: WorkflowContext) -> Update:
     if (arguments := arguments_of(call)) is None:
         move = Move(f"Not run: the arguments of {call['name']} are no JSON object.", source)
         return _after(state, context, move)
-    transition = gate.states[source].get(call["name"])
-    with context.around_call():
+    transition, noted = gate.states[source].get(call["name"]), dict(state.get("variables", {}))
+    events: list[Event] = []  # held back, since stdout is redirected for the user's code
+    quiet = replace(context, emit=events.append)
+    with context.around_call(), context.variables.watching(transition, noted):
         if transition and transition.guards:
-            return _guarded_call(transition, arguments, state, context)
-        move = gate.call(source, call["name"], arguments, state.get("data"))
-    return _after(state, context, move)
+            update = _guarded_call(transition, arguments, state, quiet)
+        else:
+            move = gate.call(source, call["name"], arguments, state.get("data"))
+            update = _after(state, quiet, move)
+    for each in events:
+        context.emit(each)
+    return update | ({"variables": noted} if noted else {})
 
 
 def _guarded_call(
@@ -45,51 +54,87 @@ def _guarded_call(
     context: WorkflowContext,
 ) -> Update:
     name, source, gate = state["calls"][0]["name"], state["state"], context.gate
-    data, earlier = state.get("data"), state.get("once_calls", [])
+    earlier, pruned = state.get("once_calls", []), state.get("pruned_calls", 0)
+    # The file may have changed since the question, and with it a field, a default or a conversion.
+    data, approved = gate.refreshed(state.get("data")), state.get("approved")
+    made = transition.made_defaults(arguments)
     try:
+        arguments = _with_defaults(transition, arguments, made, approved)
         bound = transition.bind(arguments, gate.load(data))
     except TypeError as error:
         return _after(state, context, Move(f"Wrong arguments for {name}: {error}", source))
     shown = transition.shown(bound)
-    this = pausing.once_call(name, shown)
+    this = repeating.once_call(name, {k: v for k, v in shown.items() if k not in made})
+
+    def ask(reason: str | None) -> Update:
+        return _pause(pausing.about_call(name, shown, reason)) | {"data": data}
+
+    def ask_after(failure: str, had: Stored | None) -> Update:
+        calls = [*earlier, this | {"error": failure, "data": repeating.digest(had)}]
+        return ask(repeating.why_not_again(this, calls, pruned)) | {"once_calls": calls}
+
+    is_once, number = transition.guards.once, pruned + len(earlier)
+    if is_once and context.calls_begun() > number:
+        return ask_after(_BROKE_OFF, state.get("data"))
     if [this, data] in state.get("denied", []):
         move = Move("Not run: a person has denied this call. Do something else.", source)
         return _after(state, context, move)
-
-    # The file may have changed since, and with it a default or a conversion.
-    approved = state.get("approved")
-    if not (approved and pausing.once_call(approved["function"], approved["arguments"]) == this):
-        reason = pausing.why_not_again(this, earlier) if transition.guards.once else None
-        if reason or transition.needs_approval(bound):
-            return _pause(pausing.about_call(name, shown, reason))
-    if not transition.guards.once:
+    reason = repeating.why_not_again(this, earlier, pruned) if is_once else None
+    if approved:
+        was_shown = [approved["function"], approved["arguments"], state.get("data")]
+        if was_shown != [name, shown, data]:
+            return ask(reason)
+    elif reason or transition.needs_approval(bound):
+        return ask(reason)
+    if not is_once:
         return _after(state, context, gate.call(source, name, arguments, data))
 
-    failure = "was started, and the run stopped before its result was stored"
-    if context.begin_call(len(earlier)):
-        key = pausing.idempotency_key(context.run_id, this, earlier)
-        move = gate.call(source, name, arguments, data, key)
-        if move.worked:
-            return _after(state, context, move) | {"once_calls": [*earlier, this]}
-        report_call(context, source, state["calls"][0], move)
-        failure = f"raised an error ({one_line(move.text)})"
-    calls = [*earlier, pausing.once_call(name, shown, failure)]
-    pending = pausing.about_call(name, shown, pausing.why_not_again(this, calls))
-    return _pause(pending) | {"once_calls": calls}
+    if not context.begin_call(number):
+        return ask_after(_BROKE_OFF, data)
+    started = this | {"data": repeating.digest(data)}
+    run = f"{context.run_id} {pruned}" if pruned else context.run_id
+    key = repeating.idempotency_key(run, started, earlier, transition.takes_data)
+    move = gate.call(source, name, arguments, data, key)
+    if move.worked:
+        return _after(state, context, move) | {"once_calls": [*earlier, started]}
+    report_call(context, source, state["calls"][0], move)
+    return ask_after(f"raised an error ({one_line(move.text)})", data)
 
 
-def _pause(pending: Pending) -> Update:
-    return {"pending": pending.to_dict(), "status": "waiting", "approved": None}
+def _with_defaults(
+    transition: Transition, arguments: dict[str, Any], made: list[str], approved: Question | None
+) -> dict[str, Any]:
+    """A default that differs each time, such as the time, keeps the value that was shown."""
+    if not made:
+        return arguments
+    was = approved["arguments"] if approved else transition.shown(transition.bind(arguments))
+    now = transition.shown(transition.bind(arguments))
+    return arguments | {name: was[name] for name in made if was.get(name, now[name]) != now[name]}
+
+
+def _pause(pending: Question) -> Update:
+    return {"pending": pending, "status": "waiting", "approved": None}
 
 
 def wait_for_person(state: WorkflowState, context: WorkflowContext) -> Update:
-    """It does nothing before `interrupt`, since LangGraph runs it again from its start."""
+    """The answer comes from the context. LangGraph would store its own, and might replay it."""
     from langgraph.types import interrupt
 
     pending = state["pending"]
     assert pending
-    kind, text = state.get("answer") or interrupt(pending)
-    update: Update = {"pending": None, "answer": None, "status": "pending"}
+    with context.budget.paused():
+        answer = context.answer_to(state)
+    while answer is None:
+        interrupt(pending["kind"])  # it returns only what an earlier release left there
+    # Such a release did not note a call's data, which is still the same while it asks.
+    had = {"data": repeating.digest(state.get("data"))}
+    update: Update = {
+        "pending": None,
+        "status": "pending",
+        "answers": [*state.get("answers", []), pausing.settled(pending, answer)],
+        "once_calls": [had | each for each in state.get("once_calls", [])],
+    }
+    kind, text = answer.kind, answer.text
     if kind == "say":
         update |= {"messages": [{"role": "user", "content": text}], "repeats": 0, "denied": []}
         return update | _out_of_steps(state, state["state"])
@@ -100,7 +145,10 @@ def wait_for_person(state: WorkflowState, context: WorkflowContext) -> Update:
     move = Move(
         f"Not run: a person denied it{f' ({text})' if text else ''}.{doubt}", state["state"]
     )
-    denied = [pausing.once_call(pending["function"], pending["arguments"]), state.get("data")]
+    transition = context.gate.states[state["state"]].get(pending["function"])
+    made = transition.made_defaults(arguments_of(state["calls"][0]) or {}) if transition else []
+    arguments = {name: each for name, each in pending["arguments"].items() if name not in made}
+    denied = [repeating.once_call(pending["function"], arguments), state.get("data")]
     # Any later calls of that reply were chosen on the belief that this one would run.
     alone: WorkflowState = state | {"calls": state["calls"][:1]}
     return update | _after(alone, context, move) | {"denied": [*state.get("denied", []), denied]}
@@ -132,7 +180,8 @@ def _after(
         error = f"the machine ended in {move.state}: {one_line(str(update['result']))}"
         return update | ({"status": "failed", "error": error} if failed else {"status": "success"})
     if move.asks_user:
-        return update | {"calls": []} | _pause(Pending("reply", call["name"], {}, move.text))
+        asked = pausing.question("reply", call["name"], {}, move.text)
+        return update | {"calls": []} | _pause(asked)
     if repeats >= LAST_REPEAT and not later:
         error = (
             f"the model repeated the same call of {call['name']} {repeats} times in {source} "

@@ -1,6 +1,7 @@
 """A machine's data: a pydantic model for its transitions, and JSON in the checkpoints."""
 
 import json
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
@@ -34,7 +35,7 @@ def dump(data: BaseModel) -> Stored:
         raise UsageError(
             f"cannot store the {model.__name__} ({one_line(str(cause))}); correct the value"
         ) from None
-    stored: Stored = json.loads(text)
+    stored: Stored = with_sorted_sets(meant, json.loads(text))
     for name, value in load(model, stored):
         if value != getattr(meant, name):
             raise UsageError(
@@ -42,3 +43,45 @@ def dump(data: BaseModel) -> Stored:
                 "give it a type that JSON keeps whole"
             )
     return stored
+
+
+def refreshed(model: type[BaseModel], stored: Stored) -> Stored:
+    """As a transition would get it today. `stored` itself, unless the model has been changed."""
+    data = load(model, stored)
+    return stored if (now := dump(data)) == with_sorted_sets(data, stored) else now
+
+
+def check_kept(model: type[BaseModel] | None, stored: Stored | None) -> None:
+    """Raises if a stored value would be ignored, as it is after its field was renamed."""
+    if model and stored is None:
+        raise UsageError(f"the run began without a {model.__name__}; start a new one")
+    for name in _dropped(stored, refreshed(model, stored) if model and stored else {}):
+        raise UsageError(
+            f"the run's data has {name}, which the machine's data no longer has; "
+            "restore that field until the run has ended"
+        )
+
+
+def _dropped(before: object, now: object) -> Iterator[str]:
+    if isinstance(before, dict) and isinstance(now, dict):
+        for name, part in before.items():
+            if name in now:
+                yield from (f"{name}.{each}" for each in _dropped(part, now[name]))
+            else:
+                yield name
+    elif isinstance(before, list) and isinstance(now, list):
+        for pair in zip(before, now, strict=False):
+            yield from _dropped(*pair)
+
+
+def with_sorted_sets(value: object, dumped: Any) -> Any:
+    """`dumped` is `value` as JSON, where a set would have another order in each process."""
+    if isinstance(dumped, list) and isinstance(value, set | frozenset):
+        return sorted(dumped, key=json.dumps)
+    if isinstance(dumped, list) and isinstance(value, list | tuple) and len(value) == len(dumped):
+        return [*map(with_sorted_sets, value, dumped)]
+    if not isinstance(dumped, dict):
+        return dumped
+    named = (getattr(value, name, None) for name in dumped)
+    parts = iter(value.values()) if isinstance(value, Mapping) else named
+    return {name: with_sorted_sets(next(parts, None), each) for name, each in dumped.items()}

@@ -11,7 +11,7 @@ from agent.core.errors import CancelledError, UsageError
 from agent.machines.workflow import data as stored_data
 from agent.machines.workflow.awaiting import wait_for
 from agent.machines.workflow.data import Stored
-from agent.machines.workflow.guards import BypassError, checked_guards
+from agent.machines.workflow.guards import BypassError, Permit, permit
 from agent.machines.workflow.pausing import UserTurn
 from agent.machines.workflow.transition import Arguments, Transition
 
@@ -70,6 +70,11 @@ class Gate:
             return None
         return stored_data.load(self.data_type, data)
 
+    def refreshed(self, data: Stored | None) -> Stored | None:
+        if self.data_type is None or data is None:
+            return data
+        return stored_data.refreshed(self.data_type, data)
+
     def is_end(self, state: str) -> bool:
         return not self.states[state]
 
@@ -101,7 +106,7 @@ class Gate:
         except TypeError as error:
             return Move(f"Wrong arguments for {name}: {error}", state)
         asked = [state]
-        tokens = _asked.set(asked), checked_guards.set(transition.guards)
+        tokens = _asked.set(asked), permit.set(Permit(transition.guards.function))
         outer, self._working = self._working, working
         try:
             returned = transition.function(*bound.args, **bound.kwargs)
@@ -114,7 +119,7 @@ class Gate:
             return Move(str(error) if plain else repr(error), state)
         finally:
             _asked.reset(tokens[0])
-            checked_guards.reset(tokens[1])
+            permit.reset(tokens[1])
             self._working = outer
 
         next_state: object = None

@@ -27,8 +27,16 @@ class BypassError(UsageError):
     """It ends the run, where another exception of a transition goes back to the model."""
 
 
-# Those of the transition that is running. Outside of one, a guarded function is a plain function.
-checked_guards: ContextVar[Guards | None] = ContextVar("checked_guards", default=None)
+@dataclass
+class Permit:
+    """What the gate has allowed: one call of one function."""
+
+    function: object  # the undecorated one
+    is_used: bool = False
+
+
+# That of the transition that is running. Outside of one, a guarded function is a plain function.
+permit: ContextVar[Permit | None] = ContextVar("permit", default=None)
 
 
 def guards_of(function: object) -> Guards:
@@ -62,14 +70,17 @@ def needs_approval(function: Any = None, /, *, when: Predicate = lambda: True) -
 
 
 def _guarded(function: Callable[P, R], guards: Guards) -> Callable[P, R]:
+    adds_once = guards.once and not guards_of(function).once
+
     @functools.wraps(function)
     def guarded(*args: P.args, **kwargs: P.kwargs) -> R:
-        checked = checked_guards.get()
-        if checked is not None and checked.function is not guards.function:
+        given = permit.get() or Permit(guards.function)
+        if given.function is not guards.function or (adds_once and given.is_used):
             raise BypassError(
                 f"{guarded.__name__} was called by another function, which would skip its guard; "
                 "make it a transition, with @once and @needs_approval above other decorators"
             )
+        given.is_used |= adds_once
         return function(*args, **kwargs)
 
     vars(guarded)["_agentsm_guards"] = guards

@@ -7,16 +7,15 @@ from pathlib import Path
 
 from agent.core.errors import UsageError
 from agent.core.events import warning
-from agent.core.local_options import Answer, LocalOptions
+from agent.core.local_options import LocalOptions
 from agent.core.machine import Machine, MachineInput, Run, RunSpec, Update
 from agent.core.outcome import Outcome
 from agent.core.settings import Settings
 from agent.machines.workflow.drawing import draw
 from agent.machines.workflow.gate import Gate
 from agent.machines.workflow.loading import load_workflow
-from agent.machines.workflow.pausing import check_answer
-from agent.machines.workflow.state import WorkflowContext
 
+# For a run of an earlier release, which did not note the variables that were changed.
 _LOADED_ANEW = (
     "is loaded anew, so its variables have their first values; "
     "to keep them, use builder.with_data(Model)"
@@ -60,29 +59,24 @@ class RunWorkflow(Machine[WorkflowRequest]):
         )
         start = workflow._start()
         start["max_attempts"] = request.max_attempts or start["max_attempts"]
-        answers: list[Answer] = []
+        if run.settings.log:
+            workflow._record_as(run.id)
 
-        def answer(_: object) -> list[str] | None:
-            """A flag answers only the question that the run had stopped at."""
-            given = (
-                answers.pop()
-                if answers
-                else local.ask_person and local.ask_person(workflow._details())
-            )
-            return list(given) if given else None
-
-        def updates(context: WorkflowContext) -> Iterator[Update]:
-            for number, update in enumerate(run.updates(build_graph, start, context, answer)):
-                if number == 0 and local.answer:
-                    check_answer(local.answer, update.get("pending"))
-                    answers.append(local.answer)
-                if "one_step" in update:  # the whole stored state of a resumed run
-                    if update.get("data") is None:
-                        run.emit(warning(f"{file} {_LOADED_ANEW}"))
-                    workflow._take_over(update)
-                else:
-                    workflow._follow(update)
-                yield update | {"details": workflow._details()}
+        def updates() -> Iterator[Update]:
+            answer = local.answer
+            if answer:
+                workflow._take_over(stored := run.stored_state(build_graph) or start)
+                yield {"attempts": stored["attempts"], "details": workflow._details()}
+                answer = workflow._addressed(answer)
+            with workflow._context(run, replace(local, answer=answer)) as context:
+                for update in run.updates(build_graph, start, context, lambda _: None):
+                    if "one_step" in update:  # the whole stored state of a resumed run
+                        if "variables" not in update and update.get("data") is None:
+                            run.emit(warning(f"{file} {_LOADED_ANEW}"))
+                        workflow._take_over(update)
+                    else:
+                        workflow._follow(update)
+                    yield update | {"details": workflow._details()}
             if workflow.pending:
                 if not run.settings.log:
                     raise UsageError(
@@ -91,8 +85,8 @@ class RunWorkflow(Machine[WorkflowRequest]):
                 run.ensure_recorded()
                 yield workflow._standing()
 
-        with workflow._busy(), workflow._context(run, local.around_user_code) as context:
-            return run.supervise(spec, start | {"details": workflow._details()}, updates(context))
+        with workflow._busy():
+            return run.supervise(spec, start | {"details": workflow._details()}, updates())
 
 
 def _asks_by_itself(gate: Gate, state: Update) -> bool:

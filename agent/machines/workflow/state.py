@@ -7,9 +7,12 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
 from agent.core.context import Context
+from agent.core.local_options import Answer
 from agent.core.protocols import Call
 from agent.machines.workflow.gate import FIRST_STATE, Gate
-from agent.machines.workflow.pausing import OnceCall
+from agent.machines.workflow.pausing import Question
+from agent.machines.workflow.repeating import OnceCall
+from agent.machines.workflow.variables import Noted, Variables
 
 ChatMessage = dict[str, Any]  # in OpenAI's format
 
@@ -29,13 +32,14 @@ class WorkflowState(TypedDict):
     error: str | None
     # A run that an earlier release stored has none of these.
     data: NotRequired[dict[str, Any] | None]
-    pending: NotRequired[dict[str, Any] | None]  # a Pending
-    approved: NotRequired[dict[str, Any] | None]  # the Pending of `calls[0]`, once it may run
+    pending: NotRequired[Question | None]
+    approved: NotRequired[Question | None]  # the one about `calls[0]`, once that may run
+    answers: NotRequired[list[dict[str, Any]]]
     denied: NotRequired[list[list[Any]]]  # calls, each with the data that it would have had
     once_calls: NotRequired[list[OnceCall]]
-    # From a program, which passes the whole state for each step.
-    answer: NotRequired[list[str] | None]  # an Answer
-    only_store: NotRequired[bool]
+    pruned_calls: NotRequired[int]  # @once calls of a pruned run with this id, which count first
+    variables: NotRequired[Noted]
+    only_store: NotRequired[bool]  # from a program, which passes the whole state for each step
 
 
 def first_state(messages: list[ChatMessage], max_steps: int) -> WorkflowState:
@@ -52,6 +56,7 @@ def first_state(messages: list[ChatMessage], max_steps: int) -> WorkflowState:
         status="pending",
         result="",
         error=None,
+        variables={},
     )
 
 
@@ -61,4 +66,8 @@ class WorkflowContext(Context):
     arrivals: list[ChatMessage] = field(default_factory=list)  # added by a running transition
     around_call: Callable[[], AbstractContextManager[object]] = nullcontext
     run_id: str = ""
-    begin_call: Callable[[int], bool] = lambda _: False  # the Run's
+    answer_to: Callable[[WorkflowState], Answer | None] = lambda _: None  # for its `pending`
+    variables: Variables = field(default_factory=Variables)
+    # The Run's.
+    begin_call: Callable[[int], bool] = lambda _: False
+    calls_begun: Callable[[], int] = lambda: 0

@@ -1,23 +1,28 @@
 """A user's function, as the model is told of it and as its arguments are checked."""
 
 import inspect
+import json
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from types import SimpleNamespace, UnionType
 from typing import Any, Union, cast, get_args, get_origin, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, PydanticUserError, TypeAdapter, ValidationError
+from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
-from agent.core.errors import UsageError
+from agent.core.errors import CancelledError, UsageError
 from agent.core.text import one_line
 from agent.core.validation import first_problem
+from agent.machines.workflow.awaiting import wait_for
+from agent.machines.workflow.data import with_sorted_sets
 from agent.machines.workflow.guards import guards_of
 
 Arguments = Sequence[Any] | Mapping[str, Any]
 
 _KEY = "idempotency_key"
-_CHECKING = ConfigDict(coerce_numbers_to_str=True)
+# NaN is neither above nor below a limit, so it would pass any `when`.
+_CHECKING = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False)
 _JSON_TYPES = {bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
 
 
@@ -48,9 +53,15 @@ class Transition:
             if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
         }
         self._data_names = [n for n, each in named.items() if self._is_data(each, data_type)]
+        self.takes_data = bool(self._data_names)
         self._takes_key = self.guards.once and _KEY in named
         hidden = {*self._data_names, *[_KEY] * self._takes_key}
         self._parameters = {name: each for name, each in named.items() if name not in hidden}
+        self._fields = {
+            name: each.default
+            for name, each in self._parameters.items()
+            if isinstance(each.default, FieldInfo)
+        }
         self._visible = self._signature.replace(
             parameters=[e for name, e in self._signature.parameters.items() if name not in hidden]
         )
@@ -80,7 +91,10 @@ class Transition:
         def holds(predicate: Callable[..., object]) -> bool:
             names = _names_taken_by(predicate, bound.arguments)
             try:
-                return bool(predicate(**{name: bound.arguments[name] for name in names}))
+                verdict = predicate(**{name: bound.arguments[name] for name in names})
+                return bool(wait_for(verdict) if inspect.isawaitable(verdict) else verdict)
+            except CancelledError:
+                raise
             except Exception:  # so nobody knows that the call is harmless
                 return True
 
@@ -89,8 +103,23 @@ class Transition:
     def shown(self, bound: inspect.BoundArguments) -> dict[str, Any]:
         """The arguments as the function will get them, as JSON."""
         given = {name: bound.arguments[name] for name in self._parameters}
-        shown: dict[str, Any] = to_jsonable_python(given, fallback=lambda each: type(each).__name__)
-        return shown
+        shown = to_jsonable_python(given, fallback=lambda each: type(each).__name__)
+        return dict(with_sorted_sets(given, shown))
+
+    def as_call(self, arguments: Sequence[Any]) -> str:
+        """JSON, as a model would write these arguments. Raises TypeError."""
+        meant, given = self.bind(arguments).arguments, self._visible.bind(*arguments).arguments
+        written = to_jsonable_python(given, fallback=lambda each: type(each).__name__)
+        again = self.bind(written).arguments
+        for name in (name for name in given if again[name] != meant[name]):
+            raise TypeError(f"{name!r} would change when it is stored; pass what JSON keeps whole")
+        return json.dumps(written)
+
+    def made_defaults(self, arguments: Mapping[str, Any]) -> list[str]:
+        """The parameters that a `default_factory` fills, maybe with another value each time."""
+        return [
+            n for n, each in self._fields.items() if each.default_factory and n not in arguments
+        ]
 
     def bind(
         self, arguments: Arguments, data: BaseModel | None = None, key: str = ""
@@ -106,7 +135,10 @@ class Transition:
             checked = self._adapter.validate_python(given)
         except ValidationError as error:
             raise TypeError(first_problem(error.errors(), self._parameters)) from None
-        bound.arguments.update({name: checked[name] for name in given})
+        # The stand-in has None for a plain default, which the function's own signature has whole.
+        plain = {n for n, each in self._parameters.items() if each.default is not each.empty}
+        left = plain - self._fields.keys() - given.keys()
+        bound.arguments.update({name: each for name, each in checked.items() if name not in left})
         bound.arguments.update(dict.fromkeys(self._data_names, data))
         bound.arguments.update({_KEY: key} if self._takes_key else {})
         bound.apply_defaults()
@@ -125,7 +157,8 @@ class Transition:
         except PydanticUserError as error:
             raise self._unusable(error) from None
         for parameter in self._parameters.values():
-            about = schema["properties"][parameter.name]
+            if (about := schema["properties"].get(parameter.name)) is None:
+                raise UsageError(f"{parameter.name} of {self.name} has an alias; remove that")
             about.pop("title", None)
             about.pop("default", None)
             if parameter.annotation is parameter.empty:
@@ -147,7 +180,8 @@ class Transition:
             return arguments
 
         given, keyword = self._parameters.values(), inspect.Parameter.KEYWORD_ONLY
-        defaults = {each.name: each.empty if each.default is each.empty else None for each in given}
+        plain = {each.name: each.empty if each.default is each.empty else None for each in given}
+        defaults = {**plain, **self._fields}
         parameters = [each.replace(kind=keyword, default=defaults[each.name]) for each in given]
         vars(stand_in)["__signature__"] = inspect.Signature(parameters)
         stand_in.__annotations__ = {

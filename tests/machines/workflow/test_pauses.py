@@ -42,7 +42,7 @@ def waiting_refund(cli, server):
     done = cli("run", DESK, "Order 1042 is broken.", "--json")
     told = json.loads(done.out)
     assert (done.code, told["status"], told["result"], payments()) == (7, "waiting", None, [])
-    assert f"resume {told['run_id']} --approve" in done.err and '"price": 39' in done.err
+    assert f"resume {told['pending']['id']} --approve" in done.err and '"price": 39' in done.err
     return told["run_id"]
 
 
@@ -84,7 +84,7 @@ def test_an_approved_refund_is_paid_once_with_the_data_of_before(cli, server, ea
     told = json.loads(done.out)
     assert (done.code, told["result"]) == (0, "Refunded $39 for the kettle.")
     assert told["data"]["price"] == 39 and "pending" not in told and "anew" not in done.err
-    assert cli("resume", run, "--approve").code == 0 and cli("resume", run, "--deny", "x").code == 2
+    assert cli("resume", run, "--approve").code == 2 and cli("resume", run, "--deny", "x").code == 2
     assert len(payments()) == 1 and len(server.prompts["call"]) == 2
 
 
@@ -107,10 +107,10 @@ def test_an_answer_is_for_one_question_and_for_the_call_that_was_shown(cli, serv
     server.set(call=call("pay"))
     run = json.loads(cli("run", "m.py", "Pay.", "--json").out)["run_id"]
     Path("m.py").write_text(source.replace("= 5", "= 500"))
-    done = cli("resume", run, "--approve")
+    done = cli("resume", run, "--approve", "--json")
     assert done.code == 7 and "pay(amount=500)" in done.err and not payments()
-    assert "with_data" in done.err
-    assert cli("resume", run, "--approve").code == 7 and payments() == ["500"]
+    asked = json.loads(done.out)["pending"]["id"]
+    assert cli("resume", asked, "--approve").code == 7 and payments() == ["500"]
 
 
 def test_the_user_is_asked_and_answers_later(cli, server):
@@ -244,7 +244,7 @@ def test_an_agent_with_a_run_id_is_restored(cli, each_store):
     restored().add_message({"role": "user", "content": "Pay up."})
     restored().trigger("owe", [5])
     restored().say("Ada")
-    assert restored().run() == 'Approve pay(to="Ada")?'
+    assert restored().run() == 'data: {"owed": "5", "days": []}\nApprove pay(to="Ada")?'
     assert "belongs to a program" in cli("resume", "case-1", "--approve").err
     stale = restored()
     with pytest.raises(KeyboardInterrupt):
@@ -280,7 +280,7 @@ def test_async_transitions_run_on_the_callers_loop_or_on_one_of_their_own():
 
     async def main():
         assert agent.step() == agent.step() == "waited" and loops[0] is loops[1]
-        assert await agent.arun() == "Approve end()?"
+        assert (await agent.arun()).endswith("Approve end()?")
         assert await agent.aapprove() == "ended"
         assert loops[2:] == [asyncio.get_running_loop()] * 2
 

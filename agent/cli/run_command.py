@@ -138,8 +138,9 @@ class Command:
     def _say_how_it_ended(self, how_to_check: str, attempt_name: str) -> None:
         outcome, made = self.outcome, self.outcome.attempts
         resume, error = f"agentsm resume {outcome.run_id}", outcome.error
+        if pending := outcome.details.get("pending"):  # also after an answer that was refused
+            print(printable(pauses.how_to_answer(pending)), file=sys.stderr)
         if outcome.status == "waiting":
-            print(printable(pauses.how_to_answer(outcome)), file=sys.stderr)
             return
         if outcome.status == "max_attempts":
             error = f"not verified in {made} {attempt_name}{'s' * (made != 1)}: {error}"

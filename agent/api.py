@@ -17,7 +17,7 @@ from agent.core.outcome import Evidence, Outcome
 from agent.core.profiles import ProfileName
 from agent.core.settings import Settings
 from agent.core.validation import validated
-from agent.data.files import read_text
+from agent.data.files import as_text, read_bytes, read_text
 from agent.machines.registry import load_machine
 from agent.machines.shared.arguments import as_list
 from agent.runtime.runner import Runner, standalone
@@ -104,7 +104,8 @@ def generate_script(
     ]
     fields: dict[str, Any] = {"input": requirements, "examples": cases, "start": start_from}
     if isinstance(start_from, Path):
-        fields |= {"start": read_text(start_from), "name": start_from.name}
+        fields |= {"start": as_text(read_bytes(start_from), str(start_from), newline="")}
+        fields["name"] = start_from.name
     fields |= read_tests(as_list(test)) | {"keep_behaviour": bool(keep_behaviour)}
     fields |= {"encoding": encoding, "locale": locale, "totals": totals}
     local = LocalOptions(

@@ -45,6 +45,10 @@ class Line:
         return Outcome(status=UsageError.status, error=self.error).to_dict()
 
     @property
+    def machine(self) -> str | None:
+        return (self.fields or {}).get("machine")
+
+    @property
     def session(self) -> str | None:
         return (self.fields or {}).get("session")
 

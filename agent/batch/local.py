@@ -7,19 +7,20 @@ from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from importlib.metadata import version
 
 from agent.batch.lines import Line, Setup, job_of
-from agent.batch.ordering import Deliver
+from agent.batch.ordering import Deliver, Result
 from agent.batch.results import Results
 from agent.batch.resuming import go_on
 from agent.core.errors import StoreError
 from agent.core.events import Emit, Event, warning
 from agent.core.local_options import LocalOptions
 from agent.core.machine import Job
-from agent.core.outcome import failure_of
+from agent.core.outcome import Outcome, failure_of
 from agent.core.settings import Settings
+from agent.machines.retry.commands import failed_check
 from agent.models.choice import choose
 from agent.runtime.runner import Runner
 from agent.runtime.settings import settings_json
@@ -36,9 +37,12 @@ class Threads:
         self._last_turn: dict[str, Future[None]] = {}
         self._is_closed = threading.Event()
 
-    def submit(self, line: Line, deliver: Deliver) -> None:
+    def submit(self, line: Line, deliver: Deliver, earlier: Result | None) -> None:
+        if earlier and not self._local.check:
+            deliver(earlier)
+            return
         before = self._last_turn.get(line.session or "")
-        future = self._pool.submit(self._perform, line, deliver, before)
+        future = self._pool.submit(self._perform, line, deliver, earlier, before)
         if line.session:
             self._last_turn[line.session] = future
 
@@ -49,35 +53,50 @@ class Threads:
             runner.budget.cancel()
         self._pool.shutdown(cancel_futures=True)
 
-    def _perform(self, line: Line, deliver: Deliver, before: Future[None] | None) -> None:
+    def _perform(
+        self, line: Line, deliver: Deliver, earlier: Result | None, before: Future[None] | None
+    ) -> None:
         if before:
             wait([before])
+        local = replace(self._local, data=[line.file] if line.file else [])
 
         def new_runner(job: Job, record: Record | None) -> Runner:
-            local = replace(self._local, data=[line.file] if line.file else [])
             emit = partial(self._listen, line)
             runner = self._running[line.number] = Runner(self._settings, local, emit, job, record)
             if self._is_closed.is_set():
                 runner.budget.cancel()
             return runner
 
+        @cache
+        def is_stale(status: str, result: str | None) -> bool:
+            """A check is a command, whose program may have changed."""
+            if status != "success" or not local.check or line.machine != "retry":
+                return False
+            return bool(failed_check(str(result), local, new_runner(job, None).budget))
+
+        def go_on_with(run_id: str) -> Outcome:
+            with self._claimed(run_id) as record:
+                previous = record.previous
+                if not (previous and is_stale(previous.status, previous.real_outcome().result)):
+                    return go_on(job, record, new_runner)
+            return go_on_with(_run_id(run_id))
+
         try:
             job = job_of(line.fields, f"line {line.number}")
-            if self._kept is None:
-                outcome = new_runner(job, None).perform()
+            if earlier and not is_stale(earlier["status"], earlier["result"]):
+                result = earlier
+            elif self._kept is None:
+                result = new_runner(job, None).perform().to_dict()
             else:
-                with self._record(line, self._kept) as record:
-                    outcome = go_on(job, record, new_runner)
+                result = go_on_with(_first_run_id(line, self._kept)).to_dict()
         except Exception as error:  # one line's fault ends only that line
-            outcome = failure_of(error)
+            result = failure_of(error).to_dict()
         self._running.pop(line.number, None)
-        deliver(outcome.to_dict())
+        deliver(result)
 
     @contextmanager
-    def _record(self, line: Line, kept: Results) -> Iterator[Record]:
-        own_id = hashlib.sha256(f"{kept.batch_id} {line.work}".encode()).hexdigest()[:16]
-        earlier = str(kept.run_to_go_on_with(line))
-        record = Record(earlier if re.fullmatch(r"[0-9a-f]{16}", earlier) else own_id)
+    def _claimed(self, run_id: str) -> Iterator[Record]:
+        record = Record(run_id)
         try:
             with suppress(StoreError):  # the run then warns, and goes on unrecorded
                 if self._settings.log:
@@ -89,6 +108,16 @@ class Threads:
     def _listen(self, line: Line, happened: Event) -> None:
         is_about_a_file = line.file and happened["type"] == "warning"
         self._emit(warning(f"{line.file}: {happened['message']}") if is_about_a_file else happened)
+
+
+def _first_run_id(line: Line, kept: Results) -> str:
+    earlier = str(kept.run_to_go_on_with(line))
+    is_an_id = re.fullmatch(r"[0-9a-f]{16}", earlier)
+    return earlier if is_an_id else _run_id(f"{kept.batch_id} {line.work}")
+
+
+def _run_id(seed: str) -> str:
+    return hashlib.sha256(seed.encode()).hexdigest()[:16]
 
 
 def setup_digest(settings: Settings, local: LocalOptions) -> Setup:

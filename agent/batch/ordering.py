@@ -15,8 +15,8 @@ MAX_AHEAD = 500  # lines, which bounds the memory
 
 
 class Performer(Protocol):
-    def submit(self, line: Line, deliver: Deliver) -> None:
-        """Calls `deliver` with the line's outcome, later and from any thread."""
+    def submit(self, line: Line, deliver: Deliver, earlier: Result | None) -> None:
+        """Calls `deliver` with the line's outcome, or `earlier` itself, from any thread."""
 
 
 def results_in_order(
@@ -29,12 +29,14 @@ def results_in_order(
 
     def start(line: Line) -> Future[Result]:
         future: Future[Result] = Future()
+        earlier = kept.find(line) if kept and line.key else None
 
-        def deliver(outcome: Result, is_reused: bool = False) -> None:
+        def deliver(outcome: Result) -> None:
+            is_reused = outcome is earlier
             try:
                 result = line.result(outcome)
-                if kept and not is_reused:
-                    kept.keep(result)
+                if kept:
+                    kept.use(outcome) if is_reused else kept.keep(result)
                 on_done(result, is_reused)
                 future.set_result(result)
             except Exception as error:
@@ -42,10 +44,8 @@ def results_in_order(
 
         if line.key is None:
             deliver(line.failure())
-        elif kept and (earlier := kept.reused(line)):
-            deliver(earlier, is_reused=True)
         else:
-            performer.submit(line, deliver)
+            performer.submit(line, deliver, earlier)
         return future
 
     ahead: deque[Future[Result]] = deque()

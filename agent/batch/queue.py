@@ -11,9 +11,11 @@ from typing import TYPE_CHECKING, Any
 import peewee
 
 from agent.batch.lines import Line
-from agent.batch.ordering import Deliver
+from agent.batch.ordering import Deliver, Result
 from agent.core.errors import StoreError, UsageError
+from agent.core.outcome import failure_of
 from agent.store import URL_VARIABLE, database_url, get_store
+from agent.store.masking import LostKeyError, shown, unmasked
 from agent.store.tables import StoredResult
 
 if TYPE_CHECKING:
@@ -55,8 +57,11 @@ class Queue:
         self._collector.start()
         self.run_ids: list[str] = []
 
-    def submit(self, line: Line, deliver: Deliver) -> None:
+    def submit(self, line: Line, deliver: Deliver, earlier: Result | None) -> None:
         """After a restart a line may be queued twice. The second job finds the first's result."""
+        if earlier:  # workers run no commands, so all its checks are in the line
+            deliver(earlier)
+            return
         run_id = hashlib.sha256(f"{self._batch_id} {line.key}".encode()).hexdigest()[:16]
         self._waiting[run_id] = deliver
         self.run_ids.append(run_id)
@@ -86,7 +91,16 @@ class Queue:
                 self._warn(f"still waiting: {error}")
                 continue
             for row in rows:
-                self._waiting.pop(row.run)(json.loads(row.outcome))
+                self._waiting.pop(row.run)(_result_of(json.loads(row.outcome)))
+
+
+def _result_of(stored: Result) -> Result:
+    """An accepted result is delivered whole, or not as accepted."""
+    try:
+        result: Result = (unmasked if stored["status"] == "success" else shown)(stored)
+    except LostKeyError as error:
+        return failure_of(error).to_dict() | {"run_id": stored["run_id"]}
+    return result
 
 
 @contextmanager

@@ -1,27 +1,33 @@
 """The -o file of a batch, and the results in it that a second run can reuse."""
 
 import fcntl
+import filecmp
 import json
 import os
+import re
 import secrets
+import shutil
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from agent.batch.lines import Line
 from agent.core.errors import UsageError
+from agent.store.replaced import keep_copy
 
 # The machine reached a verdict. Any other ending may go better next time.
 _FINAL = ("success", "max_attempts", "failed", "rejected")
 _START = b'{"line": '
+_BATCH_ID = b"[0-9a-f]{1,16}"
 
 
 class Results:
     """The output is in input order, so a result that has to wait is first put in FILE.partial.
 
-    Accepted results that no line asks for any more go to FILE.earlier, and come back from there.
+    Accepted results that no line asks for, or that now fail a check, go to FILE.earlier.
+    They come back from there.
     """
 
     def __init__(self, output: BinaryIO, partial: BinaryIO, earlier: Path) -> None:
@@ -46,7 +52,7 @@ class Results:
         os.fsync(partial.fileno())
         output.truncate(0)
 
-    def reused(self, line: Line) -> dict[str, Any] | None:
+    def find(self, line: Line) -> dict[str, Any] | None:
         """An accepted result stands under any limits, and any other only under the same."""
         with self._lock:
             result = self._at(self._by_key.get(line.key or ""))
@@ -54,8 +60,13 @@ class Results:
                 result = self._at(self._by_work.get(line.work or ""))
                 if not (result and result["status"] == "success"):
                     return None
-            self._unasked.pop(result["key"], None)
             return result
+
+    def use(self, result: dict[str, Any]) -> None:
+        """An accepted result that is never used is set aside."""
+        if result["status"] == "success":
+            with self._lock:
+                self._unasked.pop(result["key"], None)
 
     def run_to_go_on_with(self, line: Line) -> str | None:
         with self._lock:
@@ -69,8 +80,7 @@ class Results:
             self._note(at, result)
 
     def write(self, result: dict[str, Any]) -> None:
-        with self._lock:
-            self._unasked.pop(result["key"], None)
+        self.use(result)
         _append(self._output, json.dumps(result))
 
     def set_aside(self) -> int:
@@ -108,18 +118,29 @@ class Results:
         return _result_in(self._partial.readline())
 
 
+def files_of_results(path: Path) -> list[Path]:
+    return [path, Path(f"{path}.partial"), Path(f"{path}.earlier")]
+
+
 @contextmanager
-def open_results(path: Path) -> Iterator[Results]:
-    partial_path = path.with_name(path.name + ".partial")
+def open_results(path: Path, say: Callable[[str], None]) -> Iterator[Results]:
+    _, partial_path, earlier = files_of_results(path)
     try:
         with ExitStack() as stack:
             output = stack.enter_context(path.open("a+b"))
             _lock(output, path)
-            _refuse_other_content(output, path)
+            _refuse_other_content(path)
+            _refuse_other_content(earlier)
+            _refuse_other_content(partial_path, after=_BATCH_ID)
+            copy = keep_copy(path) if path.stat().st_size else None
             partial = stack.enter_context(partial_path.open("a+b"))
-            yield Results(output, partial, path.with_name(path.name + ".earlier"))
+            yield Results(output, partial, earlier)
             os.fsync(output.fileno())
             partial_path.unlink()
+            if copy and filecmp.cmp(copy, path, shallow=False):
+                shutil.rmtree(copy.parent)
+            elif copy:
+                say(f"the old {path.name} is {copy}")
     except OSError as error:
         raise UsageError(f"cannot write {path}: {error.strerror}; fix that and run again") from None
 
@@ -131,9 +152,12 @@ def _lock(file: BinaryIO, path: Path) -> None:
         raise UsageError(f"another batch is writing {path}; wait for it, or change -o") from None
 
 
-def _refuse_other_content(file: BinaryIO, path: Path) -> None:
-    file.seek(0)
-    first = next((row for row in file if row.strip()), b"").strip()
+def _refuse_other_content(path: Path, after: bytes = b"") -> None:
+    """`after` is the pattern of a line that may come first."""
+    first = b""
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        rows = (row.strip() for row in file)
+        first = next((row for row in rows if row and not re.fullmatch(after, row)), b"")
     if not _START.startswith(first[: len(_START)]) and not _result_in(first):
         raise UsageError(f"{path} holds something other than batch results; change -o")
 

@@ -1,7 +1,7 @@
 """Runs a script on the user's examples."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, ClassVar
@@ -11,6 +11,7 @@ from agent.core.checks import SCRIPT, Candidate, Check, Example, Verdict
 from agent.core.errors import UsageError
 from agent.core.outcome import Evidence
 from agent.core.protocols import Execution, Prompts, Sandbox
+from agent.core.source import syntax_fault
 from agent.core.text import clip
 
 MAX_DESCRIBED = 8
@@ -33,6 +34,9 @@ class Examples(Check):
         return prompts.render("checks/examples", examples=shown)[0][1]
 
     def run(self, candidate: Candidate, sandbox: Sandbox) -> Verdict:
+        # Python exits 1 on a syntax error, and prints no traceback.
+        if fault := syntax_fault(candidate.text):
+            return Verdict.of(fault)
         verdict = Verdict()
         for example in self.examples:
             execution = run_invocation(sandbox, candidate.text, example)
@@ -44,6 +48,12 @@ class Examples(Check):
             if execution.stopped:
                 break  # each further run would wait as long
         return verdict
+
+
+def expected_texts(example: Mapping[str, Any]) -> dict[str | None, str]:
+    """By the name of the file that is to hold each. None is stdout."""
+    texts = {None: example.get("stdout"), **example.get("files_after", {})}
+    return {name: text for name, text in texts.items() if isinstance(text, str)}
 
 
 def _fault(example: Example, execution: Execution) -> str | None:
@@ -86,9 +96,9 @@ def _wrong_file(example: Example, execution: Execution) -> str | None:
             written, wanted = (each.replace("\r\n", "\n").rstrip() for each in (text, expected))
             if written != wanted:
                 return f"left in {name} {_mismatch(written, wanted)}"
-    if lost := next((name for name in execution.lost if name != SCRIPT), None):
-        how = "deleted" if execution.changed_files[lost] is None else "overwrote"
-        return f"{how} {lost}, which files_after does not name"
+    if given := next((name for name in execution.disturbed if name != SCRIPT), None):
+        how = "deleted or moved" if execution.changed_files[given] is None else "changed"
+        return f"{how} {given}, which files_after does not name"
     return None
 
 

@@ -1,7 +1,8 @@
 """Runs the user's tests inside the sandbox. It imports nothing of ours.
 
-The arguments are "pytest" or "program", a token, and test files. Its report follows the token on
-the last line of stderr, so a run that ends early, even with code 0, has none.
+The arguments are "program", "pytest" or "every", then a token, and test files. "every" is pytest
+that goes on after a failure. The report follows the token on the last line of stderr, so a run that
+ends early, even with code 0, has none.
 """
 
 import json
@@ -14,7 +15,7 @@ from typing import Any
 
 EXITED = "the script exited early"
 _PYTEST_OPTIONS = (
-    *("-c", os.devnull, "--rootdir=.", "--confcutdir=.", "--basetemp=.tmp", "--exitfirst"),
+    *("-c", os.devnull, "--rootdir=.", "--confcutdir=.", "--basetemp=.tmp"),
     *("--tb=no", "-p", "no:cacheprovider", "-p", "no:faulthandler", "-p", "no:junitxml"),
     # Such a warning means that a test was left out.
     *("-W", "error::pytest.PytestCollectionWarning"),
@@ -48,7 +49,7 @@ def _is_the_tests_own(ending: SystemExit, file: str) -> bool:
     return not ending.code and last.filename == file and is_an_exit
 
 
-def run_pytest(files: list[str]) -> dict[str, Any]:
+def run_pytest(files: list[str], to_the_end: bool) -> dict[str, Any]:
     import inspect
     import unittest
 
@@ -82,6 +83,9 @@ def run_pytest(files: list[str]) -> dict[str, Any]:
         def pytest_runtest_logreport(self, report: Any) -> None:
             on_report(report)
 
+        def pytest_collectreport(self, report: Any) -> None:
+            on_skip(report)
+
         def pytest_exception_interact(self, node: Any, call: Any) -> None:
             error = call.excinfo.value
             cause = error.__cause__ if isinstance(error, pytest.Collector.CollectError) else None
@@ -91,13 +95,20 @@ def run_pytest(files: list[str]) -> dict[str, Any]:
             elif isinstance(error, pytest.PytestCollectionWarning):
                 report["unusable"] = str(error)
 
+    def on_skip(result: Any) -> None:
+        if result.skipped and not hasattr(result, "wasxfail"):
+            reason = str(result.longrepr[2]).removeprefix("Skipped: ")
+            report.setdefault("skipped", f"{result.nodeid.rpartition('::')[2]} ({reason})")
+
     def on_report(result: Any) -> None:
+        on_skip(result)
         report["ran"] += result.when == "call" and not result.skipped
         if result.when == "teardown":
             unfinished.discard(result.nodeid)
 
     vars(unittest)["main"] = lambda *_, **__: None  # pytest finds the cases itself
-    code = pytest.main([*_PYTEST_OPTIONS, *files], plugins=[Plugin()])
+    ending = "--continue-on-collection-errors" if to_the_end else "--exitfirst"
+    code = pytest.main([*_PYTEST_OPTIONS, ending, *files], plugins=[Plugin()])
     if code == pytest.ExitCode.INTERNAL_ERROR:
         report["unusable"] = "pytest itself broke down on them"
     if code not in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED) or unfinished:
@@ -108,7 +119,7 @@ def run_pytest(files: list[str]) -> dict[str, Any]:
 def main() -> None:
     kind, token, *files = sys.argv[1:]
     sys.argv = files[:1]
-    report = run_pytest(files) if kind == "pytest" else run_program(files[0])
+    report = run_program(files[0]) if kind == "program" else run_pytest(files, kind == "every")
     for stream in (sys.__stdout__, sys.__stderr__):
         if stream and not stream.closed:
             stream.flush()

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
@@ -40,7 +40,9 @@ class Found(NamedTuple):
 
 
 class Document:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, conventions: Set[str] = frozenset()) -> None:
+        """`conventions` are a locale's: its decimal mark, and "%d" or "%m" for what comes first."""
+        self._conventions = conventions
         self.text = unicodedata.normalize("NFC", text)
         self._plain = self.text.translate(_LOOK_ALIKES)  # of the same length
         self.find = cache(self._find)  # the check and the spans ask for the same values
@@ -87,6 +89,8 @@ class Document:
         text = _DATE_OR_TIME.sub(only_the_year, self._plain)
         has_commas = bool(re.search(r"\d\.\d{3},\d|(?<![\d,.])\d+,\d\d(?![\d,]|\.\d)", text))
         has_points = bool(re.search(r"\d,\d{3}\.\d|(?<![\d.])\d+\.\d\d(?![\d]|\.\d)", text))
+        if has_commas == has_points:
+            has_commas, has_points = "," in self._conventions, "." in self._conventions
         for found in _NUMBER.finditer(text):
             start, end = found.start(), found.end("digits")
             # In a row of CSV, a comma parts two numbers.
@@ -131,6 +135,8 @@ class Document:
         # Another date, such as 25/03/2025, may show which of day and month comes first.
         pairs = re.findall(r"(?<![\d/.-])(\d\d?)[-/.](\d\d?)[-/.]\d\d", self._plain)
         shown = {n for pair in pairs for n in (0, 1) if int(pair[n]) > 12 >= int(pair[1 - n])}
+        if len(shown) != 1:
+            shown = {n for n, first in enumerate(("%d", "%m")) if first in self._conventions}
         is_open = date.day <= 12 and date.day != date.month
         for place, (first, second) in enumerate([(day, month), (month, day)]):
             pattern = rf"(?<![\d/.-]){first}([-/.]){second}\1(?:{year}|{year[2:]})(?!\d)"

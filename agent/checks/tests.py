@@ -15,7 +15,7 @@ from agent.core.checks import SCRIPT, Candidate, Check, Verdict
 from agent.core.errors import UsageError
 from agent.core.outcome import Evidence
 from agent.core.protocols import Prompts, Resource, Sandbox, SandboxJob, top_module
-from agent.core.source import imported_packages, missing_modules, parse
+from agent.core.source import imported_modules, imported_packages, missing_modules, parse
 from agent.core.text import one_line
 
 TEST_FILE = "test_script.py"
@@ -34,6 +34,7 @@ class _Report:
     failure: str | None = None
     unusable: str | None = None  # a fault of the tests themselves
     refused: Resource | None = None
+    skipped: str | None = None  # the first such test, with its reason
 
 
 class Tests(Check):
@@ -62,9 +63,14 @@ class Tests(Check):
             self._files |= {path: _with_import(files[path], tree) for path, tree in tests.items()}
 
     def validate(self, sandbox: Sandbox) -> None:
-        report = self._report(_STAND_IN.format(""), sandbox)
+        report = self._report(_STAND_IN.format(""), sandbox, to_the_end=True)
         if report.unusable:
             raise UsageError(f"the tests cannot run: {one_line(report.unusable)}; fix them")
+        if report.skipped:
+            raise UsageError(
+                f"the sandbox skips {one_line(report.skipped)}, and a skipped test is no pass; "
+                "name packages with --with and files with --input, or remove that test"
+            )
         if not report.failure and not report.ran:
             raise UsageError("no test ran; name tests test_…, and their classes Test…")
         checks_nothing = not (report.failure or self._for_pytest or self._asserts) and (
@@ -81,14 +87,15 @@ class Tests(Check):
 
     def run(self, candidate: Candidate, sandbox: Sandbox) -> Verdict:
         report = self._report(candidate.text, sandbox)
-        fault = report.failure or (None if report.ran else "no test ran")
+        skipped = report.skipped and f"it skipped {one_line(report.skipped)}"
+        fault = report.failure or skipped or (None if report.ran else "no test ran")
         return Verdict.of(fault and f"the test failed: {fault}", report.refused)
 
-    def _report(self, source: str, sandbox: Sandbox) -> _Report:
+    def _report(self, source: str, sandbox: Sandbox, to_the_end: bool = False) -> _Report:
         harness = resources("agent.checks").joinpath("harness.py").read_text("utf-8")
         files = self._files | dict.fromkeys(sorted(self.names), source) | {"_harness.py": harness}
         ran = 0
-        for kind, *paths in self._harness_runs():
+        for kind, *paths in self._harness_runs(to_the_end):
             job = SandboxJob(files, [kind, _TOKEN, *paths], entry="_harness.py", with_pytest=True)
             execution = sandbox.run(job)
             said, _, text = execution.stderr.rpartition(_TOKEN)
@@ -96,18 +103,21 @@ class Tests(Check):
                 return _Report(ran, execution.stopped or EXITED, None, execution.refused)
             told = json.JSONDecoder().raw_decode(text)[0]
             ran += told["ran"]
+            skipped = told.get("skipped")
             if "failure" in told:
                 fault = one_line(told["failure"] or last_line(said) or EXITED, 400)
-                return _Report(ran, fault, told.get("unusable"), execution.refused)
+                return _Report(ran, fault, told.get("unusable"), execution.refused, skipped)
+            if skipped:
+                return _Report(ran, skipped=skipped)
             if not told["ran"]:
                 return _Report()
         return _Report(ran)
 
-    def _harness_runs(self) -> Iterator[list[str]]:
+    def _harness_runs(self, to_the_end: bool) -> Iterator[list[str]]:
         """Bare asserts need no pytest, which takes ten times as long to start."""
         yield from (["program", path] for path in self._programs)
         if self._for_pytest:
-            yield ["pytest", *self._for_pytest]
+            yield ["every" if to_the_end else "pytest", *self._for_pytest]
 
 
 def _parsed(path: str, text: str) -> ast.Module:
@@ -134,9 +144,20 @@ def _can_do_without_conftest(
     nodes = [node for tree in tests.values() for node in ast.walk(tree)]
     functions = [n for n in nodes if isinstance(n, _FUNCTION) and n.name.startswith("test")]
     takes_fixtures = any(arg.arg != "self" for each in functions for arg in each.args.args)
+    takes_fixtures |= any(getattr(node, "attr", "") == "usefixtures" for node in nodes)
     shared = {each for tree in tests.values() for each in imported_packages(tree)}
     lacking = missing_modules(trees["conftest.py"], {*installed, *shared, "script"})
-    return bool(lacking) and not takes_fixtures
+    return bool(lacking) and not takes_fixtures and all(map(_is_inert, trees["conftest.py"].body))
+
+
+def _is_inert(node: ast.stmt) -> bool:
+    """Whether this part of a conftest.py does nothing to a test that does not ask for it."""
+    if isinstance(node, _FUNCTION):
+        words = (each for decorator in node.decorator_list for each in ast.walk(decorator))
+        is_automatic = any(getattr(each, "arg", "") == "autouse" for each in words)
+        return not is_automatic and not node.name.startswith("pytest_")
+    is_docstring = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+    return is_docstring or isinstance(node, ast.Import | ast.ImportFrom | ast.ClassDef)
 
 
 def _defines_tests(tree: ast.Module) -> bool:
@@ -164,9 +185,13 @@ def _module_under_test(
     imported = {each for tree in trees.values() for each in imported_packages(tree)}
     known = [each for each in ("script", top_module(name)) if each in imported]
     others = [each for each in missing if each not in known]
-    if len(others) > (0 if known else 1):
+    # What only a conftest.py imports is a package, unless the user gave the script that name.
+    tests = (tree for path, tree in trees.items() if not path.endswith("conftest.py"))
+    in_tests = {each for tree in tests for each in imported_modules(tree)}
+    packages = [each for each in others if each not in in_tests]
+    if packages or len(others) > (0 if known else 1):
         raise UsageError(
-            f"the tests import {' and '.join(others)}, which the sandbox lacks; "
+            f"the tests import {' and '.join(packages or others)}, which the sandbox lacks; "
             "name packages with --with, and your own modules with --input"
         )
     return next(iter(known + others), None)

@@ -12,7 +12,7 @@ from agent.core.checks import Example
 from agent.core.errors import UsageError
 from agent.core.events import Event
 from agent.core.text import one_line, readable_json
-from agent.data.files import read_text
+from agent.data.files import as_text
 from agent.machines.generate.examples import read_examples_file
 
 _DEFAULTS: dict[str, object] = {
@@ -30,10 +30,10 @@ _DEFAULTS: dict[str, object] = {
 class ExamplesFile:
     """Adds to what the file holds, at once, so that no answer is lost to a failed run."""
 
-    def __init__(self, path: Path, display: Display) -> None:
+    def __init__(self, path: Path, result_file: Path | None, display: Display) -> None:
         if str(path) == "-" or output.is_stream(path):
             raise UsageError("--save-examples needs a regular file; name one")
-        output.check_destination(path, "--save-examples")
+        output.check_second_destination(path, "--save-examples", result_file)
         self._path = path
         self._display = display
         self.count = len(self._read())  # a file that holds something else is refused now
@@ -52,7 +52,7 @@ class ExamplesFile:
         try:
             output.write_result(self._path, "".join(map(_line, after.values())), executable=False)
         except OSError as error:
-            self._display.warn(f"cannot write {self._path}: {error.strerror}; the examples were:")
+            self._display.warn(f"{output.cannot_write(self._path, error)}; the examples were:")
             self._display.say("".join(map(_line, after.values())).rstrip(), always=True)
         else:
             self.count = len(after)
@@ -62,7 +62,10 @@ class ExamplesFile:
             self.add([happened["example"]])
 
     def _read(self) -> list[Example]:
-        text = read_text(self._path) if self._path.exists() else ""
+        try:  # not by read_text, which refuses a file that is to be written
+            text = as_text(self._path.read_bytes(), str(self._path)) if self._path.exists() else ""
+        except OSError as error:
+            raise UsageError(f"cannot read {self._path}: {error.strerror}; check it") from None
         return read_examples_file(text, str(self._path)) if text.strip() else []
 
 

@@ -11,6 +11,7 @@ from typing import Any, BinaryIO, TypeVar
 import typer
 
 from agent.core.errors import UsageError
+from agent.data.destinations import refuse_destination
 from agent.data.files import as_text, read_bytes, read_stream
 
 T = TypeVar("T")
@@ -60,7 +61,9 @@ def read_checks(
 
 def files_matching(patterns: list[str], output: Path | None) -> list[Path]:
     """In order, and without the results of an earlier run."""
-    ours = {output.resolve(), Path(f"{output}.partial").resolve()} if output else set()
+    from agent.batch.results import files_of_results
+
+    ours = {each.resolve() for each in files_of_results(output)} if output else set()
     files: list[Path] = []
     for pattern in (os.path.expanduser(each) for each in patterns):  # noqa: PTH111
         # Path.glob takes no absolute pattern, and lists hidden files.
@@ -68,6 +71,8 @@ def files_matching(patterns: list[str], output: Path | None) -> list[Path]:
         paths = [p for p in map(Path, sorted(names)) if p.is_file() and p.resolve() not in ours]
         if not paths:
             raise UsageError(f"--each {pattern} matches no file; write a pattern like 'mail/*.eml'")
+        for path in paths:
+            refuse_destination(path, str(path))
         files += paths
     return list(dict.fromkeys(files))
 

@@ -12,6 +12,7 @@ from typer import Option
 
 from agent.core.local_options import LocalOptions
 from agent.core.settings import Settings, option
+from agent.data.destinations import one_command, will_write
 
 MODEL = "model base_url profile max timeout max_tokens prompts"
 RUN = f"{MODEL} seed no_log"
@@ -21,6 +22,7 @@ CHARACTER = "world lore character player"
 READING = "encoding locale totals"
 MESSAGES = "quiet debug"
 RESULT = f"json events {MESSAGES}"
+_DESTINATIONS = {"output": "-o", "save": "--save", "save_examples": "--save-examples"}
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,11 @@ def shared(*groups: str, **helps: str) -> Callable[[Callable[..., None]], Callab
                 {each.name: given[each.name] for each in fields(kind) if each.name in given}
                 for kind in (Settings, LocalOptions, Flags)
             )
-            command(Flags(Settings(**settings), LocalOptions(**local), **others), **values)
+            with one_command():
+                for name, flag in _DESTINATIONS.items():
+                    if path := (given | values).get(name):
+                        will_write(path, flag)
+                command(Flags(Settings(**settings), LocalOptions(**local), **others), **values)
 
         _, *own = inspect.signature(command).parameters.values()
         added = [_parameter(name, helps.get(name)) for name in names]

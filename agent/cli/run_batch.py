@@ -34,7 +34,7 @@ def run_batch(flags: Flags, lines: Iterable[Line], total: int, *, queue: bool = 
     on_screen = not output and sys.stdout.isatty()
     progress = BatchProgress(total, quiet=flags.quiet, results_on_screen=on_screen)
     with ExitStack() as stack:
-        kept = stack.enter_context(open_results(output)) if output else None
+        kept = stack.enter_context(open_results(output, progress.say)) if output else None
         if queue:
             batch_id = kept.batch_id if kept else secrets.token_hex(8)
             performer: Any = stack.enter_context(open_queue(batch_id, progress.warn))
@@ -50,9 +50,7 @@ def run_batch(flags: Flags, lines: Iterable[Line], total: int, *, queue: bool = 
         performer.drop_results()
 
     if kept and set_aside:
-        progress.say(
-            f"accepted results that no line asks for now: {set_aside:,}, in {kept.earlier}"
-        )
+        progress.say(f"earlier results that no longer apply: {set_aside:,}, in {kept.earlier}")
     reused = f", {progress.reused:,} reused" if progress.reused else ""
     progress.say(f"{progress.accepted:,} of {total:,} accepted{reused}")
     raise typer.Exit(progress.accepted != total)

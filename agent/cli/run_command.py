@@ -2,7 +2,7 @@
 
 import sys
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -18,19 +18,12 @@ from agent.cli.ui.display import Display
 from agent.core.errors import UsageError
 from agent.core.events import Emit, Event, discard, event
 from agent.core.keys import safe_to_show
-from agent.core.outcome import UNFINISHED, Outcome, failure_of, meets, outcome_from
+from agent.core.outcome import UNCONFIRMED, UNFINISHED, Outcome, failure_of, meets, outcome_from
 from agent.core.text import printable
 
 if TYPE_CHECKING:
     from agent.core.machine import MachineInput
     from agent.store.record import Record
-
-_UNCONFIRMED = {
-    "grounded": "each value is in the document, but may be in the wrong field",
-    "agreement": "independent candidates agreed",
-    "judged": "a model approved it",
-    "reviewed": "a model read it, and it never ran cleanly",
-}
 
 
 class Command:
@@ -45,11 +38,9 @@ class Command:
         self.is_script = self._can_be_resumed = False
         self._script_file: Path | None = None
 
-    def save_script_to(self, path: Path, others: Sequence[Path]) -> None:
-        """For retry's --save. `others` are the files that it must not replace."""
-        if any(path.resolve() == each.resolve() for each in others):
-            raise UsageError(f"--save would replace {path}, which this run uses; name another file")
-        output.check_destination(path, "--save")
+    def save_script_to(self, path: Path) -> None:
+        """For retry's --save."""
+        output.check_second_destination(path, "--save", self.flags.output)
         self._script_file = path.absolute()
 
     def perform(self, name: str, request: "MachineInput", record: "Record | None" = None) -> None:
@@ -99,41 +90,42 @@ class Command:
                 self.outcome = failure_of(error, "; --debug shows where")
         finally:
             self.display.close()
-        is_saved = self._deliver(target)
+        written = self._deliver(target)
         if self.outcome.attempts:
             summarise(self.display, self.outcome)
-        if is_saved:
-            self.display.say(f"wrote {destination}")
+        if written:
+            self.display.say(written)
         self._say_how_it_ended(how_to_check, attempt_name)
         raise typer.Exit(self.outcome.exit_code)
 
-    def _deliver(self, destination: Path | None) -> bool:
-        outcome, flags, is_saved = self.outcome, self.flags, False
+    def _deliver(self, destination: Path | None) -> str:
+        """Returns what there is to say of the file that it wrote."""
+        outcome, flags, written = self.outcome, self.flags, ""
         if flags.best_effort and outcome.result is None:
             outcome = replace(outcome, result=outcome.candidate)
         if destination and outcome.status == "success":
             try:
-                output.write_result(destination, outcome.result or "", executable=self.is_script)
-                is_saved = True
+                result = outcome.result or ""
+                written = output.write_result(destination, result, executable=self.is_script)
             except OSError as error:
-                cause = f"cannot write {flags.output}: {error.strerror}; the result is on stdout"
+                cause = f"{output.cannot_write(destination, error)}; the result is on stdout"
                 outcome = replace(outcome, status=UsageError.status, error=cause)
         if self._script_file and outcome.status == "success":
             try:
-                output.write_result(self._script_file, outcome.details["script"], executable=True)
-                self.display.say(f"wrote {self._script_file.name}")
+                script = outcome.details["script"]
+                self.display.say(output.write_result(self._script_file, script, executable=True))
             except OSError as error:
-                cause = f"cannot write {self._script_file}: {error.strerror}; choose another --save"
+                cause = f"{output.cannot_write(self._script_file, error)}; choose another --save"
                 outcome = replace(outcome, status=UsageError.status, error=cause)
         elif "script" in outcome.details:  # a resumed run does not know where it was to go
             self.display.say(f"the script is in `agentsm runs show {outcome.run_id} --json`")
         if flags.events or flags.json:
             told = outcome.to_dict()
             output.print_json(event("final", **told) if flags.events else told)
-        elif outcome.result is not None and not is_saved:
+        elif outcome.result is not None and not written:
             output.print_result(outcome.result, is_table=outcome.details.get("is_table", False))
         self.outcome = outcome
-        return is_saved
+        return written
 
     def _say_how_it_ended(self, how_to_check: str, attempt_name: str) -> None:
         outcome, made = self.outcome, self.outcome.attempts
@@ -153,7 +145,7 @@ class Command:
         if outcome.status != "success":
             output.print_error(str(error))
         elif outcome.evidence and not meets(outcome.evidence, "examples"):
-            basis = _UNCONFIRMED[outcome.evidence]
+            basis = UNCONFIRMED[outcome.evidence]
             self.display.warn(f"unconfirmed: {basis}. To check it, add {how_to_check}")
 
     def _on_event(self, happened: Event) -> None:

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from agent.core.budget import Budget
 from agent.core.checks import Check
 from agent.core.events import Emit
+from agent.core.masks import Masks
 from agent.core.outcome import Evidence
 from agent.core.protocols import (
     Embedder,
@@ -58,6 +59,7 @@ class Context:
     asks: bool = False  # whether somebody is there to answer an interrupt
     takes_opening: bool = False  # whether the model goes on from a reply's given start
     resources: SandboxResources = field(default_factory=SandboxResources)
+    masks: Masks = field(default_factory=Masks)
     # The user's commands and test folders. They are not in the state, so no input can name one.
     checks: Sequence[Check] = ()
 

@@ -11,6 +11,7 @@ from agent.core.budget import Budget
 from agent.core.context import C, Context
 from agent.core.events import Event
 from agent.core.local_options import LocalOptions
+from agent.core.masks import Masks
 from agent.core.outcome import Outcome
 from agent.core.protocols import Memory, SandboxResources
 from agent.core.settings import MAX_ATTEMPTS, Settings
@@ -52,7 +53,8 @@ class RunSpec:
     keeps: Literal["checkpoints", "replies", "nothing"] = "nothing"
     request: dict[str, Any] = field(default_factory=dict)  # stored over the input's own keys
     side_effects: dict[str, str] = field(default_factory=dict)  # by node: what it would do again
-    bulk: tuple[str, ...] = ()  # large texts in the request, which are clipped once it is accepted
+    bulk: tuple[str, ...] = ()  # the keys that hold the user's data, which go once it has finished
+    hashes: dict[str, str] = field(default_factory=dict)  # of that data by name, and they stay
     keeps_words: bool = True
     session: str | None = None
     character: str | None = None
@@ -66,6 +68,7 @@ class Run(Protocol):
     settings: Settings
     budget: Budget
     is_embedded: bool
+    masks: Masks
 
     def emit(self, happened: Event) -> None: ...
 

@@ -157,7 +157,8 @@ class Execution:
     created: Sequence[str] = ()  # of `changed_files`
     watched: Mapping[str, str | None] = field(default_factory=dict)  # None: absent
     digests: Mapping[str, str] = field(default_factory=dict)  # of each changed file's whole content
-    lost: Sequence[str] = ()  # given files whose content is nowhere any more
+    # Given files that changed, though neither they nor their new places are watched.
+    disturbed: Sequence[str] = ()
     refused: Resource | None = None  # what it reached for and did not get
     lines: frozenset[int] = frozenset()  # of the traced script
     read_stdin: bool = True

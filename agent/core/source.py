@@ -5,6 +5,8 @@ import sys
 import warnings
 from collections.abc import Set
 
+from agent.core.text import encode
+
 
 def parse(source: str) -> ast.Module:
     """Raises only SyntaxError, and prints no warning about a model's code."""
@@ -13,6 +15,18 @@ def parse(source: str) -> ast.Module:
             return ast.parse(source)
         except (ValueError, RecursionError, MemoryError) as error:
             raise SyntaxError(str(error)) from error
+
+
+def syntax_fault(source: str) -> str | None:
+    """Compiling also finds what parsing lets through, such as a `return` outside a function."""
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            compile(encode(source), "script.py", "exec", dont_inherit=True)
+        except SyntaxError as error:
+            return f"syntax error on line {error.lineno}: {error.msg}"
+        except (ValueError, RecursionError, MemoryError) as error:
+            return f"syntax error: {error}"
+    return None
 
 
 def imported_modules(tree: ast.AST) -> set[str]:

@@ -1,5 +1,6 @@
 """Small text helpers."""
 
+import hashlib
 import json
 import re
 
@@ -15,6 +16,12 @@ def encode(text: str) -> bytes:
 def decode(data: bytes) -> str:
     """Lossless, so that outputs which differ only in invalid bytes still differ."""
     return data.decode("utf-8", "surrogateescape")
+
+
+def sha256_of(text: str) -> str:
+    """The same as of the file that held it."""
+    escaped = re.sub("[\ud800-\udc7f\udd00-\udfff]", "?", text)  # no file gives these
+    return hashlib.sha256(encode(escaped)).hexdigest()
 
 
 def readable_json(value: object) -> str:

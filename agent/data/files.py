@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import IO
 
 from agent.core.errors import UsageError
+from agent.data.destinations import refuse_destination
 
 MAX_MIB = 64
 
@@ -38,6 +39,7 @@ def files_in(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
 
 
 def read_stream(stream: IO[bytes], name: str) -> bytes:
+    refuse_destination(stream, name)
     data = stream.read((MAX_MIB << 20) + 1)
     if len(data) > MAX_MIB << 20:
         raise UsageError(f"{name} is larger than {MAX_MIB} MiB; pass a part of it")

@@ -3,6 +3,7 @@
 import base64
 import codecs
 import gzip
+import hashlib
 import io
 import shutil
 import tempfile
@@ -11,11 +12,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from agent.core.errors import UsageError
 from agent.core.protocols import Stream
 from agent.core.text import decode, encode
+from agent.data.destinations import refuse_destination
 from agent.data.files import MAX_MIB
 
 _MIB = 1 << 20
@@ -49,6 +51,10 @@ class Source:
     def start(self, size: int) -> bytes:
         with self.open() as file:
             return file.read(size)
+
+    def sha256(self) -> str:
+        with self.open() as file:
+            return hashlib.file_digest(cast(io.BufferedReader, file), "sha256").hexdigest()
 
     @cached_property
     def is_zipped(self) -> bool:
@@ -133,10 +139,13 @@ def sources_of_files(files: Mapping[str, Any], encoding: str | None = None) -> l
 
 
 def source_of(given: Path | IO[bytes], encoding: str | None = None) -> Source:
+    is_path = isinstance(given, Path)
+    name = str(given) if is_path else str(getattr(given, "name", "stdin")).strip("<>")
+    refuse_destination(given, name)
     if not isinstance(given, Path):
-        return _of_pipe(given, str(getattr(given, "name", "stdin")).strip("<>"), encoding)
-    with (source := Source(str(given), given, given_encoding=encoding)).open() as file:
-        return source if given.is_file() else _of_pipe(file, str(given), encoding)
+        return _of_pipe(given, name, encoding)
+    with (source := Source(name, given, given_encoding=encoding)).open() as file:
+        return source if given.is_file() else _of_pipe(file, name, encoding)
 
 
 def _of_pipe(pipe: IO[bytes], name: str, encoding: str | None) -> Source:
@@ -154,20 +163,17 @@ def _of_pipe(pipe: IO[bytes], name: str, encoding: str | None) -> Source:
 
 
 def to_store(sources: Sequence[Source]) -> dict[str, Any]:
-    """What a resumed run finds them by. A large pipe's data is not kept."""
+    """What a resumed run finds them by. A file is read again, and a large pipe is not kept."""
     if len(sources) > 1 or sources[0].folder:
         files = [[_lasting_path(each), _stamp(Path(each.path))] for each in sources]
         given = (str(s.folder.absolute()) if s.folder else _lasting_path(s) for s in sources)
         return {"data": None, "data_files": [*dict.fromkeys(given)], "data_stamps": files}
     [source] = sources
-    if source.path and (stamp := _stamp(Path(source.path)))[0] > _kept_bytes(source):
+    stamp = _stamp(Path(source.path)) if source.path else None
+    if stamp and (not source.spool or stamp[0] > MAX_MIB * _MIB):
         return {"data": None, "data_file": _lasting_path(source), "data_stamp": stamp}
     named = {"data_name": source.name} if source.path else {}
     return {"data": decode(source.start(-1)), "data_is_text": source.is_text} | named
-
-
-def _kept_bytes(source: Source) -> int:
-    return MAX_MIB * _MIB if source.spool else _MIB
 
 
 def _lasting_path(source: Source) -> str | None:

@@ -11,6 +11,7 @@ from typing import Any, Protocol, TypeVar
 
 from agent.core.budget import Budget
 from agent.core.events import Emit, event
+from agent.core.masks import Masks
 from agent.core.profiles import PROFILES
 from agent.core.protocols import Enough, Journal, Reply, Request
 from agent.core.settings import Settings
@@ -46,6 +47,7 @@ class ChatClient:
         self.profile = PROFILES[self._profile_name]
         self.label: str | None = None  # set once the model is used
         self.journal: Journal | None = None
+        self.masks = Masks()
         self._choice = choice
         self._seed = settings.seed
         self._engine = settings.engine
@@ -74,6 +76,20 @@ class ChatClient:
         (self._exchange or self._connect()).touch()
 
     def complete(self, request: Request, enough: Enough | None = None) -> list[Reply]:
+        """The one way to a model, so this is where secrets are left out."""
+        if not self.masks:
+            return self._complete(request, enough)
+
+        def restored(replies: list[Reply]) -> list[Reply]:
+            is_json = request.schema is not None
+            return [replace(r, text=self.masks.restored(r.text, is_json)) for r in replies]
+
+        constant, own = request.messages[: request.constant], request.messages[request.constant :]
+        messages = [*constant, *((role, self.masks.for_the_model(text)) for role, text in own)]
+        is_enough = enough and (lambda replies: enough(restored(replies)))
+        return restored(self._complete(replace(request, messages=messages), is_enough))
+
+    def _complete(self, request: Request, enough: Enough | None) -> list[Reply]:
         exchange = self._exchange or self._connect()
         if self._choice.kind == "embedded":
             # The engine reads the prompt once for all samples. Other servers often ignore `n`.

@@ -40,6 +40,8 @@ def stored_request(previous: PreviousRun, max_attempts: int | None) -> MachineIn
         raise UsageError(f"{name} used all its attempts; give it more, as with --max {made + 5}")
     if previous.status in ("rejected", "failed"):
         raise UsageError(f"{name} cannot succeed as it is ({outcome.error}); start a new one")
+    if previous.request.get("lacks_input"):
+        raise UsageError(f"the history does not keep the data of {name}; start it again")
     if previous.request.get("is_stepped"):
         raise UsageError(f"{name} belongs to a program; go on there, with build(run_id=…)")
     if not machine.resumable or previous.request.get("tool"):

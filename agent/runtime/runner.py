@@ -12,6 +12,7 @@ from agent.core.errors import AgentError, StoreError, UnreadableReplyError, Usag
 from agent.core.events import Emit, Event, discard, event
 from agent.core.local_options import LocalOptions
 from agent.core.machine import Build, Job, Machine, Run, RunSpec, Update
+from agent.core.masks import Masks
 from agent.core.outcome import Outcome, meets
 from agent.core.protocols import Memory, SandboxResources
 from agent.core.settings import DEFAULT_ATTEMPTS, Settings
@@ -43,7 +44,8 @@ class Runner(Run):
         if asked.require and settings.require and not meets(asked.require, settings.require):
             asked = replace(asked, require=None)  # a request can only raise the bar
         self.settings = settings = asked.over(settings) if job else settings
-        self._tracing = Tracing(bool(settings.log), self.emit)
+        self.masks = Masks()
+        self._tracing = Tracing(bool(settings.log), self.emit, self.masks)
         choice = choose(settings)
         self.is_embedded = choice.kind == "embedded"
         judge = settings.judge_model and choose(Settings(model=settings.judge_model).over(settings))
@@ -59,6 +61,8 @@ class Runner(Run):
             self._judge = ChatClient(
                 judge, settings, self.budget, self.emit, self._tracing, local.ask_key, "judge"
             )
+        for client in filter(None, (self.model, self._judge)):
+            client.masks = self.masks
         self._sandbox = LocalSandbox(
             self.budget, self.emit, settings.sandbox, unconfined=local.no_sandbox
         )
@@ -77,6 +81,8 @@ class Runner(Run):
         return bool(self._record and self._record.keeps != "nothing")
 
     def emit(self, happened: Event) -> None:
+        if happened["type"] not in ("example", "final"):  # these two are results
+            happened = self.masks.hidden(happened)
         if self._record:
             self._record.note(happened)
         self._listener(happened)
@@ -94,6 +100,7 @@ class Runner(Run):
             asks=self._local.ask is not None,
             takes_opening=self.is_embedded,
             resources=self._sandbox.resources,
+            masks=self.masks,
             **particulars,
         )
 
@@ -180,7 +187,7 @@ class Runner(Run):
                 with self.budget.paused():
                     state, start = reenter(graph, thread, record.spec, most, ask_consent, start)
                 yield state
-        elif ask or self._local.ask_person:
+        elif ask:
             graph = graph.copy({"checkpointer": InMemorySaver()})
         durability = "sync" if graph.checkpointer else None
         options = {"context": context, "stream_mode": "updates", "durability": durability}
@@ -217,7 +224,7 @@ class Runner(Run):
         own = None if self._record else Record(self.id)
         record = self._record = own or self._record
         assert record
-        record.emit = self._listener
+        record.emit, record.masks = self._listener, self.masks
         request = self._job.request.without_settings() | spec.request if spec.keeps_words else {}
         settings = settings_to_store(self.settings)
         record.begin(self._job.machine.name, replace(spec, request=request), settings)
@@ -234,7 +241,7 @@ class Runner(Run):
             attempts=state.get("attempts", 0),
             max_attempts=state["max_attempts"],
             evidence=state.get("evidence") if accepted else None,
-            error=state.get("error"),
+            error=self.masks.hidden(state.get("error")),
             candidate=None if accepted else state.get("candidate") or state.get("result"),
             usage=self.budget.usage + previous.outcome.usage if previous else self.budget.usage,
             model=self.model.label or (previous.outcome.model if previous else None),

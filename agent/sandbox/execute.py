@@ -109,7 +109,7 @@ def execute(
             created=[name for name in changes.texts if name not in given],
             watched={name: changes.texts.get(name, given.get(name)) for name in job.watched},
             digests=changes.digests,
-            lost=changes.lost,
+            disturbed=changes.disturbed,
             refused=next((each for each in _RESOURCES if each.encode() in words), None),
             lines=frozenset(int(word[:9]) for word in words if word.isdigit()),
             read_stdin=not stdin or stdin.tell() > 0,  # the job moves the same offset

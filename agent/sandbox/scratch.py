@@ -56,7 +56,7 @@ def is_overfull(scratch: Path, limits: Limits, unlinked: int) -> bool:
 class Changes(NamedTuple):
     texts: dict[str, str | None]  # None: deleted
     digests: dict[str, str]
-    lost: list[str]
+    disturbed: list[str]
 
 
 def read_changes(
@@ -82,18 +82,18 @@ def read_changes(
                     del texts[name]
                     continue
                 digests[name] = _digest(content)
-                if content.startswith(before):
+                if before and content.startswith(before):
                     grown.add(name)
                 texts[name] = decode(content if name in whole else content[:allowance])
                 allowance = max(0, allowance - len(content))
-    # Each changed file can be the new home of one old one.
-    homes, lost = Counter(digests.values()), []
+    # Each file in `whole` can be the new home of one old one.
+    homes, disturbed = Counter(digests[name] for name in whole if name in digests), []
     for name in given:
-        if name in texts and name not in grown and name not in whole:
+        if name in texts and name not in whole:
             homes[old := _digest(encode(given[name]))] -= 1
-            if homes[old] < 0:
-                lost.append(name)
-    return Changes(texts, digests, lost)
+            if homes[old] < 0 or name in grown:
+                disturbed.append(name)
+    return Changes(texts, digests, disturbed)
 
 
 def _digest(content: bytes) -> str:

@@ -12,14 +12,22 @@ from agent.core.errors import StoreError, UsageError
 from agent.core.events import Emit, Event, discard, warning
 from agent.core.keys import without_keys
 from agent.core.machine import RunSpec
+from agent.core.masks import Masks
 from agent.core.outcome import Outcome, Usage, outcome_from
 from agent.core.protocols import Reply
 from agent.core.text import clip
 from agent.store import get_store, texts
+from agent.store.forgetting import (
+    events_without_data,
+    outcome_without_data,
+    request_without_data,
+    without_secrets,
+)
 from agent.store.masking import LostKeyError, masked, shown, unmasked
 from agent.store.tables import StoredCall, StoredEvent, StoredReply, StoredRun
 
 _NOT_KEPT = ("progress", "token", "retract", "usage", "final")
+_FINISHED = ("success", "failed", "rejected", UsageError.status)
 _COMMANDS = ("run", "check", "script_check")
 
 
@@ -35,6 +43,8 @@ class PreviousRun:
 
     def real_outcome(self) -> Outcome:
         """Only an accepted one is used again, and so needs its keys."""
+        if self.status == "success" and self.request.get("lacks_result"):
+            raise LostKeyError("its result held a secret, and so was not stored; start a new run")
         change = unmasked if self.status == "success" else shown
         return outcome_from(change(self.outcome.to_dict()))
 
@@ -55,6 +65,7 @@ class Record:
         self.previous: PreviousRun | None = None
         self.emit: Emit = discard
         self.spec = RunSpec("")
+        self.masks = Masks()
         self.is_open = self._is_locked = False
         self.has_moved = False  # whether this process has stored a checkpoint
         self.failure = ""  # why it is no longer open
@@ -101,6 +112,11 @@ class Record:
                 self.emit(warning(f"this run is not recorded: {error}"))
 
     def begin(self, machine: str, spec: RunSpec, settings: dict[str, Any]) -> None:
+        is_checkpointed = self.previous and not self.previous.request.get("has_secrets")
+        if self.masks and not is_checkpointed:
+            spec = without_secrets(spec, self.masks)
+        if spec.hashes:
+            spec = replace(spec, request=spec.request | {"input_hashes": spec.hashes})
         self.spec, self.is_open = spec, True
         with self.tolerated():
             self._is_locked = self._is_locked or get_store().try_lock(self.run_id)
@@ -145,25 +161,33 @@ class Record:
         told = outcome.to_dict()
         if not self.spec.keeps_words:
             told |= dict.fromkeys({"result", "candidate", *outcome.details} - {"task"})
-        changes = {"status": outcome.status, "outcome": _json(told)}
-        if outcome.status == "success":
-            request = masked(self.spec.request)
-            bulk = {name: texts.clipped(request[name]) for name in self.spec.bulk if request[name]}
-            changes["request"] = json.dumps(request | bulk)
-        self._save(**changes)
-        if outcome.status == "success" and self.keeps != "nothing":
+        hidden, spec = self.masks.hidden(told), self.spec
+        forgets_data = bool(spec.hashes) and outcome.status in _FINISHED
+        changes = {"status": outcome.status}
+        changes["outcome"] = _json(outcome_without_data(hidden) if forgets_data else hidden)
+        if is_over := forgets_data or outcome.status == "success":
+            lacks = {"lacks_result": True} if hidden["result"] != told["result"] else {}
+            changes["request"] = _json(request_without_data(spec) | lacks)
+        self._save(forgets_data, **changes)
+        if is_over and self.keeps != "nothing":
             self.forget_replies()
-        if outcome.status == "success" and self.keeps == "checkpoints" and not self.spec.is_stepped:
+        if is_over and self.keeps == "checkpoints" and not spec.is_stepped:
             with self.tolerated(), get_store().checkpoints() as saver:
                 saver.delete_thread(self.run_id)
 
-    def _save(self, **changes: str) -> None:
+    def _save(self, forgets_data: bool = False, **changes: str) -> None:
         events, self._events = self._events, []
         if not self.is_open:
             return
         with self.tolerated(), get_store().transaction() as database:
             if "request" in changes:
                 texts.release(database, [self.run_id])
+            if forgets_data:
+                is_its = StoredEvent.run == self.run_id
+                stored = StoredEvent.select().where(is_its).order_by(StoredEvent.id)
+                earlier = [json.loads(each.event) for each in stored.execute(database)]
+                events = [*events_without_data([*earlier, *events])]
+                StoredEvent.delete().where(is_its).execute(database)
             # Its session may have been erased meanwhile.
             if StoredRun.update(**changes).where(self._is_mine).execute(database) and events:
                 rows = [{"run": self.run_id, "event": json.dumps(e)} for e in without_keys(events)]

@@ -8,7 +8,6 @@ from typing import Any
 import peewee
 
 from agent.core.errors import StoreError
-from agent.core.text import clip
 from agent.store.tables import StoredText, StoredTextUse
 
 LARGE = 10_000  # characters
@@ -25,13 +24,6 @@ def put_apart(
         StoredText.insert(digest=digest, text=text).on_conflict_ignore().execute(database)
         StoredTextUse.insert(run=run_id, digest=digest).execute(database)
     return request | dict.fromkeys(digests) | ({_KEY: digests} if digests else {})
-
-
-def clipped(value: Any) -> Any:
-    """What is kept of a text, or of files by name, once its run is accepted."""
-    if isinstance(value, dict):
-        return {name: clipped(each) for name, each in value.items()}
-    return clip(value, LARGE)
 
 
 def put_back(database: peewee.Database, request: dict[str, Any]) -> dict[str, Any]:

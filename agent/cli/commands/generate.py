@@ -14,6 +14,8 @@ from agent.cli.ui.display import Display
 from agent.cli.ui.questions import ask_which
 from agent.core.errors import UsageError
 from agent.core.outcome import Outcome
+from agent.data.destinations import may_replace
+from agent.data.files import as_text
 
 _EXAMPLE = "Create a Python CLI that converts temperatures between Celsius and Fahrenheit."
 
@@ -67,24 +69,28 @@ def generate(
     with command.running(summarise, "--example 'ARGS => OUTPUT' or --test FILE.py"):
         from agent.cli.examples_file import ExamplesFile
         from agent.core.validation import validated
+        from agent.data.input_files import read_input_files
         from agent.machines.generate.machine import GenerateRequest
 
         if ask and not inputs.on_terminal():
             raise UsageError("--ask needs a terminal on stdin; drop it, or pass --example")
         old = inputs.only_one(start_from, "--from", "pass the other modules with --input")
         inputs.one_reader_of_stdin(requirements, old, *(examples or ()), *(test or ()))
+        if old:
+            may_replace(old, "-o")
+        for path in examples or ():
+            may_replace(path, "--save-examples")
+        start = old and as_text(inputs.read_source_bytes(old), str(old), newline="")
         checks = inputs.read_checks(example, examples, test, flags.output or old)
         text = inputs.main_text(requirements, "What should the script do?", _EXAMPLE)
         if save_examples:
-            if flags.output and flags.output.resolve() == save_examples.resolve():
-                raise UsageError("-o and --save-examples name the same file; change one")
-            saved = ExamplesFile(save_examples, command.display)
+            read_input_files(flags.local.inputs)  # so that a sample is refused before the write
+            saved = ExamplesFile(save_examples, flags.output, command.display)
             saved.add(checks["examples"])
             command.listen = saved.listen
         if ask or (inputs.on_terminal() and sys.stderr.isatty()):
             asking = partial(ask_which, command.display)
             command.local = replace(command.local, ask=asking, asks_only_of_rules=not ask)
-        start = inputs.read_source(old) if old else None
         fields = {"input": text, "start": start, "keep_behaviour": keep_behaviour, **checks}
         command.perform(
             "generate", validated(GenerateRequest, fields | flags.reading, "the options")

@@ -77,7 +77,7 @@ def retry(
         if outcome.model:
             display.say(cost_of(outcome), "dim")
         by_model = outcome.model and outcome.evidence != "computed" and not run
-        if by_model and task not in (None, "-") and not input and inputs.stdin_holds_data():
+        if by_model and command.local.has_unread_stdin and outcome.status == "success":
             display.warn("stdin was not read. To hand it to the task, add --input -")
 
     def fields() -> dict[str, Any]:
@@ -105,9 +105,12 @@ def retry(
             raise UsageError("--jobs is for several files; add --each GLOB, or drop it")
         inputs.one_reader_of_stdin(task, *(input or ()))
         data = [inputs.stdin() if path == Path("-") else path for path in input or ()]
-        command.local = replace(command.local, run=inputs.run_command(run), data=data)
+        is_unread = task not in (None, "-") and not input and inputs.stdin_holds_data()
+        command.local = replace(
+            command.local, run=inputs.run_command(run), data=data, has_unread_stdin=is_unread
+        )
         if save:
-            command.save_script_to(save, [*(input or ()), *filter(None, [flags.output])])
+            command.save_script_to(save)
         request = validated(RetryRequest, fields() | {"script": bool(save)}, "the options")
         command.perform("retry", request)
 

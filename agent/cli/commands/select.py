@@ -14,6 +14,7 @@ from agent.cli.ui.display import Display
 from agent.core.errors import UsageError
 from agent.core.outcome import Outcome
 from agent.core.text import one_line
+from agent.data.destinations import refuse_destination
 
 
 @options.shared(
@@ -66,7 +67,9 @@ def select(
             raise UsageError("--extract is for --want, and records hold their texts; drop it")
         inputs.one_reader_of_stdin("", rule, *map(Path, pages))
         if save:
-            _check_rule_file(save, [*map(Path, pages), flags.output])
+            output.check_second_destination(save, "--save", flags.output)
+        for page in pages:  # they are read one at a time
+            refuse_destination(Path(page), page)
         request = {"want": want or [], "not": exclude or [], "agent": agent}
         request |= {"fields": _example_record(field or []), "rule": rule and _read_rule(rule)}
         _select_in(command, pages, request | {"max_attempts": flags.settings.max}, form or "jsonl")
@@ -75,7 +78,7 @@ def select(
                 texts = "".join(f"{text}\n" for text in found.details["texts"])
                 command.outcome = replace(found, result=texts)
             if save:
-                _save(save, found.details["rule"])
+                command.display.say(_save(save, found.details["rule"]))
 
 
 def _select_in(command: Command, pages: list[str], fields: dict[str, Any], form: str) -> None:
@@ -133,17 +136,12 @@ def _read_rule(path: Path) -> object:
     return validated(Rule, parse_json(inputs.read_source(path), str(path)), str(path))
 
 
-def _check_rule_file(path: Path, others: list[Path | None]) -> None:
-    if str(path) == "-" or path.resolve() in (each.resolve() for each in others if each):
-        raise UsageError("--save needs a file of its own; name another")
-    output.check_destination(path, "--save")
-
-
-def _save(path: Path, rule: object) -> None:
+def _save(path: Path, rule: object) -> str:
+    text = json.dumps(rule, indent=2, ensure_ascii=False)
     try:
-        output.write_result(path, json.dumps(rule, indent=2, ensure_ascii=False), executable=False)
+        return output.write_result(path, text, executable=False)
     except OSError as error:
-        raise UsageError(f"cannot write {path}: {error.strerror}; choose another --save") from None
+        raise UsageError(f"{output.cannot_write(path, error)}; choose another --save") from None
 
 
 def _summarise(display: Display, outcome: Outcome) -> None:

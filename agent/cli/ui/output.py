@@ -91,21 +91,32 @@ def check_destination(path: Path, flag: str = "-o") -> None:
         raise UsageError(f"{path} is read-only; choose another {flag}")
 
 
+def check_second_destination(path: Path, flag: str, output: Path | None) -> None:
+    if str(path) == "-" or (output and path.resolve() == output.resolve()):
+        raise UsageError(f"{flag} needs a file of its own; name another")
+    check_destination(path, flag)
+
+
 def is_stream(path: Path) -> bool:
     return str(path).startswith(("/dev/std", "/dev/fd/")) or (
         os.access(path, os.F_OK) and not path.is_file()
     )
 
 
-def write_result(path: Path, result: str, *, executable: bool) -> None:
+def write_result(path: Path, result: str, *, executable: bool) -> str:
+    """Returns the line that tells of it."""
+    from agent.store.replaced import keep_copy
+
     text = as_output(result)
     if executable and not text.startswith("#!"):
         text = _SHEBANG + text
     if is_stream(path):
         with path.open("ab") as stream:
             stream.write(encode(text))
-        return
+        return f"wrote {path.name}"
     target = path.resolve()
+    is_lost = target.exists() and target.read_bytes() not in (b"", encode(text))
+    told = f"wrote {path.name}" + (f"; the old one is {keep_copy(target)}" if is_lost else "")
     os.umask(umask := os.umask(0))
     mode = target.stat().st_mode & 0o777 if target.exists() else 0o666 & ~umask
     if executable:
@@ -120,3 +131,10 @@ def write_result(path: Path, result: str, *, executable: bool) -> None:
         Path(temporary).replace(target)
     finally:
         Path(temporary).unlink(missing_ok=True)
+    return told
+
+
+def cannot_write(path: Path, error: OSError) -> str:
+    """The fault may be where the old file was to be kept."""
+    is_elsewhere = error.filename and Path(error.filename).parent != path.resolve().parent
+    return f"cannot write {error.filename if is_elsewhere else path.name}: {error.strerror}"

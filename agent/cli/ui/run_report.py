@@ -11,11 +11,12 @@ from agent.core.text import clip, one_line
 
 
 def report_of(run: dict[str, Any]) -> Iterator[str]:
-    usage = run["usage"]
+    usage, hashes = run["usage"], [*run["request"].get("input_hashes", {}).items()]
     facts = {
         "run": f"{run['run_id']} ({run['machine']})",
         "started": f"{datetime.fromisoformat(run['started']).astimezone():%Y-%m-%d %H:%M:%S}",
         "input": one_line(run["input"], 1000),
+        "data": ", ".join(f"{name} (SHA-256 {digest[:12]})" for name, digest in hashes[:10]),
         "status": run["status"],
         "evidence": run["evidence"],
         "error": run["error"],

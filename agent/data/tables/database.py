@@ -45,6 +45,7 @@ class Database:
         self.tables: list[Table] = []
         self.views: dict[str, list[Table]] = {}  # each joins tables of the same columns end to end
         self.merged: dict[str, dict[str, str]] = {}  # by columns: each spelling, and the usual one
+        self.has_an_empty_file = False
         try:
             self._settle([self._grids(sources, words) for sources in runs])
             self._load()
@@ -153,11 +154,13 @@ class Database:
         with naming(grid.source, grid.label):
             try:
                 rows = self._ticking(grid.rows())
-                load(db, table.name, rows, readers, totals_for(grid, self.reading))
+                totals = totals_for(grid, self.reading)
+                load(db, table.name, rows, readers, totals, may_be_empty=True)
             except ValueError as error:
                 raise ValueError(str(error).removeprefix(f"{table.name}: ")) from None
         [(count,)] = db.execute(f"SELECT count(*) FROM {table.name}")
         table.rows += count
+        self.has_an_empty_file |= not count
         for column in table.columns:
             column.is_unique = column.is_unique and _is_unique(db, table, column, count)
 

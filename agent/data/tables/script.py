@@ -196,7 +196,10 @@ class _Main:
         if len(listed) > _WIDTH - 12:
             listed = "[\n" + "".join(f"    {pair},\n" for pair in pairs) + "]"
         totals = totals_for(grid, self._database.reading)
-        yield _call("load", "db", _code(name), rows, listed, *[_code(totals)][: totals != "stop"])
+        arguments = ["db", _code(name), rows, listed, *[_code(totals)][: totals != "stop"]]
+        if grid.reader is readers.sqlite_rows or self._database.has_an_empty_file:
+            arguments.append("may_be_empty=True")
+        yield _call("load", *arguments)
 
     def _load_alike(self, name: str, parts: list[Table], columns: list[Column]) -> Iterator[str]:
         """However many files or sheets there are next time."""

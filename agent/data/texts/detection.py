@@ -19,7 +19,7 @@ from agent.data.texts.formats import (
 
 _LONGEST_DOCUMENT = 2_000_000  # characters of JSON or XML, which cannot be read in part
 _LONGEST_HEAD = 20_000
-_TIME = re.compile(r"\d{4}-\d\d-\d\d|\d\d:\d\d")
+TIME = re.compile(r"\d{4}-\d\d-\d\d|\d\d:\d\d")
 _UNREADABLE = (ValueError, RecursionError, csv.Error, ElementTree.ParseError)
 
 
@@ -78,7 +78,7 @@ def _log(suffix: str, texts: list[str]) -> Lines | None:
         len(each) > 1 for each in PairLog().parse("\n".join(lines))
     ):
         return PairLog()
-    is_log = suffix == ".log" or all(_TIME.search(line[:30]) for line in lines)
+    is_log = suffix == ".log" or all(TIME.search(line[:30]) for line in lines)
     for separator in ("\t", "|", ";") if is_log else ("\t", "|", ";", ",", None, ":"):
         counts = {len(line.split(separator)) for line in lines}
         if len(lines) > 3 and len(counts) == 1 and counts != {1}:

@@ -7,9 +7,8 @@ from agent.checks.running import behaviour, command_line, crash
 from agent.core.checks import Candidate, Invocation, run_checks
 from agent.core.context import Context
 from agent.core.text import one_line
-from agent.machines.generate.checks import all_checks
+from agent.machines.generate.checks import all_checks, observed_fault
 from agent.machines.generate.comparison import compare
-from agent.machines.generate.hard_coding import hard_coding
 from agent.machines.generate.ranking import Ranking, closest, mostly_refused
 from agent.machines.generate.state import GenerateState, Survivor
 from agent.machines.generate.trials import Trial, try_out
@@ -48,9 +47,7 @@ def _rank(state: GenerateState, context: Context) -> Ranking:
         if faults := run_checks(checks, Candidate(source), context.runs).faults:
             return Trial(source, faults=faults)
         trial = try_out(context.runs, source, invocations)
-        if not trial.faults and (
-            fault := hard_coding(source, invocations, None, state["requirements"], context)
-        ):
+        if not trial.faults and (fault := observed_fault(trial, invocations, state, context)):
             trial.faults, trial.passed = [fault], 0
         return trial
 
@@ -91,7 +88,7 @@ def _rank(state: GenerateState, context: Context) -> Ranking:
     steady = [each["source"] for each in survivors if each["behaviour"]]
     unsteady = [each["source"] for each in survivors if not each["behaviour"]]
     if agreeing := list(filter(agrees, steady)):
-        found = compare(state, context, agreeing, agrees)
+        found = compare(state, context, agreeing)
         settled = consensus(votes, context.lead(False)) is not None
         ranking = Ranking(run(found.best), agreement.evidence, settled=settled, comparison=found)
     # Output that depends on chance or the clock cannot be compared.
@@ -105,7 +102,7 @@ def _rank(state: GenerateState, context: Context) -> Ranking:
         ranking = Ranking(clean[0], error=_disagreement(clean))
     ranking.survivors, ranking.tried = survivors, trials
     if context.asks and len(steady) > 1:
-        ranking.question = compare(state, context, steady, lambda _: False).question
+        ranking.question = compare(state, context, steady).question
     return ranking
 
 

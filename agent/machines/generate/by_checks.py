@@ -5,10 +5,9 @@ from functools import cache
 from agent.checks.running import input_of
 from agent.core.checks import Candidate, run_checks
 from agent.core.context import Context
-from agent.machines.generate.checks import all_checks, broken_csv
+from agent.machines.generate.checks import all_checks, observed_fault
 from agent.machines.generate.comparison import compare
 from agent.machines.generate.echoes import looks_like_an_echo
-from agent.machines.generate.hard_coding import hard_coding
 from agent.machines.generate.ranking import Ranking, closest
 from agent.machines.generate.rules import weigh
 from agent.machines.generate.state import GenerateState, Survivor
@@ -26,10 +25,7 @@ def rank_by_checks(state: GenerateState, context: Context) -> Ranking:
         if not trial.faults and state["invocations"]:
             trial.faults += try_out(context.runs, source, state["invocations"]).faults
         given = [*examples, *state["invocations"]]
-        if not trial.faults and (
-            fault := hard_coding(source, given, test, requirements, context)
-            or broken_csv(source, state, context)
-        ):
+        if not trial.faults and (fault := observed_fault(trial, given, state, context)):
             trial.faults.append(fault)
         return trial
 
@@ -51,7 +47,12 @@ def rank_by_checks(state: GenerateState, context: Context) -> Ranking:
             check(findings.kept[0]),
             error=findings.dispute,
             survivors=[
-                Survivor(source=each["source"], behaviour=None, mended=each.get("mended", []))
+                Survivor(
+                    source=each["source"],
+                    behaviour=None,
+                    mended=each.get("mended", []),
+                    query=each.get("query", ""),
+                )
                 for each in [*state["survivors"], *state["programs"]]
                 if each["source"] in passing
             ],
@@ -60,7 +61,7 @@ def rank_by_checks(state: GenerateState, context: Context) -> Ranking:
             passes_examples=True,
             unshown=findings.unshown,
         )
-    found = compare(state, context, findings.kept, lambda source: not check(source).faults)
+    found = compare(state, context, findings.kept)
     is_echo = looks_like_an_echo(found.best, examples, test, requirements)
     return Ranking(
         check(found.best),

@@ -30,7 +30,8 @@ def call_results(sandbox: Sandbox, source: str, calls: list[str]) -> list[str | 
 
 def calls_for_comparison(test: str | None) -> dict[str, Invocation]:
     """Calls near the test's own, each as a run that prints the result or crashes."""
-    return {
-        f"`{call}`": Invocation(args=[call], stdin="", files=_harness(), entry=_ENTRY)
-        for call in (vary_calls(test) if test else [])
-    }
+    return {f"`{call}`": run_of_call(call) for call in (vary_calls(test) if test else [])}
+
+
+def run_of_call(call: str) -> Invocation:
+    return Invocation(args=[call], stdin="", files=_harness(), entry=_ENTRY)

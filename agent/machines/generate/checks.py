@@ -1,6 +1,5 @@
 """The checks that a run's scripts must pass."""
 
-import csv
 import re
 from collections.abc import Iterator
 
@@ -12,10 +11,14 @@ from agent.core.checks import Check, Invocation
 from agent.core.context import Context
 from agent.core.text import one_line
 from agent.machines.generate.calls import calls_for_comparison
+from agent.machines.generate.csv_width import broken_csv
 from agent.machines.generate.data.inputs import MAX_RUNS, data_of, read_data
-from agent.machines.generate.data.probes import WITH_A_COMMA, data_probes
-from agent.machines.generate.state import GenerateState
-from agent.machines.generate.variations import PROBE_SECONDS, vary_invocations
+from agent.machines.generate.data.probes import data_probes
+from agent.machines.generate.hard_coding import hard_coding
+from agent.machines.generate.quotations import quoted_value
+from agent.machines.generate.state import GenerateState, stated_text
+from agent.machines.generate.trials import Trial
+from agent.machines.generate.variations import vary_invocations
 
 _OPTION = re.compile(r"--?[A-Za-z][\w-]*")
 
@@ -58,23 +61,21 @@ def old_behaviour(state: GenerateState, context: Context) -> Unchanged | None:
     return Unchanged(old, inputs | calls_for_comparison(state["test"]))
 
 
-def broken_csv(source: str, state: GenerateState, context: Context) -> str | None:
-    """Where the examples print CSV, a comma in the data must not add a cell."""
-    outputs = [each["stdout"] or "" for each in state["examples"] if not each["exit_code"]]
-    widths = {width for each in outputs for width in _widths(each)}
-    is_asked = re.search(r"(?i)\b(print|write|output)s? (an? |it as )?csv", state["requirements"])
-    if not is_asked or len(widths) != 1 or widths == {1} or context.resources.network:
-        return None
-    probes = data_probes(data_of(state, context.resources.data), state["requirements"])
-    if not (probe := probes.get(WITH_A_COMMA)):
-        return None
-    execution = run_invocation(context.runs, source, probe, PROBE_SECONDS)
-    is_broken = not execution.exit_code and len(_widths(execution.stdout)) > 1
-    return f"with {WITH_A_COMMA}, it prints rows of different widths" if is_broken else None
-
-
-def _widths(text: str) -> set[int]:
-    return {len(row) for row in csv.reader(text[:100_000].replace("\0", "").splitlines()) if row}
+def observed_fault(
+    trial: Trial, given: list[Invocation], state: GenerateState, context: Context
+) -> str | None:
+    """What further runs show to be wrong with a script that did well on `given`."""
+    source, requirements = trial.source, state["requirements"]
+    data = data_of(state, context.resources.data)
+    stated = stated_text(state)
+    # A password such as "admin" or "test" may be in any script by chance.
+    if any(s not in stated and not s.isalpha() for s in context.masks.found_in(source)):
+        return "it holds a secret of your data"
+    return (
+        hard_coding(source, given, state["test"], requirements, context)
+        or broken_csv(source, trial.runs, requirements, context)
+        or quoted_value(source, data, stated, trial.runs, context.runs)
+    )
 
 
 def _without_new_options(given: Invocation, old: str) -> Iterator[Invocation]:

@@ -1,6 +1,6 @@
 """Runs the passing scripts on probes, and prefers the sturdiest and most shared."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import TypedDict
@@ -22,7 +22,6 @@ from agent.machines.generate.variations import (
     vary_calls,
     vary_invocations,
 )
-from agent.machines.shared.autofix import with_decimals
 
 _BESIDE_PROBES = 3  # inputs that are varied by chance, where the data's probes do most of the work
 
@@ -40,7 +39,6 @@ class Dispute(TypedDict):
 @dataclass(frozen=True)
 class Comparison:
     best: str
-    written: str  # the same, before `int` was widened in it
     allies: int  # the passing scripts that never contradict it, itself included
     rivals: int
     disputes: Sequence[Dispute] = ()
@@ -48,10 +46,8 @@ class Comparison:
     crashes: Sequence[str] = ()  # the probes on which the best one crashes
 
 
-def compare(
-    state: GenerateState, context: Context, sources: list[str], passes: Callable[[str], bool]
-) -> Comparison:
-    """A repeated source has a vote each time. `passes` vouches for a script that is mended here."""
+def compare(state: GenerateState, context: Context, sources: list[str]) -> Comparison:
+    """A repeated source has a vote each time."""
     sandbox, resources, requirements = context.runs, context.resources, state["requirements"]
     given = [*state["invocations"], *(each for each in state["examples"] if not each["exit_code"])]
     # A varied file name leads nowhere, and a varied address leads to a stranger.
@@ -68,17 +64,6 @@ def compare(
         called = (None if r is None else (r, "") for r in call_results(sandbox, source, calls))
         return [*_on_invocations(sandbox, source, invocations), *called]
 
-    def with_wider_numbers(source: str) -> str:
-        if None in behaviour_of(source) and (
-            wider := next(filter(passes, with_decimals(source)), None)
-        ):
-            pairs = list(zip(behaviour_of(source), behaviour_of(wider), strict=True))
-            if all(was in (None, now) for was, now in pairs) and any(
-                was != now for was, now in pairs
-            ):
-                return wider
-        return source
-
     def crashes(source: str) -> list[str]:
         runs = zip(probes.items(), behaviour_of(source), strict=False)
         return [
@@ -86,11 +71,6 @@ def compare(
             for (label, probe), result in runs
             if not result and crash(run_invocation(sandbox, source, probe, PROBE_SECONDS))
         ]
-
-    # With data it comes first, so that a script doesn't lose for a crash that can be mended.
-    written = {with_wider_numbers(each) if probes else each: each for each in sources}
-    written |= {each: each for each in sources if each in written}
-    sources = [with_wider_numbers(each) if probes else each for each in sources]
 
     def rank(source: str) -> tuple[int, ...]:
         shared = sum(
@@ -117,9 +97,8 @@ def compare(
         for place in sorted(places)
     ]
     question = _first_question(invocations, [chosen, *sources], behaviours) if rivals else None
-    best = with_wider_numbers(chosen)
     allies = len(sources) - len(rivals)
-    return Comparison(best, written[chosen], allies, len(rivals), disputes, question, crashes(best))
+    return Comparison(chosen, allies, len(rivals), disputes, question, crashes(chosen))
 
 
 def _first_question(

@@ -14,15 +14,18 @@ from agent.machines.generate.checks import given_checks, old_behaviour
 from agent.machines.generate.comparison import Dispute
 from agent.machines.generate.echoes import ECHO_WARNING, looks_like_an_echo
 from agent.machines.generate.ranking import Ranking
-from agent.machines.generate.state import GenerateContext, GenerateState
+from agent.machines.generate.state import GenerateContext, GenerateState, program_of
 from agent.machines.generate.tables import table_job
 from agent.machines.generate.trials import try_out
 
 _MAX_SHOWN = 3
 
 
-def disclose(ranking: Ranking, state: GenerateState, context: GenerateContext) -> dict[str, Any]:
-    source, comparison = ranking.trial.source, ranking.comparison
+def disclose(
+    ranking: Ranking, source: str, state: GenerateState, context: GenerateContext
+) -> dict[str, Any]:
+    """`source` is the chosen script, as it is delivered."""
+    written, comparison = ranking.trial.source, ranking.comparison
 
     def say(kind: Literal["note", "warning"], message: str) -> None:
         context.emit(event(kind, message=message))
@@ -33,16 +36,14 @@ def disclose(ranking: Ranking, state: GenerateState, context: GenerateContext) -
 
     for run in transcript(ranking.trial.runs):
         context.emit(event("run", attempt=state["attempts"], **run))
-    written = comparison.written if comparison else source
-    chosen = next(
-        each for each in [*state["programs"], *state["survivors"]] if each["source"] == written
-    )
-    widened = ["changed int to float, for numbers with decimals"] if written != source else []
+    chosen = program_of(written, state)
+    guards = ["added a check that its data has the expected form"] if written != source else []
+    # The guards, and the lines around a query, are agentsm's own.
+    lines = [] if chosen.get("query") else uncovered_lines(source, context.runs, check)
     query = chosen.get("query")
     details: dict[str, Any] = {
-        "mended": [*chosen.get("mended", []), *widened],
-        # Around a query, the lines are agentsm's own.
-        "uncovered_lines": [] if query else uncovered_lines(source, context.runs, check),
+        "mended": [*chosen.get("mended", []), *guards],
+        "uncovered_lines": lines and sorted(set(lines) - _added_lines(written, source)),
         "disputes": [*comparison.disputes] if comparison else [],
         "crashes": [*comparison.crashes] if comparison else [],
     }
@@ -72,9 +73,15 @@ def disclose(ranking: Ranking, state: GenerateState, context: GenerateContext) -
             f"the script crashes on your data with {crashes}. "
             "If that can occur, add an example of it",
         )
-    if looks_like_an_echo(source, state["examples"], state["test"], state["requirements"]):
+    if looks_like_an_echo(written, state["examples"], state["test"], state["requirements"]):
         say("warning", ECHO_WARNING)
     return details
+
+
+def _added_lines(before: str, after: str) -> set[int]:
+    matcher = difflib.SequenceMatcher(None, before.split("\n"), after.split("\n"), autojunk=False)
+    changes = (each for each in matcher.get_opcodes() if each[0] != "equal")
+    return {line + 1 for *_, start, end in changes for line in range(start, end)}
 
 
 def _told(dispute: Dispute) -> str:

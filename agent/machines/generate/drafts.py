@@ -1,6 +1,7 @@
 """Plans one batch of scripts for a job on data: what the model is shown, and what code adds."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from agent.core.context import Context
@@ -9,10 +10,11 @@ from agent.data.texts.formats import Lines
 from agent.machines.generate.data.inputs import data_of
 from agent.machines.generate.data.opening import write_opening, write_steps
 from agent.machines.generate.finishing import finishing, with_tidy_imports
+from agent.machines.generate.quotations import without_quotations
 from agent.machines.generate.recipes import nearest_recipes
 from agent.machines.generate.renaming import renaming_of
 from agent.machines.generate.script_header import with_dependencies
-from agent.machines.generate.state import GenerateState, Rule
+from agent.machines.generate.state import GenerateState, Rule, stated_text
 from agent.machines.shared.autofix import Fixes
 
 _NEAREST = 3  # recipes that take turns; a batch sees one
@@ -37,7 +39,12 @@ def draft_for(state: GenerateState, context: Context, batch: int, stressed: list
         return with_dependencies(source, needed, state.get("start") or "")
 
     draft = _for_renaming(state, context, batch) or _for_the_data(state, context, batch)
+    data, stated = data_of(state, context.resources.data), stated_text(state)
     fixes = {**draft.fixes, "set the PEP 723 header": with_header}
+    if data.inputs:
+        opening = draft.values["reading"] or ""
+        unquote = partial(without_quotations, data=data, stated=stated, opening=opening)
+        fixes = {"removed text that quotes your data": unquote, **fixes}
     return replace(draft, values=draft.values | {"stressed": stressed}, fixes=fixes)
 
 
@@ -75,4 +82,4 @@ def _for_the_data(state: GenerateState, context: Context, batch: int) -> Draft:
                 values["reading"] = reading = reading + write_steps(requirements)
     if state["test"] is not None:
         return Draft(values)
-    return Draft(values, finishing(reading, data, requirements, usage=is_plain))
+    return Draft(values, finishing(reading, data, usage=is_plain))

@@ -44,7 +44,7 @@ class _Fields(BaseModel):
     @field_validator("args", mode="before")
     @classmethod
     def _split_as_a_shell_would(cls, args: Any) -> Any:
-        if "\\x00" in repr(args):
+        if any("\0" in str(each) for each in (args if isinstance(args, list | tuple) else [args])):
             raise ValueError("an argument cannot hold a NUL character")
         return shlex.split(args) if isinstance(args, str) else args
 

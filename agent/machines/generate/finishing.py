@@ -1,13 +1,10 @@
 """Makes a script that reads data fit to hand over. It is checked afterwards, as it then stands."""
 
 import ast
-import io
 import re
-import tokenize
-from collections.abc import Iterator
 
+from agent.checks.examples import expected_texts
 from agent.core.source import parse
-from agent.core.text import words_of
 from agent.machines.generate.data.inputs import Data
 from agent.machines.generate.usage_check import with_usage_check
 from agent.machines.shared.autofix import Fixes, bound_name, names_read
@@ -19,50 +16,16 @@ from agent.machines.shared.source_edits import (
     without_lines,
 )
 
-_DATA_COMPARED = 20_000  # characters of each text; a model sees no more than that
 
-
-def finishing(opening: str, data: Data, requirements: str, usage: bool = True) -> Fixes:
+def finishing(opening: str, data: Data, usage: bool = True) -> Fixes:
     """`opening` is what code wrote of the script, or offered for it."""
     return {
-        "removed comments on your data": lambda source: _without_data_comments(
-            source, opening, data, requirements
-        ),
         "removed unused reading": lambda source: _without_unused_offers(source, opening),
         "set UTF-8": lambda source: _with_encodings(source, data),
         "ended CSV lines with LF": lambda source: _with_plain_line_ends(source, data),
         "added a usage message": lambda source: with_usage_check(source, data) if usage else source,
         "tidied the imports": with_tidy_imports,
     }
-
-
-def _without_data_comments(source: str, opening: str, data: Data, requirements: str) -> str:
-    try:
-        tokens = list(tokenize.generate_tokens(io.StringIO(source).readline))
-    except (tokenize.TokenError, SyntaxError):
-        return source
-    comments = [token for token in tokens if token.type == tokenize.COMMENT]
-    code = " ".join(token.string for token in tokens if token.type != tokenize.COMMENT)
-    private = words_of(" ".join(_texts(data))) - words_of(f"{requirements} {code}")
-    ours, lines = set(opening.split("\n")), source.split("\n")
-    for comment in reversed(comments):
-        row, column = comment.start
-        is_shebang = comment.string.startswith("#!") and row == 1
-        if comment.string in ours or (words_of(comment.string) & private and not is_shebang):
-            if before := lines[row - 1][:column].rstrip():
-                lines[row - 1] = before
-            else:
-                del lines[row - 1]
-    return if_it_parses("\n".join(lines), source)
-
-
-def _texts(data: Data) -> Iterator[str]:
-    for run in data.runs:
-        yield from (*run["args"], *run["files"], run["stdin"][:_DATA_COMPARED])
-        yield str(run.get("stdout") or "")[:_DATA_COMPARED]
-        yield from (text[:60] for text in run["files"].values())
-    for each in data.inputs:
-        yield from (text[:_DATA_COMPARED] for run in each.texts for text in run)
 
 
 def _without_unused_offers(source: str, opening: str) -> str:
@@ -133,7 +96,7 @@ def _encoding_for(call: ast.Call) -> str | None:
 
 def _with_plain_line_ends(source: str, data: Data) -> str:
     """The csv module ends lines with CRLF, which is wanted only where an example shows it."""
-    if any("\\r" in ascii((run.get("stdout"), run.get("files_after"))) for run in data.runs):
+    if any("\r" in text for run in data.runs for text in expected_texts(run).values()):
         return source
 
     def line_end(call: ast.Call) -> str | None:

@@ -14,16 +14,20 @@ from agent.core.protocols import Execution
 from agent.core.source import parse
 from agent.core.text import one_line
 from agent.machines.generate.asserts import asserted_cases, function_name, literal_calls
-from agent.machines.generate.calls import call_results
+from agent.machines.generate.calls import call_results, run_of_call
 from agent.machines.generate.data.inputs import read_data
 from agent.machines.generate.data.probes import data_probes
+from agent.machines.generate.lookups import Case, Lookup
 from agent.machines.generate.variations import PROBE_SECONDS, vary_calls, vary_invocations
 
 _FEWEST_PROBES = 3  # with fewer, a script is given the benefit of the doubt
 _MAX_LITERALS = 24
 _LONGEST_TEXT = 20_000
 _CONSTANT = "it {} for every input, so it only repeats one output"
-_ONLY_THE_GIVEN = "it only repeats the expected outputs, and crashes on other inputs like yours"
+_ONLY_THE_GIVEN = (
+    "it only repeats the expected outputs, and looks them up by your inputs "
+    "(if those are all that matter, name them in the request)"
+)
 
 
 def hard_coding(
@@ -34,8 +38,10 @@ def hard_coding(
         return None
     if given:
         probing = _Probing(source, [input_of(each) for each in given], requirements, context)
-        return probing.constant_output() or probing.crashes_elsewhere()
-    return _in_calls(source, test, context) if test else None
+        return probing.constant_output() or probing.lookup()
+    if not test:
+        return None
+    return _constant_result(source, test, context) or _lookup(source, test, requirements, context)
 
 
 class _Probing:
@@ -46,7 +52,6 @@ class _Probing:
         self._requirements = requirements
         self._data = read_data(given, context.resources.data, requirements)
         self._first = self._data.runs[0]  # with the sample files
-        self._literals = _literals(source)
 
     def constant_output(self) -> str | None:
         if not all(any(input_of(run).values()) for run in self._data.runs):
@@ -68,20 +73,17 @@ class _Probing:
         does = f"printed {one_line(printed, 80)!r}" if printed else "printed nothing"
         return _CONSTANT.format(does)
 
-    def crashes_elsewhere(self) -> str | None:
-        words = [[*each["args"], *each["stdin"].split()] for each in self._given]
-        # A probe may be invalid, so crashes count only where the script could be a table of these.
-        if not all(set(each) & set(self._literals) for each in words):
-            return None
-        # A real table has further keys: a few names, or more than a few numbers.
-        needed = 3 if all(re.fullmatch(r"[-\d.]+", word) for word in words[0]) else 2
-        nearby = list(self._new(self._nearby()))
-        works = [not crash(self._run(each)) for each in nearby]
-        others = (each for each in self._new(self._own()) if each not in nearby)
-        if works.count(False) < _FEWEST_PROBES or sum(works) >= needed:
-            return None
-        is_wider = sum(works) + sum(not self._run(each).exit_code for each in others) >= needed
-        return None if is_wider else _ONLY_THE_GIVEN
+    def lookup(self) -> str | None:
+        def case(run: Invocation) -> Case:
+            args = [arg for arg in run["args"] if not _is_option(arg)]
+            return Case(run, [args, run["stdin"], [*run["files"].values()]])
+
+        given, probes = (
+            map(case, self._given[:8]),
+            map(case, self._new(self._nearby(), self._far())),
+        )
+        found = Lookup(self._source, self._sandbox, [*given], [*probes], self._holding)
+        return _ONLY_THE_GIVEN if found.is_all_it_does(self._requirements) else None
 
     def _run(self, invocation: Invocation) -> Execution:
         return run_invocation(self._sandbox, self._source, invocation, PROBE_SECONDS)
@@ -104,25 +106,28 @@ class _Probing:
 
     def _own(self) -> Iterator[Invocation]:
         """The values that the script itself looks for."""
-        first = self._first
+        return (probe for literal in _literals(self._source) for probe in self._holding(literal))
+
+    def _holding(self, value: object) -> Iterator[Invocation]:
+        first, text = self._first, _as_argument(value)
         places = [n for n, arg in enumerate(first["args"]) if not _is_fixed(arg, first)][:3]
-        for literal in self._literals:
-            for place in places:
-                yield {
-                    **first,
-                    "args": [*first["args"][:place], literal, *first["args"][place + 1 :]],
-                }
-            yield _with_texts(first, f"{literal}\n")
+        for place in places:
+            yield {**first, "args": [*first["args"][:place], text, *first["args"][place + 1 :]]}
+        yield _with_texts(first, f"{text}\n")
 
 
 def _literals(source: str) -> list[str]:
     found = []
     for node in ast.walk(parse(source)):
         if isinstance(node, ast.Constant) and type(node.value) in (str, int, float):
-            found.append(str(node.value)[:200].replace("\0", "").encode(errors="replace").decode())
+            found.append(_as_argument(node.value))
         elif isinstance(node, ast.UnaryOp) and isinstance(node.operand, ast.Constant):
             found.append(ast.unparse(node))
     return list(dict.fromkeys(filter(None, found)))[:_MAX_LITERALS]
+
+
+def _as_argument(value: object) -> str:
+    return str(value)[:200].replace("\0", "").encode(errors="replace").decode()
 
 
 def _is_option(arg: str) -> bool:
@@ -155,7 +160,7 @@ def _scrambled(invocation: Invocation, shift: int) -> Invocation:
     )
 
 
-def _in_calls(source: str, test: str, context: Context) -> str | None:
+def _constant_result(source: str, test: str, context: Context) -> str | None:
     calls = [(function_name(call), values) for call, values in literal_calls(test) if values]
     varied = vary_calls(test)
     if len(varied) < _FEWEST_PROBES or len({name for name, _ in calls}) != 1:
@@ -173,8 +178,24 @@ def _in_calls(source: str, test: str, context: Context) -> str | None:
     is_for_its_result = asserted_cases(test) and on_nothing != "None"
     if is_for_its_result and {*expected, on_nothing} == returned:
         return _CONSTANT.format(f"returned {one_line(str(on_nothing), 80)}")
-    names_its_inputs = all(
-        any(repr(v) in ast.unparse(parse(source)) for v in each) for _, each in calls
-    )
-    works = len(results) - results.count(None)
-    return _ONLY_THE_GIVEN if names_its_inputs and works < 2 and len(results) - works > 3 else None
+    return None
+
+
+def _lookup(source: str, test: str, requirements: str, context: Context) -> str | None:
+    def cases(code: str) -> list[Case]:
+        calls = [(function_name(call), values) for call, values in literal_calls(code) if values]
+        return [Case(_call(name, values), [values]) for name, values in calls]
+
+    def holding(value: object) -> Iterator[Invocation]:
+        for call, values in literal_calls(test)[:1]:
+            for place in range(len(values)):
+                yield _call(function_name(call), [*values[:place], value, *values[place + 1 :]])
+
+    given, probes = cases(test)[:8], cases("\n".join(vary_calls(test)))
+    found = Lookup(source, context.runs, given, probes, holding)
+    is_told = len(probes) >= _FEWEST_PROBES and found.is_all_it_does(requirements)
+    return _ONLY_THE_GIVEN if is_told else None
+
+
+def _call(name: str, values: Sequence[object]) -> Invocation:
+    return run_of_call(f"{name}({', '.join(map(repr, values))})")

@@ -5,13 +5,12 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field
 
-from agent.core.context import Context
 from agent.core.errors import UsageError
 from agent.core.local_options import LocalOptions
-from agent.core.machine import Machine, Run, RunSpec, main_text
+from agent.core.machine import Machine, Run, main_text
 from agent.core.outcome import Evidence, Outcome
 from agent.data.reading import Reading
-from agent.machines.generate.resources import with_files
+from agent.data.secrets import searching
 from agent.machines.generate.state import GenerateContext
 from agent.machines.generate.user_checks import CheckedRequest, prepare_checks
 from agent.machines.shared.arguments import check_text
@@ -48,12 +47,10 @@ class Generate(Machine[GenerateRequest]):
         check_text(request.input, "requirements")
         if (start := request.start) is not None:
             check_text(start, "script in --from")
-            start = start.rstrip() + "\n"
+            start = start.replace("\r\n", "\n").replace("\r", "\n").rstrip() + "\n"
         elif request.keep_behaviour:
             raise UsageError("--keep-behaviour needs a script to compare with; add --from")
         given = prepare_checks(request, start or "", local, run)
-        resources = with_files(run.context(Context).resources, request)
-        run.equip(resources)
         context = run.context(
             GenerateContext,
             checks=given.others,
@@ -61,6 +58,8 @@ class Generate(Machine[GenerateRequest]):
             asks_of_rules=local.ask is not None,
         )
         context = replace(context, asks=context.asks and not local.asks_only_of_rules)
+        if given.spec.hashes:
+            context = searching(context)
         if context.require == "grounded":  # no script is, so only the level above will do
             context = replace(context, require="examples")
         if context.require == "computed":
@@ -72,11 +71,17 @@ class Generate(Machine[GenerateRequest]):
             "examples": given.examples,
             "test": given.test,
             "start": start,
+            "has_crlf": _has_crlf(request.start or ""),
             "keep_behaviour": request.keep_behaviour,
         }
-        spec = RunSpec(request.input, "checkpoints", given.stored, bulk=("files",))
+        spec = replace(given.spec, title=request.input, keeps="checkpoints")
         try:
             return run.execute(spec, self.graph, inputs, context)
         finally:
             for job in filter(None, context.table_jobs.values()):
                 job.database.close()
+
+
+def _has_crlf(script: str) -> bool:
+    """On most of its lines, since a `#!` line may not."""
+    return 2 * script.count("\r\n") >= script.count("\n") > 0

@@ -22,7 +22,7 @@ from agent.machines.generate.prompting import request_values
 from agent.machines.generate.ranking import Ranking, out_of_reach
 from agent.machines.generate.state import GenerateContext, GenerateState, has_checks
 from agent.machines.generate.tables import runs_of, suits_a_query
-from agent.machines.generate.verification import digest_of, rank_candidates, with_opinion
+from agent.machines.generate.verification import digest_of, guarded, rank_candidates, with_opinion
 from agent.machines.shared.programs import NOT_INSTALLED
 
 MAX_QUESTIONS = 5
@@ -149,11 +149,15 @@ def verifier(state: GenerateState, context: GenerateContext) -> Update:
     ranking = with_opinion(ranking, state, context)
     trial = ranking.trial
     if ranking.evidence:
-        details = disclose(ranking, cast(GenerateState, state | kept), context)
+        source, fault = guarded(trial, cast(GenerateState, state | kept), context)
+        if fault:  # the next script would get the same guards
+            _move(context, "SOLUTION_REJECTED", attempt, to="CANNOT_BE_CHECKED")
+            return {"status": "failed", "error": fault, "candidate": trial.source}
+        details = disclose(ranking, source, cast(GenerateState, state | kept), context)
         _move(context, "SOLUTION_VERIFIED", attempt)
         return {
             "status": "success",
-            "result": trial.source,
+            "result": _with_crlf(source) if state.get("has_crlf") else source,
             "evidence": ranking.evidence,
             "error": None,
             "details": details,
@@ -188,6 +192,12 @@ def verifier(state: GenerateState, context: GenerateContext) -> Update:
     if trial.source and score >= state["candidate_score"]:
         update |= {"candidate": trial.source, "candidate_score": score}
     return update
+
+
+def _with_crlf(source: str) -> str:
+    """Python reads either line end alike. A `#!` line with a CR would name no program."""
+    shebang = source[: source.find("\n") + 1] if source.startswith("#!") else ""
+    return shebang + source.removeprefix(shebang).replace("\n", "\r\n")
 
 
 def _progress(ranking: Ranking, state: GenerateState) -> Update:

@@ -11,6 +11,7 @@ from agent.core.context import Context
 from agent.core.errors import UsageError
 from agent.core.text import clip, encode, words_of
 from agent.data.reading import Reading
+from agent.data.secrets import secrets_in_tables
 from agent.data.sources import Source, source_of_text
 from agent.data.tables.database import Database, NotATableError
 from agent.data.tables.grids import SUFFIXES, suffix_of
@@ -73,6 +74,7 @@ class TableJob:
             if kind_of(requirements, context) != "question":  # it may ask to mend that very fault
                 return None
             raise
+        context.masks.add(secrets_in_tables(database))
         stdin = sources[0][-1] if given[0]["stdin"] else None
         if stdin and database.tables[-1].grid.reader is not csv_rows:
             return None

@@ -43,17 +43,34 @@ def _header(source: str) -> re.Match[str] | None:
     return None
 
 
-def _with_requirements(header: str, requirements: Sequence[str]) -> str:
-    def name_of(requirement: str) -> str:
-        return canonicalize_name(Requirement(requirement).name)
+def unmet_dependencies(source: str, requirements: Sequence[str]) -> list[str]:
+    """Those of its header that apply on this computer, and are not among `requirements`."""
+    with suppress(ValueError, TypeError):
+        if header := _header(source.replace("\r\n", "\n")):
+            given = set(map(_name_of, requirements))
+            listed = map(Requirement, _dependencies(header[0].rstrip()) or ())
+            needed = (each.name for each in listed if not each.marker or each.marker.evaluate())
+            return [name for name in needed if canonicalize_name(name) not in given]
+    return []
 
+
+def _name_of(requirement: str) -> str:
+    return canonicalize_name(Requirement(requirement).name)
+
+
+def _dependencies(header: str) -> list[str] | None:
+    lines = header.split("\n")[1:-1]
+    return tomllib.loads("\n".join(line[2:] for line in lines)).get("dependencies")
+
+
+def _with_requirements(header: str, requirements: Sequence[str]) -> str:
     first, *lines, last = header.split("\n")
     try:
-        listed = tomllib.loads("\n".join(line[2:] for line in lines)).get("dependencies")
-        names = set(map(name_of, listed or ()))
+        listed = _dependencies(header)
+        names = set(map(_name_of, listed or ()))
     except (ValueError, TypeError):
         return header  # it is the user's to mend
-    if not (new := [each for each in requirements if name_of(each) not in names]):
+    if not (new := [each for each in requirements if _name_of(each) not in names]):
         return header
     if listed is None:
         return "\n".join([first, f"# dependencies = {json.dumps(new)}", *lines, last])

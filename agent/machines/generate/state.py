@@ -44,6 +44,7 @@ class GenerateInput(TypedDict):
     examples: NotRequired[list[Example]]
     test: NotRequired[str | None]
     start: NotRequired[str | None]
+    has_crlf: NotRequired[bool]
     keep_behaviour: NotRequired[bool]
 
 
@@ -61,6 +62,7 @@ class GenerateState(GenerateOutput):
     examples: list[Example]
     test: str | None
     start: NotRequired[str | None]  # the user's script, to change
+    has_crlf: NotRequired[bool]  # whether that came with CRLF, which the result then gets
     keep_behaviour: NotRequired[bool]
     has_harness: NotRequired[bool]  # whether a check in the context fails an empty script
     revised: str | None
@@ -94,3 +96,13 @@ class GenerateContext(Context):
 def has_checks(state: GenerateState) -> bool:
     """Whether the user's checks show what a script does. A linter alone does not."""
     return bool(state.get("examples") or state.get("has_harness")) or state.get("test") is not None
+
+
+def stated_text(state: GenerateState) -> str:
+    """What the user wrote for the script, as against the data that it is to read."""
+    return "\n".join(filter(None, (state["requirements"], state["test"], state.get("start"))))
+
+
+def program_of(source: str, state: GenerateState) -> Program | Survivor:
+    known: list[Program | Survivor] = [*state["programs"], *state["survivors"]]
+    return next(each for each in known if each["source"] == source)

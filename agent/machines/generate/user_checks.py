@@ -1,8 +1,12 @@
 """The checks that the user gives for a script, as plain data, and the Checks made from them."""
 
+import ast
+import glob
 import re
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,11 +17,16 @@ from agent.checks.tests import TEST_FILE, Tests
 from agent.core.checks import SCRIPT, Check, Example, check_file_names
 from agent.core.errors import UsageError
 from agent.core.local_options import LocalOptions
-from agent.core.machine import MachineInput, Run
+from agent.core.machine import MachineInput, Run, RunSpec
+from agent.core.source import parse
+from agent.core.text import sha256_of
 from agent.data.files import read_text
+from agent.data.folders import files_in
 from agent.data.input_files import read_input_files
+from agent.data.reading import Reading
+from agent.data.secrets import SEARCHED, secrets_in
 from agent.machines.generate.examples import MAX_EXAMPLES, read_example
-from agent.machines.generate.resources import sandbox_resources
+from agent.machines.generate.resources import sandbox_resources, with_files
 from agent.machines.shared.arguments import check_commands
 
 
@@ -49,7 +58,7 @@ class UserChecks(NamedTuple):
     examples: list[Example]
     others: list[Check]
     test: str | None  # the tests' source, as the model is to read it
-    stored: dict[str, Any]
+    spec: RunSpec  # how to record them
 
 
 def prepare_checks(
@@ -60,7 +69,10 @@ def prepare_checks(
         raise UsageError(f"{count:,} examples are too many; keep {MAX_EXAMPLES:,} at most")
     check_commands(None, local.script_check)
     examples = [read_example(each, f"example {n}") for n, each in enumerate(request.examples, 1)]
-    run.equip(resources := sandbox_resources(local, script, run.emit))
+    resources = sandbox_resources(local, script, run.emit)
+    if isinstance(request, Reading):
+        resources = with_files(resources, request)
+    run.equip(resources)
     name = Path(request.name).name
     name = name if _can_be_imported(name) else SCRIPT
     given = request.tests if request.test is None else [{TEST_FILE: request.test}, *request.tests]
@@ -74,7 +86,31 @@ def prepare_checks(
     }
     checks: list[Check] = [*tests, *(Command(each, name) for each in local.script_check)]
     source = "\n".join(map(_for_the_model, tests)) if tests else None
-    return UserChecks(examples, checks, source, stored)
+    in_examples = _data_of(examples)
+    in_tests = {n: text for files in given for n, text in files.items() if not n.endswith(".py")}
+    data = {n: file.text for n, file in resources.input_files.items()} | in_examples | in_tests
+    for name, text in data.items():
+        run.masks.add(secrets_in(text[:SEARCHED], is_code=name.endswith(".py")))
+    for each in examples:
+        variables = (f"{name}={value}" for name, value in each.get("env", {}).items())
+        if text := "\n".join(filter(re.compile("[:=]").search, [*each["args"], *variables])):
+            run.masks.add(secrets_in(text))
+    if script or tests:
+        run.masks.add(secrets_in(f"{script}\n{source}", is_code=True))
+    bulk = ("files", *["examples"] * bool(in_examples), *["tests"] * bool(in_tests))
+    hashes = {name: sha256_of(text) for name, text in data.items()}
+    return UserChecks(
+        examples, checks, source, RunSpec("", request=stored, bulk=bulk, hashes=hashes)
+    )
+
+
+def _data_of(examples: Sequence[Example]) -> dict[str, str]:
+    return {
+        f"{name} of example {number}": text
+        for number, each in enumerate(examples, 1)
+        for name, text in {"stdin": each["stdin"], **each["files"]}.items()
+        if text
+    }
 
 
 def _can_be_imported(name: str) -> bool:
@@ -109,4 +145,31 @@ def _files_of(path: Path) -> dict[str, str]:
     # pytest also reads the one beside a file or a folder.
     if (conftest := path.resolve().parent / "conftest.py").is_file():
         files["conftest.py"] = read_text(conftest)
+    named = (_named_files(files[name], path) for name in files if name.endswith(".py"))
+    return {name: text for some in named for name, text in some.items()} | files
+
+
+def _named_files(source: str, test: Path) -> dict[str, str]:
+    """The data beside a test that its source names, from its own folder or from the working one."""
+    folder, files = test.resolve().parent, dict[str, str]()
+    for pattern, start in product(_path_patterns(source), (folder, Path.cwd())):
+        for path in (start / each for each in glob.glob(pattern, root_dir=start)):  # noqa: PTH207
+            # A bare word is more often a test's value than a folder.
+            is_meant = path.is_file() or (
+                any(files_in(path)) and ("/" in pattern or "__file__" in source)
+            )
+            if is_meant and path.suffix != ".py" and folder in path.resolve().parents:
+                place = path.relative_to(start).parent
+                for name, file in read_input_files([path], f"{path.name}, beside the test").items():
+                    files |= {} if name.endswith(".py") else {(place / name).as_posix(): file.text}
     return files
+
+
+def _path_patterns(source: str) -> set[str]:
+    """Each string that could name a file below a folder. An f-string's fields match anything."""
+    texts = set()
+    with suppress(SyntaxError):
+        for node in ast.walk(parse(source)):
+            parts = node.values if isinstance(node, ast.JoinedStr) else [node]
+            texts.add("".join(str(p.value) if isinstance(p, ast.Constant) else "*" for p in parts))
+    return {each for each in texts if re.fullmatch(r"(?!/|.*\.\.)(?=.*\w)[^\0\n]{1,200}", each)}

@@ -6,15 +6,19 @@ import re
 from contextlib import suppress
 
 from agent.checks.judge import Judge
-from agent.core.checks import Candidate
+from agent.checks.running import behaviour, last_line, run_invocation
+from agent.core.checks import Candidate, run_checks
 from agent.core.context import Context
 from agent.core.source import parse
 from agent.machines.generate.by_agreement import rank_by_agreement
 from agent.machines.generate.by_checks import rank_by_checks
+from agent.machines.generate.checks import all_checks
+from agent.machines.generate.data.guards import with_guards
 from agent.machines.generate.prompting import request_values
 from agent.machines.generate.ranking import Ranking
 from agent.machines.generate.script_header import with_dependencies
-from agent.machines.generate.state import GenerateState, has_checks
+from agent.machines.generate.state import GenerateState, has_checks, program_of
+from agent.machines.generate.trials import Trial
 from agent.machines.shared.programs import Program
 
 
@@ -41,6 +45,20 @@ def _unless_unchanged(program: Program, start: str) -> Program:
 
 def _comments(source: str) -> set[str]:
     return set(re.findall(r"#[^!\n]*", with_dependencies(source, ())))
+
+
+def guarded(trial: Trial, state: GenerateState, context: Context) -> tuple[str, str | None]:
+    """The script with its guards, and why it then fails. A query's script has its own."""
+    is_whole = not program_of(trial.source, state).get("query")
+    source = with_guards(trial.source, state, context) if is_whole else trial.source
+    for given, before in trial.runs if source != trial.source else ():
+        after = run_invocation(context.runs, source, given)
+        if behaviour(after) != behaviour(before):
+            fix = "correct that, or say in the request what to do with invalid lines"
+            return source, f"{last_line(after.stderr) or 'its guards change its output'}; {fix}"
+    checks = all_checks(state, context) if source != trial.source else []
+    faults = run_checks(checks, Candidate(source), context.runs).faults
+    return source, f"with the code that checks its data, {faults[0]}" if faults else None
 
 
 def digest_of(source: str, state: GenerateState) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from agent.checks.coverage import lines_note, uncovered_lines
@@ -11,11 +12,12 @@ from agent.core.context import Context
 from agent.core.errors import UsageError
 from agent.core.events import note, warning
 from agent.core.local_options import LocalOptions
-from agent.core.machine import Machine, Run, RunSpec, Update, main_text
+from agent.core.machine import Machine, Run, Update, main_text
 from agent.core.outcome import Outcome
 from agent.core.protocols import Sandbox
 from agent.core.settings import Settings
 from agent.machines.generate.echoes import ECHO_WARNING, looks_like_an_echo
+from agent.machines.generate.script_header import unmet_dependencies
 from agent.machines.generate.user_checks import CheckedRequest, UserChecks, prepare_checks
 
 
@@ -34,12 +36,15 @@ class Verify(Machine[VerifyRequest]):
         return Settings(model="local:")  # so that none of the user's model settings is in the way
 
     def run(self, request: VerifyRequest, local: LocalOptions, run: Run) -> Outcome:
+        if unmet := unmet_dependencies(request.input, local.packages):
+            flags = " ".join(f"--with {name}" for name in unmet)
+            raise UsageError(f"the script's header names a package; pass {flags}")
         given = prepare_checks(request, request.input, local, run)
         if not (given.examples or given.others):
             raise UsageError(
                 "there is nothing to check; add --example, --examples, --test or --check"
             )
-        spec = RunSpec(request.name, request=given.stored)
+        spec = replace(given.spec, title=request.name)
         start = {"attempts": 1, "max_attempts": 1, "result": None}
         return run.supervise(spec, start, _verify(request.input, given, run.context(Context)))
 

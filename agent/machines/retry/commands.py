@@ -14,6 +14,7 @@ from agent.checks.command import CANNOT_RUN, ending
 from agent.core.budget import Budget
 from agent.core.checks import Candidate, Check, Verdict
 from agent.core.errors import UsageError
+from agent.core.local_options import LocalOptions
 from agent.core.outcome import Evidence
 from agent.core.protocols import Execution, Sandbox
 from agent.core.text import as_output, decode, one_line
@@ -43,9 +44,19 @@ class AnswerCommand(Check):
     evidence: ClassVar[Evidence] = "examples"
 
     def run(self, candidate: Candidate, sandbox: Sandbox) -> Verdict:
-        answer, path = source_of_text(as_output(candidate.text)), self.source and self.source.path
-        done = _shell(self.command, answer, self.budget, AGENTSM_INPUT=path or "")
-        return Verdict.of(f"failed the check, which {ending(done)}" if done.exit_code else None)
+        path = self.source.path if self.source else ""
+        return Verdict.of(_fault(self.command, candidate.text, path, self.budget))
+
+
+def failed_check(answer: str, local: LocalOptions, budget: Budget) -> str | None:
+    """For an answer that was accepted earlier."""
+    path = str(local.data[0]) if len(local.data) == 1 else ""
+    return next(filter(None, (_fault(each, answer, path, budget) for each in local.check)), None)
+
+
+def _fault(command: str, answer: str, path: str, budget: Budget) -> str | None:
+    done = _shell(command, source_of_text(as_output(answer)), budget, AGENTSM_INPUT=path)
+    return f"failed the check, which {ending(done)}" if done.exit_code else None
 
 
 def _shell(command: str, stdin: Source, budget: Budget, **variables: str) -> Execution:

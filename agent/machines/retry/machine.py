@@ -17,6 +17,7 @@ from agent.core.protocols import SandboxResources
 from agent.core.text import words_of
 from agent.data.folders import sources_of
 from agent.data.reading import Reading
+from agent.data.secrets import SEARCHED, searching, secrets_in, secrets_in_tables
 from agent.data.sources import Source, from_store, source_of_text, sources_of_files, to_store
 from agent.machines.retry.arithmetic import expression_in
 from agent.machines.retry.state import RetryContext
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
     from agent.core.graph import MachineGraph
     from agent.data.tables.database import Database
 
-_SHOWN_BYTES = 2400
+_SHOWN_CHARACTERS = 2400
 
 
 class RetryRequest(Reading, MachineInput):
@@ -80,10 +81,14 @@ class Retry(Machine[RetryRequest]):
             from agent.machines.retry.schemas import checks_of_schema
 
             text = document_text(source) if source else None
-            schema, grounding = checks_of_schema(request.json_schema, local.validate, text)
+            schema, grounding = checks_of_schema(
+                request.json_schema, local.validate, text, request.locale
+            )
         elif source and tool:
             with source.open() as file:  # only the judge reads this, and the data may be anything
-                text = file.read(_SHOWN_BYTES).decode(errors="replace").replace("\0", "")
+                text = file.read(SEARCHED).decode(errors="replace").replace("\0", "")
+            run.masks.add(secrets_in(text))
+            text = text[:_SHOWN_CHARACTERS]
         elif sources:
             database = _tables(sources, request, run)
         if request.script and not database:
@@ -92,7 +97,7 @@ class Retry(Machine[RetryRequest]):
             from agent.data.tables.script import reader_modules
 
             run.equip(SandboxResources(lent=reader_modules(database)))
-        return run.context(
+        context = run.context(
             RetryContext,
             tool=tool,
             is_command=bool(local.run),
@@ -100,6 +105,7 @@ class Retry(Machine[RetryRequest]):
             source=source,
             text=text,
             database=database,
+            has_unread_stdin=local.has_unread_stdin,
             wants_script=request.script,
             schema=schema,
             grounding=grounding,
@@ -107,6 +113,13 @@ class Retry(Machine[RetryRequest]):
             fail_rate=request.fail_rate,
             seed=run.settings.seed,
         )
+        if not sources:
+            return context
+        if database:
+            run.masks.add(secrets_in_tables(database))
+        else:
+            run.masks.add(secrets_in(text or (context.data or "")[:SEARCHED]))
+        return searching(context)
 
     def run(self, request: RetryRequest, local: LocalOptions, run: Run) -> Outcome:
         check_text(request.input, "task")
@@ -146,7 +159,9 @@ class Retry(Machine[RetryRequest]):
         is_free = is_arithmetic and not (context.tool or context.checks or context.judge)
         again = {"execute_task": f"{local.run!r} was stopped, and would run again"}
         keeps: Any = "nothing" if is_free else "checkpoints"
-        spec = RunSpec(request.input, keeps, stored, again if local.run else {}, ("data", "files"))
+        hashes = {each.name: each.sha256() for each in sources}
+        effects = again if local.run else {}
+        spec = RunSpec(request.input, keeps, stored, effects, ("data", "files"), hashes)
         return run.execute(spec, self.graph, {"task": request.input}, context)
 
     def restore(self, stored: Mapping[str, Any], local: LocalOptions) -> LocalOptions:

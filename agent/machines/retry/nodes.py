@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from agent.core.errors import UsageError
-from agent.core.events import event, note, warning
+from agent.core.events import event, note
 from agent.core.machine import Update
 from agent.core.outcome import Evidence, meets
 from agent.core.settings import DEFAULT_ATTEMPTS
@@ -116,12 +116,14 @@ def _disclose(state: RetryState, answer: Answer, context: RetryContext) -> dict[
 
 def _spans(answer: str, context: RetryContext) -> list[dict[str, Any]]:
     spans = []
-    for path, value, found in context.grounding.values(answer) if context.grounding else ():
+    for path, _, found in context.grounding.values(answer) if context.grounding else ():
         assert context.grounding and found
         text = context.grounding.document.text[found.start : found.end]
         spans.append({"path": [*path], "start": found.start, "end": found.end, "text": text})
         if found.is_ambiguous:
-            context.emit(warning(f"{text} can be read in two ways, and was taken as {value}"))
+            raise UsageError(
+                f"{text} can be read in two ways; settle it with --locale en_US, de_DE or the like"
+            )
     return spans
 
 

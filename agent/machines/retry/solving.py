@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal, cast
 
 from agent.checks.agreement import consensus
 from agent.checks.running import failure
 from agent.core.checks import SCRIPT
-from agent.core.errors import AgentError
+from agent.core.errors import AgentError, UsageError
 from agent.core.events import note
 from agent.core.protocols import Request, SandboxJob
 from agent.core.replies import without_thinking
@@ -22,6 +22,8 @@ from agent.machines.shared.queries.route import kind_of
 
 _FIRST_BACKOFF_SECONDS = 0.25
 _LONGEST_BACKOFF_SECONDS = 30.0
+_NO_DATA = "the program reads stdin, but the task has no --input"
+_ADD_INPUT = "stdin is read only if you ask; add --input -"
 # Runs the program again, with a `print` that refuses a function's missing return value.
 _STRICT = """\
 import builtins, runpy
@@ -37,10 +39,16 @@ class Approach(Form):
     method: Literal["program", "text"]
 
 
+class ApproachWithoutData(Form):
+    method: Literal["program", "text", "data"]
+
+
 def choose_method(task: str, context: RetryContext) -> Method:
     if context.tool:
         return "tool"
     if context.schema:
+        if context.has_unread_stdin:
+            _approach(task, context)
         return "json"
     if context.source or context.database:
         kind = "question" if context.wants_script else kind_of(task, context)
@@ -50,8 +58,17 @@ def choose_method(task: str, context: RetryContext) -> Method:
         return "query" if context.database and is_for_sql else "program"
     if arithmetic.expression_in(task):
         return "arithmetic"
-    values = {"task": task, "varied": not context.model.profile.trusts_opinion}
-    return ask_form(context, Approach, "retry/execute_task", values, cached=True).method
+    return _approach(task, context)
+
+
+def _approach(task: str, context: RetryContext) -> Method:
+    is_piped = context.has_unread_stdin
+    values = {"task": task, "varied": not context.model.profile.trusts_opinion, "piped": is_piped}
+    form: Any = ApproachWithoutData if is_piped else Approach
+    method = ask_form(context, form, "retry/execute_task", values, cached=True).method
+    if method == "data":
+        raise UsageError(f"the task needs data, and {_ADD_INPUT}")
+    return cast(Method, method)
 
 
 def solve(
@@ -133,6 +150,8 @@ def _by_program(
         context, "retry/execute_task_program", values, batch=attempt, max_tokens=400, enough=enough
     )
     answers, faults = _answers(programs, context)
+    if context.has_unread_stdin and 2 * faults.count(_NO_DATA) >= len(programs):
+        raise UsageError(f"the program reads data, and {_ADD_INPUT}")
     if not answers:
         raise ToolError(faults[0])
     return answers
@@ -141,10 +160,11 @@ def _by_program(
 def _answers(programs: list[Program], context: RetryContext) -> tuple[list[Answer], list[str]]:
     """What the programs printed, and why the others gave nothing."""
     answers, faults = [], [program["fault"] for program in programs if program["fault"]]
+    stdin = "\n" if context.data is None else context.data  # a read of nothing would not show
     for program in (each for each in programs if not each["fault"]):
         source, mended = program["source"], program.get("mended", [])
         try:
-            text = _run(SandboxJob({SCRIPT: source}, stdin=context.data or ""), context)
+            text = _run(SandboxJob({SCRIPT: source}, stdin=stdin), context)
             answers.append(Answer(text=text, program=source, mended=mended))
         except ToolError as fault:
             faults.insert(0, str(fault))
@@ -165,6 +185,8 @@ def on_all_the_data(answer: Answer, context: RetryContext) -> Answer:
 
 def _run(job: SandboxJob, context: RetryContext) -> str:
     execution = context.runs.run(job)
+    if context.data is None and execution.read_stdin:
+        raise ToolError(_NO_DATA)
     if fault := failure(execution):
         raise ToolError(f"the program {fault}")
     if context.data and not execution.read_stdin:

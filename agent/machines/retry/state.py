@@ -67,6 +67,7 @@ class RetryContext(Context):
     text: str | None = None  # a document, or the start of what a tool is given
     source: Source | None = None  # if there is one
     database: "Database | None" = None  # if the data is tables
+    has_unread_stdin: bool = False
     wants_script: bool = False
     schema: "FitsSchema | None" = None
     grounding: "Grounded | None" = None  # with a schema and a document

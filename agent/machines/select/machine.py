@@ -12,6 +12,8 @@ from agent.core.local_options import LocalOptions
 from agent.core.machine import Machine, MachineInput, Run, RunSpec, Update, main_text
 from agent.core.outcome import Outcome
 from agent.core.protocols import Call
+from agent.core.text import sha256_of
+from agent.data.secrets import secrets_in
 from agent.machines.select.doubts import doubts
 from agent.machines.select.graph import build_gate
 from agent.machines.select.locating import excerpt
@@ -68,7 +70,9 @@ class Select(Machine[SelectRequest]):
             if request.fields or request.rule
             else _selector(request, run, steps)
         )
-        return run.supervise(RunSpec(title, "replies", bulk=("input",)), start, updates)
+        hashes = {"the page": sha256_of(request.input)}
+        spec = RunSpec(title, "replies", bulk=("input",), hashes=hashes)
+        return run.supervise(spec, start, updates)
 
 
 def _records(request: SelectRequest, run: Run) -> Iterator[Update]:
@@ -103,7 +107,7 @@ def _selector(request: SelectRequest, run: Run, steps: int) -> Iterator[Update]:
     if selector is not None:
         yield {"status": "success", "attempts": 1}
     else:
-        for update in _by_model(run, search, context, steps):
+        for update in _by_model(run, request.input, search, context, steps):
             selector = update["result"] if update.get("status") == "success" else None
             yield update | {"result": None, "candidate": search.selector}
     if selector is not None:
@@ -132,9 +136,12 @@ def _by_code(search: Search, context: WorkflowContext) -> str | None:
     return move.text
 
 
-def _by_model(run: Run, search: Search, context: WorkflowContext, steps: int) -> Iterator[Update]:
+def _by_model(
+    run: Run, page: str, search: Search, context: WorkflowContext, steps: int
+) -> Iterator[Update]:
     from agent.machines.workflow.graph import build_graph
 
+    run.masks.add(secrets_in(page, is_code=True))
     goal = context.prompts.render(
         "select/goal",
         want=[each.text for each in search.wanted],

@@ -3,10 +3,10 @@
 import ast
 import builtins
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 
 from agent.core.source import parse
-from agent.machines.shared.source_edits import calls_of, if_it_parses, replace_nodes, without_lines
+from agent.machines.shared.source_edits import if_it_parses, without_lines
 
 _HOMES = {
     name: module
@@ -50,17 +50,6 @@ def autofix(source: str, *, runnable: bool, more: Fixes | None = None) -> tuple[
         if source.split() != before.split():
             done.append(name)
     return source, done
-
-
-def with_decimals(source: str) -> list[str]:
-    """The script with `float` for `int`: everywhere, then in all but its arguments, then once."""
-    tree = parse(source)
-    names = [node for node in ast.walk(tree) if isinstance(node, ast.Name) and node.id == "int"]
-    calls = calls_of("int", tree)
-    on_data = [call.func for call in calls if "sys.argv" not in ast.unparse(call)]
-    choices: list[Sequence[ast.expr]] = [names, on_data, *([each] for each in on_data[:3])]
-    sources = (replace_nodes(source, dict.fromkeys(some, "float")) for some in choices)
-    return [each for each in dict.fromkeys(sources) if each != source]
 
 
 def names_read(tree: ast.AST) -> set[str]:

@@ -6,7 +6,7 @@ from typing import Any, NotRequired, TypedDict
 from agent.core.context import Context
 from agent.core.protocols import Reply, Request, SandboxResources
 from agent.core.replies import extract_code
-from agent.core.source import missing_modules, parse
+from agent.core.source import missing_modules, parse, syntax_fault
 from agent.core.structured_output import before_the_request
 from agent.machines.shared.autofix import Fixes, autofix
 
@@ -60,8 +60,10 @@ def _program(
         return Program(source="", fault="the reply held no Python code")
     try:
         source, mended = autofix(source, runnable=runnable, more=fixes)
-    except SyntaxError as error:
-        return Program(source=source, fault=f"syntax error on line {error.lineno}: {error.msg}")
+    except SyntaxError:
+        return Program(source=source, fault=syntax_fault(source) or "it is not valid Python")
+    if fault := syntax_fault(source):
+        return Program(source=source, fault=fault)
     if missing := missing_modules(parse(source), resources.modules):
         return Program(source=source, fault=f"{missing[0].partition('.')[0]} {NOT_INSTALLED}")
     return Program(source=source, fault=None, mended=mended)

@@ -6,12 +6,7 @@ from typing import TypeVar
 
 from agent.core.source import parse
 
-N = TypeVar("N", bound=ast.expr)
-
-
-def calls_of(name: str, tree: ast.AST) -> list[ast.Call]:
-    calls = (node for node in ast.walk(tree) if isinstance(node, ast.Call))
-    return [call for call in calls if isinstance(call.func, ast.Name) and call.func.id == name]
+N = TypeVar("N", bound=ast.expr | ast.stmt)
 
 
 def replace_nodes(source: str, texts: Mapping[N, str]) -> str:

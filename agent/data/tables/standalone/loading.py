@@ -19,6 +19,7 @@ def load(
     rows: Rows,
     columns: list[tuple[str, Reader]],
     totals: str = "stop",
+    may_be_empty: bool = False,
 ) -> None:
     """`columns` are titles in the file, each with the function that reads its cells."""
 
@@ -34,6 +35,8 @@ def load(
                 yield [read(row[place]) for place, read in readers]
             except ValueError as error:
                 raise ValueError(f"line {line}: {error}; correct that cell") from None
+        if row is header and not may_be_empty:
+            raise ValueError("it has no rows of data; check the file")
         if totals != "keep" and "" in row and ends_in_its_sum(db, table):
             if totals == "stop":
                 raise ValueError(f"line {line} {NOT_DATA}")

@@ -6,7 +6,7 @@ Nobody knows the right output for a probe. It shows which scripts crash, and whe
 import itertools
 import posixpath
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from agent.checks.running import input_of
@@ -16,7 +16,6 @@ from agent.data.texts.formats import NUMBER, Change, Lines, Table
 from agent.machines.generate.data.inputs import Data
 from agent.machines.generate.variations import stated_numbers
 
-WITH_A_COMMA = "a comma in a field"
 _LONGEST_TEXT = 20_000  # characters; a larger document is slow to vary and to run
 _MAX_RECORDS = 12
 _IDENTIFIER = re.compile(r"(?i)(^|[_ ])(id|year|no|zip|port|status)$")
@@ -45,6 +44,36 @@ def data_probes(data: Data, requirements: str) -> dict[str, Invocation]:
     return {
         label: each for n, (label, each) in enumerate(probes.items()) if each not in seen[: n + 1]
     }
+
+
+def with_changed_values(data: Data, changes: Mapping[str, str], mark: str) -> Invocation | None:
+    """The first run, with new values for those of `changes`, which is in lower case.
+
+    Where `mark` separates fields and nothing can quote it, no field can hold it.
+    """
+    if not changes:
+        return None
+    pattern = "|".join(map(re.escape, sorted(changes, key=len, reverse=True)[:200]))
+
+    def in_text(text: str) -> str:
+        whole = rf"(?i)(?<![^\s/=|;:])({pattern})(?![^\s|;:])"
+        return re.sub(whole, lambda found: changes.get(found[0].casefold(), found[0]), text)
+
+    def vary(form: Lines, text: str) -> str:
+        if form.has_fields:
+            return form.with_values(text, lambda _, v: changes.get(v.strip().casefold(), v))
+        return text if mark in text or '"' in text else in_text(text)
+
+    plain: Invocation = {**input_of(data.runs[0]), "files": _own_files(data, 0)}
+    probe = _varied(data, 0, plain, vary)
+    for source in (each for each in data.inputs if each.kind == "folder"):
+        paths = {path: posixpath.split(path) for path in source.paths[0]}
+        for path, (folder, name) in paths.items():
+            if (new := changes.get(name.casefold(), name)) != name:
+                probe["files"][posixpath.join(folder, new)] = data.runs[0]["files"][path]
+    if not data.inputs:
+        probe["args"] = [changes.get(arg.casefold(), arg) for arg in plain["args"]]
+    return probe if probe != plain else None
 
 
 def _size(data: Data, run: int) -> int:
@@ -104,7 +133,7 @@ def _variations(run: Invocation, requirements: str) -> Iterator[tuple[str, Varia
         yield "numbers near those in the request", in_turn([*map(str, near)])
     yield "repeated records", lambda form, text: form.with_records(text, _twice_and_reversed)
     yield (
-        WITH_A_COMMA,
+        "a comma in a field",
         lambda form, text: form.with_values(text, with_comma) if form.has_fields else text,
     )
     yield "empty fields", lambda form, text: _with_empty_fields(form, text, expects_gaps)

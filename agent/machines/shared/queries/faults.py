@@ -121,8 +121,8 @@ def _several_values(tree: exp.Query) -> Iterator[Test]:
 def _multiplied(select: exp.Select, database: Database) -> Iterator[Test]:
     sources = sources_of(select)
     for total in own_nodes(select, exp.Sum, exp.Avg, exp.Median) if len(sources) > 1 else ():
-        origins = [origin_of(each, database) for each in total.find_all(exp.Column)]
-        known = {each.alias: each.name for each in origins if each}
+        origins = [_holder(each, select, database) for each in total.find_all(exp.Column)]
+        known = dict(filter(None, origins))
         if not known or None in origins or total.find(exp.Distinct):
             continue
         rows = [f"{alias}.rowid" for alias in known]
@@ -133,6 +133,21 @@ def _multiplied(select: exp.Select, database: Database) -> Iterator[Test]:
             f"the join repeats rows of {' and '.join(known.values())}, "
             f"so {text_of(total)} counts them more than once",
         )
+
+
+def _holder(node: exp.Column, select: exp.Select, database: Database) -> tuple[str, str] | None:
+    """The alias and the name of its table, which may be a subquery or one of the WITH clause."""
+    if origin := origin_of(node, database):
+        return origin.alias, origin.name
+    common = {each.alias.lower(): each.this for each in select.root().find_all(exp.CTE)}
+    for source in sources_of(select):
+        inner = source.this if isinstance(source, exp.Subquery) else common.get(source.name.lower())
+        alias = source.alias_or_name
+        if inner and alias and node.table.lower() in ("", alias.lower()):
+            names = [each.lower() for each in inner.named_selects]
+            if node.table or node.name.lower() in names or "*" in names:
+                return alias, alias
+    return None
 
 
 def _repeated(tree: exp.Query, database: Database) -> Iterator[Test]:
@@ -174,12 +189,12 @@ def _ungrouped(select: exp.Select, database: Database) -> Iterator[Test]:
 
 
 def _by_row(select: exp.Select, aliases: Iterable[str], database: Database) -> exp.Select:
-    """With a group for each row of those tables. A view has no rowid, so it is given one."""
+    """With a group for each row of those tables. All but a real table need a rowid first."""
     test = _bare(select)
     for source in sources_of(test):
-        if isinstance(source, exp.Table) and source.name.lower() in database.views:
-            numbered = exp.select("*", "row_number() OVER () AS rowid").from_(source.name)
-            source.replace(numbered.subquery(source.alias_or_name))
+        if not table_of(source, database) or source.name.lower() in database.views:
+            numbered = exp.select("*", "row_number() OVER () AS rowid").from_(source.copy())
+            source.replace(numbered.subquery(source.alias_or_name or None))
     return test.group_by(*(f"{alias}.rowid" for alias in aliases), dialect="sqlite")
 
 

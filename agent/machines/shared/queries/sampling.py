@@ -98,7 +98,7 @@ def sql_in(reply: str) -> str:
 def try_query(sql: str, database: Database, context: Context) -> Query:
     tree = parse(sql)
     mended = mend(tree, database) if tree else []
-    if tree and mended:
+    if tree and (mended or any(each.comments for each in tree.walk())):  # one may quote the data
         sql = text_of(tree)
         tree = parse(sql)
     sql, tests = in_lines(sql), tests_of(tree, database) if tree else []

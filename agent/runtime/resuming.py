@@ -1,14 +1,16 @@
 """Turns a recorded run back into a request and its local options, for `agentsm resume`."""
 
+import math
 import os
 from dataclasses import replace
 from pathlib import Path
 
+from agent.core.budget import Budget
 from agent.core.errors import UsageError
 from agent.core.keys import without_keys
 from agent.core.local_options import LocalOptions
 from agent.core.machine import MachineInput
-from agent.core.outcome import UNFINISHED
+from agent.core.outcome import UNFINISHED, Outcome
 from agent.core.validation import validated
 from agent.machines.registry import load_machine
 from agent.machines.shared.arguments import as_list
@@ -51,6 +53,24 @@ def stored_request(previous: PreviousRun, max_attempts: int | None) -> MachineIn
     request: MachineInput = validated(machine.Input, fields, name)
     request.max_attempts = max_attempts or outcome.max_attempts or None
     return request
+
+
+def checked_again(previous: PreviousRun, local: LocalOptions, seconds: float | None) -> Outcome:
+    """An accepted run's outcome. A --check of retry is a command, which may have changed since."""
+    outcome = previous.real_outcome()
+    if not previous.request.get("check"):
+        return outcome
+    from agent.machines.retry.commands import failed_check
+
+    previous = previous.restored()
+    data = [Path(name) for name in as_list(previous.request.get("data_file"))]
+    local = replace(with_consent(previous, local), data=data)
+    if fault := failed_check(str(outcome.result), local, Budget(seconds or math.inf)):
+        error = f"its result has now {fault}; start a new run"
+        return Outcome(
+            status="failed", error=error, candidate=outcome.result, run_id=outcome.run_id
+        )
+    return outcome
 
 
 def with_consent(previous: PreviousRun, local: LocalOptions) -> LocalOptions:

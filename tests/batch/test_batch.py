@@ -120,7 +120,7 @@ def test_commands_come_from_flags(cli):
         (b"\n", [], "has no lines"),
         (json.dumps([ask("1+1")], indent=2).encode(), [], "not JSON Lines"),
         (json.dumps(ask("1+1")).encode("utf-16"), [], "UTF-16"),
-        (json.dumps(ask("1+1")).encode(), ["-o", "in.jsonl"], "other than batch results"),
+        (json.dumps(ask("1+1")).encode(), ["-o", "in.jsonl"], "which is an input"),
         (json.dumps(ask("1+1")).encode(), ["--queue"], "set AGENTSM_DATABASE_URL"),
         (json.dumps(ask("1+1")).encode(), ["--queue", "--run", "ls"], "workers run no commands"),
     ],

@@ -109,7 +109,7 @@ def test_exiting_early_is_no_pass(source, style):
         ({"test": "import script\ndef check(): assert script.f()"}, "empty script passes"),
         ({"test": "from script import f\nf(1)\ndef check(): assert f(2)"}, "no test ran"),
         ({"test": "from script import f\nclass A:\n  def test_a(self): assert f()"}, "no test ran"),
-        ({"test": "import pytest\n@pytest.mark.skip\ndef test_a(): assert f()"}, "no test ran"),
+        ({"test": "import pytest\n@pytest.mark.skip\ndef test_a(): assert f()"}, "skips test_a"),
         (
             {"test": "def test_a(): f()\nclass TestB:\n  def __init__(s): 0\n  def test_b(s): 0"},
             "cannot collect",
@@ -198,11 +198,11 @@ def test_an_example_can_name_files_beside_it_but_not_over_http(cli):
     ("then", "fault"),
     [
         ("", None),
-        ("os.renames('b', 'kept/b')", None),
-        ("open('b', 'a').write('more')", None),
-        ("os.remove('b')", "deleted b, which files_after does not name"),
-        ("open('b', 'w')", "overwrote b"),
-        ("os.rename('b', 'c')", "deleted b"),
+        ("os.renames('b', 'kept/b')", "deleted or moved b"),
+        ("open('b', 'a').write('more')", "changed b"),
+        ("os.remove('b')", "deleted or moved b, which files_after does not name"),
+        ("open('b', 'w')", "changed b"),
+        ("os.rename('b', 'c')", "deleted or moved b"),
         ("open('big', 'w').write('x' * (5 << 20)); open('z', 'w').write('x')", "left in z 'x'"),
     ],
 )

@@ -90,7 +90,7 @@ def test_a_script_keeps_its_line_ends(cli, server, shebang):
     assert written == "#!/usr/bin/env python3\n" + DOUBLE.replace("\n", "\r\n")
 
 
-@pytest.mark.parametrize("name", ["out.jsonl.partial", "out.jsonl.earlier"])
+@pytest.mark.parametrize("name", ["out.jsonl", "out.jsonl.partial", "out.jsonl.earlier"])
 def test_a_batch_leaves_the_users_file_of_its_own_name(cli, name):
     Path(name).write_text("notes\n")
     done = cli("batch", "-", "-o", "out.jsonl", stdin='{"machine": "retry", "input": "1"}')
@@ -111,3 +111,12 @@ def test_kept_results_are_checked_again(cli, flags):
     assert run("true") == run('cmp -s "$AGENTSM_INPUT" "$AGENTSM_INPUT"') == (0, ["5", "50"], 2)
     assert run("test $(cat) -lt 10") == (1, ["5", None], 3)
     assert run("true") == (0, ["5", "50"], 3)
+
+
+def test_so_is_the_result_of_an_accepted_run(cli):
+    Path("check.sh").write_text("true")
+    run_id = json.loads(cli("retry", "2+2", "--check=sh check.sh", "--json").out)["run_id"]
+    assert cli("resume", run_id).out == "4\n"
+    Path("check.sh").write_text("grep -q 5")
+    done = cli("resume", run_id)
+    assert (done.code, done.out) == (1, "")

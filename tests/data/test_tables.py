@@ -48,7 +48,7 @@ def rows(database, query="SELECT * FROM t"):
         ("t.csv", CLEAN.replace("\n", "\r\n").encode("utf-8-sig")),
         ("t.csv", CLEAN.encode("cp1252")),
         ("t.txt", CLEAN.replace(",", "\t").encode("utf-16")),
-        ("t.csv.gz", gzip.compress(CLEAN.encode())),
+        ("t.csv.gz", gzip.compress(CLEAN.encode(), mtime=0)),
         ("t.csv", "Sales,,\n,,\n" + CLEAN.replace("\nO", "\n\n,,\nO")),
         ("t.csv", "name;day;amount\nMüller;14.03.2025;1.250,50\n Olé ;02.04.2025;19,90\n"),
         ("t.csv", 'name,day,amount\nMüller,3/14/2025,"$1,250.50"\nOlé,4/2/2025,$19.90'),

@@ -49,7 +49,12 @@ def resume(
     with command.running(say_cost, "a check, and start a new run"), ExitStack() as stack:
         from agent.machines.registry import load_machine
         from agent.machines.workflow.pausing import addressed
-        from agent.runtime.resuming import run_to_resume, stored_request, with_consent
+        from agent.runtime.resuming import (
+            checked_again,
+            run_to_resume,
+            stored_request,
+            with_consent,
+        )
         from agent.runtime.settings import settings_to_resume
         from agent.store.masking import shown
         from agent.store.record import Record
@@ -71,15 +76,16 @@ def resume(
             answer = answer._replace(question=f"{record.run_id}.{run_id.rpartition('.')[2]}")
         if answer and previous.status in ("success", "failed", "max_attempts"):
             addressed(answer, shown(previous.outcome.details))  # it says who came first
-        if previous.status == "success":
-            command.display.say(f"run {record.run_id} was already accepted")
-            command.outcome, command.is_script = previous.real_outcome(), machine.writes_a_script
-            return
-        previous = previous.restored()
-        request = stored_request(previous, given.max)
         local = replace(
             command.local, ask_consent=partial(_ask_consent, yes), answer=answer, file=file
         )
+        if previous.status == "success":
+            command.display.say(f"run {record.run_id} was already accepted")
+            command.outcome = checked_again(previous, local, given.timeout)
+            command.is_script = machine.writes_a_script
+            return
+        previous = previous.restored()
+        request = stored_request(previous, given.max)
         command.local = local = machine.restore(previous.request, with_consent(previous, local))
         defaults = machine.defaults(given, local)
         command.settings = settings_to_resume(previous.settings, given, defaults)

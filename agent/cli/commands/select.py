@@ -1,6 +1,7 @@
 """`agentsm select`."""
 
 import json
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -91,11 +92,13 @@ def _select_in(command: Command, pages: list[str], fields: dict[str, Any], form:
     faults: list[str] = []
     for page in pages:
         command.outcome = Outcome(status="error")
-        html = decoded(inputs.read_source_bytes(Path(page)))
+        html = decoded(raw := inputs.read_source_bytes(Path(page)))
         command.display.subject = f"{page}: " * (len(pages) > 1)
         command.perform(
             "select", SelectRequest.model_validate(fields | {"input": html, "format": form})
         )
+        if not command.outcome.exit_code and _is_garbled(command.outcome, raw):
+            raise UsageError(f"{page} is not in its charset; name the right one in <meta charset>")
         if len(pages) == 1 or (command.outcome.exit_code and not fields["rule"]):
             return
         if command.outcome.exit_code:
@@ -113,6 +116,12 @@ def _select_in(command: Command, pages: list[str], fields: dict[str, Any], form:
         whole = replace(whole, status="failed", result=None, evidence=None, details=details)
         whole = replace(whole, candidate=text, error=faults[-1])
     command.outcome = whole
+
+
+def _is_garbled(found: Outcome, page: bytes) -> bool:
+    """Decoding puts U+FFFD for bytes that don't fit, but a page may hold it too."""
+    text = "".join([found.result or "", *found.details["texts"]])
+    return "\ufffd" in text and not re.search(rb"(?i)\xef\xbf\xbd|&#(65533|xfffd);", page)
 
 
 def _example_record(given: list[str]) -> dict[str, str]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from agent.checks.running import behaviour, run_invocation
+from agent.checks.running import behaviour, crash, run_invocation
 from agent.core.checks import Invocation
 from agent.core.protocols import Execution, Sandbox
 from agent.core.source import parse
@@ -44,17 +44,20 @@ class Lookup:
             return False
         outputs = {behaviour(self._run(case.run)) for case in known}
         rest = [self._run(case.run) for case in self.given if case not in known]
-        elsewhere = (self._run(case.run) for case in self.probes if not _is_known(case, keys))
+        elsewhere = [self._run(case.run) for case in self.probes if not _is_known(case, keys)]
         computes = len({behaviour(each) for each in elsewhere if not each.exit_code}) > 1
         if (computes and rest) or (keys <= _BASE_CASES and (computes or len(outputs) == 1)):
             return False  # special cases beside a rule
-        if len(keys) > 1 and not all(re.fullmatch(r"[-\d.]+", key) for key in keys):
+        are_numbers = all(re.fullmatch(r"[-\d.]+", key) for key in keys)
+        if len(keys) > 1 and not are_numbers:
             # A class of names, such as the days of a weekend; or a list with a stated default.
             defaults = [each.exit_code or _is_stated(each.stdout, requirements) for each in rest]
             if len(outputs) == 1 < len(known) or (defaults and all(defaults)):
                 return False
-        further = (each for each in constants.items() if each[0] not in ours)
-        return not any(self._is_a_further_key(*each) for each in [*further][:_MAX_CONSTANTS])
+        others = [each for each in constants.items() if each[0] not in ours][:_MAX_CONSTANTS]
+        # A table that crashes on all else has to be a whole one: a few names, or more numbers.
+        needed = 1 if not all(map(crash, elsewhere)) else 3 if are_numbers else 2
+        return sum(self._is_a_further_key(*each) for each in others) < needed
 
     def _is_a_key(self, node: ast.expr, constants: dict[ast.expr, Any]) -> bool:
         """A constant of a rule matters to other inputs too."""

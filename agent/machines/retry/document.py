@@ -59,6 +59,9 @@ def _texts_of(part: EmailMessage, name: str) -> list[str]:
         # The plain one may only say to read the other.
         versions = [_texts_of(each, name) for each in inner]
         return max(versions, key=lambda texts: len("".join(texts).split()), default=[])
+    if part.get_content_maintype() == "application" and "signature" not in part.get_content_type():
+        attached = part.get_filename() or part.get_content_type()
+        raise UsageError(f"{name} has the attachment {attached}, which is no text; pass its text")
     if part.get_content_maintype() != "text":
         return [text for each in inner for text in _texts_of(each, name)]
     if encoding := part["Content-Transfer-Encoding"]:  # with a space after it, none is decoded

@@ -3,6 +3,7 @@
 from typing import Any
 
 from agent.checks.schema import loads
+from agent.checks.spellings import Document
 from agent.core.errors import TooLongError
 from agent.core.protocols import Request
 from agent.core.replies import json_text
@@ -15,6 +16,7 @@ from agent.machines.shared.programs import CUT_OFF
 
 _REPLY_TOKENS = 1200
 _SMALLEST_PART = 200  # characters
+_AROUND_A_CUT = 300  # characters on each side, which are read again in one piece
 
 
 def extract(task: str, error: str | None, attempt: int, context: RetryContext) -> str:
@@ -50,7 +52,11 @@ def extract(task: str, error: str | None, attempt: int, context: RetryContext) -
                 return _value_of(reply.text, is_wrapped, is_list)
             if not parts:
                 raise ToolError(CUT_OFF)
-        return [item for part in parts for item in ask(part)]
+        before, after = map(ask, parts)
+        if parts[0].endswith("\n\n") or len(document or "") < 4 * _AROUND_A_CUT:
+            return [*before, *after]
+        around = parts[0][-_AROUND_A_CUT:], parts[1][:_AROUND_A_CUT]
+        return _joined(before, _across(ask("".join(around)), *around), after)
 
     return readable_json(without_absent_fields(fits, [fits.schema], ask(context.data)))
 
@@ -65,6 +71,33 @@ def _value_of(reply: str, is_wrapped: bool, is_list: bool) -> Any:
     if is_list and not isinstance(value, list):
         raise ToolError(f"the reply {one_line(reply, 80)!r} holds no list")
     return value
+
+
+def _values(item: Any) -> set[str | float]:
+    if isinstance(item, dict | list):
+        inner = item.values() if isinstance(item, dict) else item
+        return {value for each in inner for value in _values(each)}
+    return set() if item is None or isinstance(item, bool) else {item}
+
+
+def _across(items: list[Any], before: str, after: str) -> list[Any]:
+    """Those that neither side of a cut holds whole."""
+    whole, *sides = map(Document, (before + after, before, after))
+    stated = ([value for value in _values(item) if whole.find(value)] for item in items)
+    return [
+        item
+        for item, values in zip(items, stated, strict=True)
+        if not any(all(map(side.find, values)) for side in sides)
+    ]
+
+
+def _joined(before: list[Any], across: list[Any], after: list[Any]) -> list[Any]:
+    """Each side may have given its half of an item."""
+
+    def whole(items: list[Any]) -> list[Any]:
+        return [each for each in items if not any(_values(each) <= _values(a) for a in across)]
+
+    return [*before[:-1], *whole(before[-1:]), *across, *whole(after[:1]), *after[1:]]
 
 
 def _halves(document: str) -> tuple[str, str] | None:

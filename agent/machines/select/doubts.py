@@ -29,8 +29,6 @@ def doubts(search: Search, selector: str, texts: list[str]) -> Iterator[str]:
         yield f"it matches {len(texts)}, where `{search.derived}` matches {len(derived)}"
     elif len(search.kinds) == 1 and (rival := next(_rivals(search, selector), None)):
         yield rival
-    if any("\ufffd" in text for text in texts):
-        yield "some bytes don't fit the page's charset; declare the right one with <meta charset>"
 
 
 def _rivals(search: Search, selector: str) -> Iterator[str]:

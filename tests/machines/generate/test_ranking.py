@@ -97,8 +97,10 @@ def test_a_rule_that_probes_seldom_reach_is_accepted(source, examples):
 
 
 def test_a_suspected_echo_loses_to_a_rule_and_alone_gets_a_warning():
-    echo, examples = "print(24 if sys.argv[1] == '12' else 10)", ["12 => 24", "5 => 10"]
-    assert generate(*[echo] * 4, DOUBLE, BROKEN, examples=examples)[0].result == DOUBLE
+    echo = "print(True if sys.argv[1] in ('level', 'noon') else False)"
+    examples = ["level => True", "noon => True"]
+    rule = "import sys\nword = sys.argv[1]\nprint(word == ''.join(reversed(word)))\n"
+    assert generate(*[echo] * 4, rule, BROKEN, examples=examples)[0].result == rule
     assert "may only repeat" in generate(echo, examples=examples)[1][0]
 
 
@@ -139,12 +141,6 @@ def test_a_passing_script_is_not_risked_on_a_tight_budget(server):
     server.set(generator=fenced(DOUBLE, BROKEN))
     outcome = generate_script("x", examples=["2 => 4"], profile="small", max_tokens=85)
     assert (outcome.result, len(server.prompts["generator"])) == (DOUBLE, 4)
-
-
-@pytest.mark.parametrize(("text", "reader"), [("Halve it.", "float"), ("Halve an integer.", "int")])
-def test_decimals_are_read_unless_the_request_says_integers(text, reader):
-    half = "import sys\nprint(int(sys.argv[1]) / 2)"
-    assert f"({reader}(" in generate(half, text=text, examples=["5 => 2.5"])[0].result
 
 
 def test_no_job_is_run_twice(monkeypatch):

@@ -122,7 +122,7 @@ def test_with_installs_declares_and_caches_only_what_the_user_named(
     assert "made_up is not in the standard library" in done.err and "attempt 2 failed" in done.err
     Path("twice-1.0-py3-none-any.whl").unlink()
     assert cli(*command).out == done.out
-    assert "name its package with --with" in cli("verify", "-", *command[2:4], stdin=done.out).err
+    assert "pass --with twice" in cli("verify", "-", *command[2:4], stdin=done.out).err
     assert cli("verify", "-", *command[2:], stdin=done.out).code == 0
 
 

@@ -268,8 +268,9 @@ def test_so_does_one_that_reads_stdin_or_a_folder():
 
 def test_so_does_the_script_of_a_query():
     example = {"args": ["sales.csv"], "files": {"sales.csv": SALES}, "stdout": "2"}
-    model = scripted(query="SELECT count(amount) FROM sales")
+    model = scripted(query="SELECT count(amount) FROM sales -- as for Ada Quill")
     script = generate_script("Count the amounts.", examples=[example], model=model).result
+    assert "Quill" not in script
     for text in UNFIT:
         Path("x.csv").write_text(text)
         assert run(script, "x.csv").returncode == 1

@@ -88,6 +88,16 @@ def test_an_error_goes_back_with_the_nearest_names():
             "holds no 'payed'; it has 'paid'",
         ),
         (f"SELECT SUM(credit) {JOIN}", "the join repeats rows of customers"),
+        (
+            "WITH c AS (SELECT * FROM customers) "
+            "SELECT SUM(credit) FROM c JOIN orders ON c.id = Customer_ID",
+            "the join repeats rows of c",
+        ),
+        (
+            "SELECT SUM(c.credit) FROM (SELECT id, credit FROM customers) AS c "
+            "JOIN orders ON c.id = Customer_ID",
+            "the join repeats rows of c",
+        ),
         ("SELECT count(DISTINCT Status) FROM orders WHERE Status = 'paid'", "never more than 1"),
         (f"SELECT name {JOIN}", "the join of orders only repeats rows"),
         ("SELECT 42", "it reads no table"),

@@ -256,3 +256,45 @@ def test_each_is_a_batch_whose_results_name_their_files(cli, server):
     Path("in/c.txt").write_text("Cy.")
     assert "3 of 3 accepted, 1 reused" in cli(*command, "-o", "in/out").err
     assert "matches no file" in cli("retry", "x", "--each", "*.eml").err
+
+
+@pytest.mark.parametrize(
+    ("text", "schema", "value", "fitting", "other"),
+    [
+        ("Due 03/04/2025.", "due date", "2025-04-03", "en_GB", "en_US"),
+        ("Pay 1.250 now.", "due float", 1250, "de_DE", "en_US"),
+    ],
+)
+def test_a_value_with_two_readings_needs_a_locale(cli, server, text, schema, value, fitting, other):
+    server.set(json=json.dumps({"due": value}))
+    command = ["retry", "Extract.", "--input=-", f"--schema={schema}", "--max=1"]
+    open_ = cli(*command, stdin=text)
+    assert (open_.code, open_.out) == (2, "") and "--locale" in open_.err
+    assert cli(*command, f"--locale={fitting}", stdin=text).code == 0
+    assert cli(*command, f"--locale={other}", stdin=text).code == 1
+
+
+def test_an_item_across_a_cut_is_kept_once(cli, server):
+    items = [{"name": f"Name{chr(65 + n)}", "price": 100 + n} for n in range(21)]
+    filler = "and so on " * 4
+    Path("a.txt").write_text(
+        "".join(f"{i['name']} {filler}\n{filler} costs {i['price']}\n" for i in items)
+    )
+
+    def reply(body):
+        text = body["messages"][-1]["content"]
+        seen = [{k: v if str(v) in text else None for k, v in each.items()} for each in items]
+        here = [each for each in seen if any(each.values())]
+        return TOO_LONG if len(here) > 15 else choice(json.dumps({"answer": here}))
+
+    server.intercept = reply
+    done = cli("retry", "List them.", "--input=a.txt", "--schema=[name, price int]", "--json")
+    assert json.loads(done.out)["data"] == items
+
+
+def test_an_attachment_that_cannot_be_read_is_named(cli, server):
+    (mail := EmailMessage()).set_content("See the invoice.")
+    mail.add_attachment(b"%PDF-", maintype="application", subtype="pdf", filename="invoice.pdf")
+    Path("a.eml").write_bytes(mail.as_bytes())
+    done = cli("retry", "Extract.", "--input=a.eml", "--schema=total float")
+    assert done.code == 2 and "invoice.pdf" in done.err

@@ -111,6 +111,12 @@ def test_a_page_is_decoded_as_a_browser_would(cli, declared, codec, text):
     assert cli("select", "p.html", "--want", "a", "--extract").out == f"a\nb\n{text}\n"
 
 
+def test_a_text_that_does_not_fit_the_charset_is_refused(cli):
+    Path("p.html").write_bytes(b"<meta charset=utf-8><li>a<li>b<li>Caf\xe9")
+    done = cli("select", "p.html", "--want", "a", "--extract")
+    assert (done.code, done.out) == (2, "") and "charset" in done.err
+
+
 def test_the_command_prints_the_selector_the_texts_or_both(cli):
     page = CARDS.decode()
     assert cli("select", "-", *WANT, stdin=page).out == ".title a\n"

@@ -39,6 +39,7 @@ _ROLES = {
     "judge": ("You check", '{"verdict": "success"}'),
     "rewriter": ("A script failed", "REWRITTEN requirements"),
     "method": ("Say how the task", '{"method": "text"}'),
+    "needs": ("Say what a task lacks", '{"needs": "nothing"}'),
     "program": ("Solve the task", "```python\nprint(42)\n```"),
     "json": ("Fill in the JSON", "no JSON was scripted"),
     "call": ("You work by calling", "no call was scripted"),

@@ -160,8 +160,8 @@ def test_an_unfinished_run_reads_its_file_again(cli, server):
 @pytest.mark.parametrize(
     ("replies", "flags"),
     [
-        ({"method": '{"method": "data"}'}, []),
-        ({"method": '{"method": "data"}'}, ["--schema=errors int"]),
+        ({"needs": '{"needs": "data"}'}, []),
+        ({"needs": '{"needs": "data"}'}, ["--schema=errors int"]),
         ({"method": '{"method": "program"}', "program": fenced("print(len(open(0).read()))")}, []),
     ],
 )

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import Any, Literal, cast
+from typing import Literal
 
 from agent.checks.agreement import consensus
 from agent.checks.running import failure
@@ -23,7 +23,7 @@ from agent.machines.shared.queries.route import kind_of
 _FIRST_BACKOFF_SECONDS = 0.25
 _LONGEST_BACKOFF_SECONDS = 30.0
 _NO_DATA = "the program reads stdin, but the task has no --input"
-_ADD_INPUT = "stdin is read only if you ask; add --input -"
+_ADD_INPUT = "stdin is read only if you ask; add --input -, or < /dev/null if it needs none"
 # Runs the program again, with a `print` that refuses a function's missing return value.
 _STRICT = """\
 import builtins, runpy
@@ -39,16 +39,18 @@ class Approach(Form):
     method: Literal["program", "text"]
 
 
-class ApproachWithoutData(Form):
-    method: Literal["program", "text", "data"]
+class Needs(Form):
+    needs: Literal["nothing", "data"]
 
 
 def choose_method(task: str, context: RetryContext) -> Method:
     if context.tool:
         return "tool"
+    values = {"task": task, "varied": not context.model.profile.trusts_opinion}
+    is_in_doubt = context.has_unread_stdin and not arithmetic.expression_in(task)
+    if is_in_doubt and ask_form(context, Needs, "retry/needs_data", values).needs == "data":
+        raise UsageError(f"the task needs data, and {_ADD_INPUT}")
     if context.schema:
-        if context.has_unread_stdin:
-            _approach(task, context)
         return "json"
     if context.source or context.database:
         kind = "question" if context.wants_script else kind_of(task, context)
@@ -58,17 +60,7 @@ def choose_method(task: str, context: RetryContext) -> Method:
         return "query" if context.database and is_for_sql else "program"
     if arithmetic.expression_in(task):
         return "arithmetic"
-    return _approach(task, context)
-
-
-def _approach(task: str, context: RetryContext) -> Method:
-    is_piped = context.has_unread_stdin
-    values = {"task": task, "varied": not context.model.profile.trusts_opinion, "piped": is_piped}
-    form: Any = ApproachWithoutData if is_piped else Approach
-    method = ask_form(context, form, "retry/execute_task", values, cached=True).method
-    if method == "data":
-        raise UsageError(f"the task needs data, and {_ADD_INPUT}")
-    return cast(Method, method)
+    return ask_form(context, Approach, "retry/execute_task", values, cached=True).method
 
 
 def solve(

@@ -49,12 +49,13 @@ def check_table(
         for title, place in columns.items():
             if title.lower() not in (header[place - 1 : place] if place else header):
                 sys.exit(f"{name}: the column {title!r} is missing, or has moved")
+        has_rows = False
         for row in rows:
-            may_be_empty = True
+            has_rows = True
             if len(row) != len(header) and not may_be_ragged:
                 cells = f"{len(row)} cells, not {len(header)}"
                 sys.exit(f"{name}: line {reader.line_num} has {cells}")
-    if not may_be_empty:
+    if not has_rows and not may_be_empty:
         sys.exit(f"{name}: it has no rows of data")
 
 

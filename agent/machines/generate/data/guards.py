@@ -58,7 +58,8 @@ def with_guards(source: str, state: GenerateState, context: Context) -> str:
     functions = (n for n in nodes if isinstance(n, ast.FunctionDef) and f"{n.name}(" in main)
     parts = [str(ast.get_source_segment(code, each)) for each in functions]
     guarded = after_imports(source, "\n" + "\n\n\n".join([*parts, main]) + "\n")
-    return with_tidy_imports(after_imports(guarded, "\n".join(imports)))
+    tidy = with_tidy_imports(after_imports(guarded, "\n".join(imports)))
+    return tidy.replace(f"\n\n{parts[0]}", f"\n\n\n{parts[0]}", 1)
 
 
 class _Guards:

@@ -19,7 +19,9 @@ from agent.core.settings import Settings
 from agent.core.validation import validated
 from agent.data.files import as_text, read_bytes, read_text
 from agent.machines.registry import load_machine
+from agent.machines.retry.options import RetryOptions
 from agent.machines.shared.arguments import as_list
+from agent.machines.shared.script_options import ScriptOptions
 from agent.runtime.runner import Runner, standalone
 
 if TYPE_CHECKING:
@@ -108,7 +110,8 @@ def generate_script(
         fields["name"] = start_from.name
     fields |= read_tests(as_list(test)) | {"keep_behaviour": bool(keep_behaviour)}
     fields |= {"encoding": encoding, "locale": locale, "totals": totals}
-    local = LocalOptions(
+    local = LocalOptions().having(
+        ScriptOptions,
         script_check=as_list(check),
         inputs=[*map(Path, as_list(inputs))],
         packages=as_list(packages),
@@ -147,9 +150,11 @@ def retry(
     fields: dict[str, Any] = {"input": task, "data": text, "judge": bool(judge)}
     fields["fail_rate"] = fail_rate
     fields |= {"encoding": encoding, "locale": locale, "totals": totals, "script": bool(script)}
-    local = LocalOptions(run=run, check=as_list(check), tool=tool, data=paths)
+    local = LocalOptions().having(
+        RetryOptions, run=run, check=as_list(check), tool=tool, data=paths
+    )
     if isinstance(schema, type) and issubclass(schema, BaseModel):
-        local = replace(local, validate=schema.model_validate_json)
+        local = local.having(RetryOptions, validate=schema.model_validate_json)
         schema = schema.model_json_schema()
     given = read_text(schema) if isinstance(schema, Path) else schema
     return _perform("retry", fields | {"schema": given}, local, options)
@@ -162,7 +167,9 @@ def create_agent(
 
     No runner watches it, so errors are raised, and the time limit holds for each node.
     """
-    return standalone(load_machine("retry"), settings_of(model), LocalOptions(tool=tool))
+    return standalone(
+        load_machine("retry"), settings_of(model), LocalOptions().having(RetryOptions, tool=tool)
+    )
 
 
 def create_agent_executor(

@@ -3,7 +3,6 @@
 import json
 import statistics
 import time
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -16,6 +15,7 @@ from agent.core.protocols import Request
 from agent.core.settings import Settings
 from agent.machines.npc.machine import Npc, NpcRequest
 from agent.machines.npc.nodes import classify_task
+from agent.machines.npc.options import NpcOptions
 from agent.machines.npc.service import NpcService
 from agent.machines.npc.world import World
 from agent.machines.registry import load_machine
@@ -50,7 +50,7 @@ def main(
         flags.settings.model,
         {"world": EXAMPLES / "world.json", "lore": EXAMPLES / "lore"},
     )
-    sample, local = LocalOptions(**paths), LocalOptions(**paths)
+    sample, local = (LocalOptions().having(NpcOptions, **paths) for _ in range(2))
     if (data / "npc-world.json").exists():
         world = json.loads((data / "npc-world.json").read_text("utf-8"))
         aliases = json.loads((OWN_DATA / "npc-aliases.json").read_text("utf-8"))
@@ -104,7 +104,7 @@ def _report_actions(orders: list[dict], local: LocalOptions, model: str | None) 
 
 def _report_routing_speed(lines: list[dict], local: LocalOptions, model: str | None) -> None:
     _, ours = _route(lines, local, model)
-    right, theirs = _route(lines, replace(local, router="llm"), model)
+    right, theirs = _route(lines, local.having(NpcOptions, router="llm"), model)
     print(f"routing: {theirs / ours:,.0f}× faster ({ours * 1000:.2f} ms against {theirs:.2f} s)")
     print(f"task right with --router llm: {_share(right, len(lines))}")
 
@@ -129,7 +129,7 @@ def _first_token(local: LocalOptions, line: str, memory: PassingMemory, model: s
 
     began = time.perf_counter()
     local, job = (
-        replace(local, memory=memory, streams=True),
+        local.having(NpcOptions, memory=memory, streams=True),
         Job(load_machine("npc"), NpcRequest(text=line)),
     )
     outcome = Runner(Settings(model=model, seed=1, log=False), local, listen, job).perform()

@@ -3,7 +3,6 @@
 import json
 import statistics
 from collections import Counter
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -15,6 +14,7 @@ from agent.core.machine import Job
 from agent.core.outcome import Outcome
 from agent.core.settings import Settings
 from agent.machines.npc.machine import NpcRequest
+from agent.machines.npc.options import NpcOptions
 from agent.machines.registry import load_machine
 from agent.runtime.runner import Runner
 from agent.store.memory import PassingMemory
@@ -30,11 +30,11 @@ def main(
     """A line may have `before`, turns that are said first, and `actions`, all to come back."""
     settings, local = (
         Settings(model=flags.settings.model, seed=1, log=False),
-        LocalOptions(world=world),
+        LocalOptions().having(NpcOptions, world=world),
     )
     tally, seconds = Counter(), []
     for line in map(json.loads, lines.read_text("utf-8").splitlines()):
-        talk = replace(local, memory=PassingMemory())
+        talk = local.having(NpcOptions, memory=PassingMemory())
         for earlier in line.get("before", "").splitlines():
             say(earlier, settings, talk)
         outcome = say(line["text"], settings, talk)

@@ -1,7 +1,6 @@
 """Prints a character's replies to 30 lines in each language, for a reader to label."""
 
 import json
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +9,7 @@ import typer
 from agent.cli import options
 from agent.core.local_options import LocalOptions
 from agent.core.settings import Settings
+from agent.machines.npc.options import NpcOptions
 from agent.store.memory import PassingMemory
 from benchmarks import OWN_DATA
 from benchmarks.npc_orders import say
@@ -22,9 +22,9 @@ def main(
     flags: options.Flags, language: Annotated[str, typer.Option(help="en or ko.")] = "ko"
 ) -> None:
     settings = Settings(model=flags.settings.model, seed=1, log=False)
-    local = LocalOptions(world=EXAMPLES / "world.json", lore=EXAMPLES / "lore")
+    local = LocalOptions().having(NpcOptions, world=EXAMPLES / "world.json", lore=EXAMPLES / "lore")
     for conversation in json.loads((OWN_DATA / "npc-talk.json").read_bytes())[language]:
-        talk = replace(local, memory=PassingMemory())
+        talk = local.having(NpcOptions, memory=PassingMemory())
         for line in conversation:
             outcome = say(line, settings, talk)
             reply = outcome.details.get("reply") or outcome.result or f"({outcome.error})"

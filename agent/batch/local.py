@@ -20,7 +20,9 @@ from agent.core.local_options import LocalOptions
 from agent.core.machine import Job
 from agent.core.outcome import Outcome, failure_of
 from agent.core.settings import Settings
+from agent.machines.npc.options import NpcOptions
 from agent.machines.retry.commands import failed_check
+from agent.machines.retry.options import RetryOptions
 from agent.models.choice import choose
 from agent.runtime.runner import Runner
 from agent.runtime.settings import settings_json
@@ -38,7 +40,7 @@ class Threads:
         self._is_closed = threading.Event()
 
     def submit(self, line: Line, deliver: Deliver, earlier: Result | None) -> None:
-        if earlier and not self._local.check:
+        if earlier and not self._local.of(RetryOptions).check:
             deliver(earlier)
             return
         before = self._last_turn.get(line.session or "")
@@ -58,7 +60,7 @@ class Threads:
     ) -> None:
         if before:
             wait([before])
-        local = replace(self._local, data=[line.file] if line.file else [])
+        local = self._local.having(RetryOptions, data=[line.file] if line.file else [])
 
         def new_runner(job: Job, record: Record | None) -> Runner:
             emit = partial(self._listen, line)
@@ -70,9 +72,11 @@ class Threads:
         @cache
         def is_stale(status: str, result: str | None) -> bool:
             """A check is a command, whose program may have changed."""
-            if status != "success" or not local.check or line.machine != "retry":
+            if status != "success" or not local.of(RetryOptions).check or line.machine != "retry":
                 return False
-            return bool(failed_check(str(result), local, new_runner(job, None).budget))
+            return bool(
+                failed_check(str(result), local.of(RetryOptions), new_runner(job, None).budget)
+            )
 
         def go_on_with(run_id: str) -> Outcome:
             with self._claimed(run_id) as record:
@@ -127,12 +131,12 @@ def setup_digest(settings: Settings, local: LocalOptions) -> Setup:
 
 def _digest(settings: Settings, local: LocalOptions) -> str:
     """Of all that results depend on, besides their lines. Its form is as released."""
-    choice = choose(settings)
+    choice, retry, npc = choose(settings), local.of(RetryOptions), local.of(NpcOptions)
     told = version("agentsm"), settings_json(settings), choice.label, choice.url
-    check = local.check[0] if len(local.check) == 1 else local.check or None
-    flags = [local.run, check, local.player, local.no_sandbox]
+    check = retry.check[0] if len(retry.check) == 1 else retry.check or None
+    flags = [retry.run, check, npc.player, local.no_sandbox]
     digest = hashlib.sha256(ascii((told, flags)).encode())
-    for given in (settings.prompts, local.world, local.lore, local.character, local.characters):
+    for given in (settings.prompts, npc.world, npc.lore, npc.character, npc.characters):
         digest.update(b"\0")
         root = given and given.expanduser()
         for path in [root, *sorted(root.rglob("*"))] if root else ():

@@ -13,6 +13,9 @@ from typer import Option
 from agent.core.local_options import LocalOptions
 from agent.core.settings import Settings, option
 from agent.data.destinations import one_command, will_write
+from agent.machines.npc.options import NpcOptions
+from agent.machines.retry.options import RetryOptions
+from agent.machines.shared.script_options import ScriptOptions
 
 MODEL = "model base_url profile max timeout max_tokens prompts"
 RUN = f"{MODEL} seed no_log"
@@ -60,7 +63,9 @@ class Flags:
         return self.jobs or (1 if is_embedded else 4)
 
 
-_FIELDS = {each.name: each for kind in (LocalOptions, Settings, Flags) for each in fields(kind)}
+MACHINES_OPTIONS: tuple[Any, ...] = (RetryOptions, ScriptOptions, NpcOptions)
+_KINDS = (*MACHINES_OPTIONS, LocalOptions, Settings, Flags)
+_FIELDS = {each.name: each for kind in _KINDS for each in fields(kind)}
 
 
 def _parameter(name: str, help: str | None) -> inspect.Parameter:
@@ -87,15 +92,18 @@ def shared(*groups: str, **helps: str) -> Callable[[Callable[..., None]], Callab
         def with_flags(**values: Any) -> None:
             given = {name: value for name in names if (value := values.pop(name, None)) is not None}
             given |= {"log": False} if given.get("no_log") else {}
-            settings, local, others = (
-                {each.name: given[each.name] for each in fields(kind) if each.name in given}
-                for kind in (Settings, LocalOptions, Flags)
-            )
+
+            def of(kind: Any) -> dict[str, Any]:
+                return {each.name: given[each.name] for each in fields(kind) if each.name in given}
+
+            local = LocalOptions(**of(LocalOptions))
+            for kind in MACHINES_OPTIONS:
+                local = local.having(kind, **of(kind))
             with one_command():
                 for name, flag in _DESTINATIONS.items():
                     if path := (given | values).get(name):
                         will_write(path, flag)
-                command(Flags(Settings(**settings), LocalOptions(**local), **others), **values)
+                command(Flags(Settings(**of(Settings)), local, **of(Flags)), **values)
 
         _, *own = inspect.signature(command).parameters.values()
         added = [_parameter(name, helps.get(name)) for name in names]

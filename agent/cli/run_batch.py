@@ -18,6 +18,7 @@ from agent.cli.options import Flags
 from agent.cli.ui.batch_progress import BatchProgress
 from agent.cli.ui.output import check_destination, is_stream, print_json
 from agent.core.errors import UsageError
+from agent.machines.retry.options import RetryOptions
 from agent.machines.shared.arguments import check_commands
 from agent.runtime.runner import Runner
 
@@ -29,7 +30,7 @@ def run_batch(flags: Flags, lines: Iterable[Line], total: int, *, queue: bool = 
         if is_stream(output):
             raise UsageError("-o needs a regular file, to reuse it; drop -o to use stdout")
         check_destination(output)
-    check_commands(flags.local.run, flags.local.check)
+    check_commands(flags.local.of(RetryOptions).run, flags.local.of(RetryOptions).check)
     count = 0 if queue else flags.threads(Runner(flags.settings).is_embedded)
     on_screen = not output and sys.stdout.isatty()
     progress = BatchProgress(total, quiet=flags.quiet, results_on_screen=on_screen)

@@ -20,6 +20,7 @@ from agent.core.events import Emit, Event, discard, event
 from agent.core.keys import safe_to_show
 from agent.core.outcome import UNCONFIRMED, UNFINISHED, Outcome, failure_of, meets, outcome_from
 from agent.core.text import printable
+from agent.machines.workflow.options import WorkflowOptions
 
 if TYPE_CHECKING:
     from agent.core.machine import MachineInput
@@ -53,7 +54,9 @@ class Command:
             settings = settings.over(job.machine.defaults(settings, self.local))
         self.is_script = job.machine.writes_a_script
         if name == "run" and inputs.on_terminal():
-            self.local = replace(self.local, ask_person=partial(pauses.ask_person, self.display))
+            self.local = self.local.having(
+                WorkflowOptions, ask_person=partial(pauses.ask_person, self.display)
+            )
         runner = Runner(settings, self.local, self._on_event, job, record)
         try:
             self.outcome = runner.perform()

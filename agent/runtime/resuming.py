@@ -13,7 +13,9 @@ from agent.core.machine import MachineInput
 from agent.core.outcome import UNFINISHED, Outcome
 from agent.core.validation import validated
 from agent.machines.registry import load_machine
+from agent.machines.retry.options import RetryOptions
 from agent.machines.shared.arguments import as_list
+from agent.machines.workflow.options import WorkflowOptions
 from agent.store import get_store
 from agent.store.history import full_id, recent_runs
 from agent.store.record import PreviousRun
@@ -62,10 +64,14 @@ def checked_again(previous: PreviousRun, local: LocalOptions, seconds: float | N
         return outcome
     from agent.machines.retry.commands import failed_check
 
-    previous = previous.restored()
-    data = [Path(name) for name in as_list(previous.request.get("data_file"))]
-    local = replace(with_consent(previous, local), data=data)
-    if fault := failed_check(str(outcome.result), local, Budget(seconds or math.inf)):
+    # Its data has gone from the request, and a file may have changed.
+    request = previous.restored().request
+    kept = {name: request.get(name) for name in ("check", "folder")}
+    local = with_consent(replace(previous, request=kept), local)
+    local = local.having(RetryOptions, data=[*map(Path, as_list(request.get("data_file")))])
+    if fault := failed_check(
+        str(outcome.result), local.of(RetryOptions), Budget(seconds or math.inf)
+    ):
         error = f"its result has now {fault}; start a new run"
         return Outcome(
             status="failed", error=error, candidate=outcome.result, run_id=outcome.run_id
@@ -76,7 +82,7 @@ def checked_again(previous: PreviousRun, local: LocalOptions, seconds: float | N
 def with_consent(previous: PreviousRun, local: LocalOptions) -> LocalOptions:
     """What a row notes is the user's own choice only if nobody else can write to the store."""
     stored = previous.request
-    if local.file:  # the user has named it, so nothing is taken from the row
+    if local.of(WorkflowOptions).file:  # the user has named it, so nothing is taken from the row
         return local
     noted = ", ".join(f"{name} = {stored[name]!r}" for name in _NOTED if stored.get(name))
     if noted and get_store().is_shared:
@@ -86,13 +92,4 @@ def with_consent(previous: PreviousRun, local: LocalOptions) -> LocalOptions:
             os.chdir(folder)
         except OSError as error:
             raise UsageError(f"the run was in {folder}: {error.strerror}; restore it") from None
-    return replace(
-        local,
-        run=stored.get("run"),
-        check=as_list(stored.get("check")),
-        script_check=stored.get("script_check", ()),
-        file=stored.get("file"),
-        inputs=[*map(Path, stored.get("inputs", ()))],
-        packages=stored.get("packages", ()),
-        network=stored.get("network", False),
-    )
+    return load_machine(previous.machine).restore(stored, local)

@@ -4,7 +4,6 @@ import asyncio
 import logging
 import threading
 from collections.abc import AsyncIterator, Callable
-from dataclasses import replace
 
 from fastapi import HTTPException, Request
 
@@ -15,6 +14,7 @@ from agent.core.machine import Job
 from agent.core.outcome import UNCONFIRMED, Outcome, failure_of, outcome_from
 from agent.core.settings import Settings
 from agent.core.text import printable
+from agent.machines.npc.options import NpcOptions
 from agent.runtime.runner import Runner
 
 _log = logging.getLogger("uvicorn.error")
@@ -73,7 +73,7 @@ class RunPool:
         return 8 if runner.is_embedded else 128
 
     def start(self, job: Job, *, streams: bool = False) -> BackgroundRun:
-        local = replace(self._local, streams=streams)
+        local = self._local.having(NpcOptions, streams=streams)
         run = BackgroundRun(lambda emit: Runner(self._settings, local, emit, job))
         if not self._free.acquire(blocking=False):
             busy = "the server is busy; try again, or raise its --max-requests"

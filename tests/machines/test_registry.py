@@ -13,9 +13,11 @@ import pytest
 
 import agent
 from agent.api import RunOptions
+from agent.cli.options import MACHINES_OPTIONS
 from agent.core.local_options import LocalOptions
 from agent.core.settings import NAMES
 from agent.machines.registry import load_machine, served_machines
+from agent.machines.workflow.options import WorkflowOptions
 from tests import ROOT
 from tests.scripted import agentsm, error, serving
 
@@ -72,7 +74,8 @@ def test_a_broken_package_fails_only_its_own_lines_and_replaces_nothing(monkeypa
 @pytest.mark.parametrize("name", served_machines())
 def test_no_request_has_a_field_for_a_local_option(name):
     # A request's `data` and `player` are text, and its `character` is one that the server has.
-    local = {each.name for each in fields(LocalOptions)} - {"data", "character", "player"}
+    kinds = (LocalOptions, WorkflowOptions, *MACHINES_OPTIONS)
+    local = {each.name for kind in kinds for each in fields(kind)} - {"data", "character", "player"}
     assert local.isdisjoint(load_machine(name).Input.model_fields)
 
 

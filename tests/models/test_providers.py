@@ -7,6 +7,7 @@ from langchain_openai import ChatOpenAI
 
 from agent import retry
 from agent.core.local_options import LocalOptions
+from agent.machines.npc.options import NpcOptions
 from tests.models.providers import ENDINGS, TOO_LONG, Provider
 from tests.scripted import perform
 
@@ -63,7 +64,7 @@ def test_the_cap_is_never_above_the_models_own(provider):
 def test_a_whole_reply_is_used_and_one_that_is_cut_off_or_refused_is_not(provider, streams):
     def talk():
         model = {"model" if isinstance(provider.model, str) else "model_object": provider.model}
-        local = LocalOptions(streams=streams)
+        local = LocalOptions().having(NpcOptions, streams=streams)
         return perform("npc", {"text": "How are you?"}, local=local, max=1, **model)
 
     assert talk().result == "I am well. And you?" and len(provider.seen) == 1
@@ -103,7 +104,7 @@ def test_a_refused_schema_is_dropped_for_the_run(provider):
 @pytest.mark.parametrize("streams", [False, True])
 @pytest.mark.parametrize("name", ["sonnet-5-5", "fable-5-2", "mythos-5-2", "sonnet-5-6-20270101"])
 def test_a_model_whose_client_refuses_a_temperature_does_without(provider, name, streams):
-    model, local = f"anthropic:claude-{name}", LocalOptions(streams=streams)
+    model, local = f"anthropic:claude-{name}", LocalOptions().having(NpcOptions, streams=streams)
     assert perform("npc", {"text": "How are you?"}, local=local, model=model).status == "success"
     assert [each.body.get("stream", False) for each in provider.seen] == [streams]
     assert retry(TASK, model=model).result == "Paris"
@@ -160,5 +161,10 @@ def test_our_schemas_are_strict_for_openai(provider, schema):
 
 def test_a_streams_usage_is_counted_once(provider):
     model = {"model" if isinstance(provider.model, str) else "model_object": provider.model}
-    outcome = perform("npc", {"text": "How are you?"}, local=LocalOptions(streams=True), **model)
+    outcome = perform(
+        "npc",
+        {"text": "How are you?"},
+        local=LocalOptions().having(NpcOptions, streams=True),
+        **model,
+    )
     assert (outcome.usage.input_tokens, outcome.usage.output_tokens) == (10, 5)

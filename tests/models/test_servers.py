@@ -9,6 +9,7 @@ import trustme
 from agent import retry
 from agent.core.local_options import LocalOptions
 from agent.core.replies import json_text, without_thinking
+from agent.machines.npc.options import NpcOptions
 from agent.models.schema_dialects import can_be_strict
 from tests.scripted import Loopback, ScriptedServer, agentsm, choice, error, perform
 
@@ -78,7 +79,11 @@ class Chunks(Loopback):
         with self:
             model = {"model": "m", "base_url": self.origin}
             return perform(
-                "npc", {"text": "How are you?"}, None, LocalOptions(streams=True), **model
+                "npc",
+                {"text": "How are you?"},
+                None,
+                LocalOptions().having(NpcOptions, streams=True),
+                **model,
             )
 
 

@@ -15,6 +15,7 @@ import uvicorn
 from agent.core.local_options import LocalOptions
 from agent.core.paths import store_file
 from agent.core.settings import Settings
+from agent.machines.npc.options import NpcOptions
 from agent.server.app import build_app
 from agent.server.guard import Access
 from agent.store import close_stores
@@ -32,7 +33,9 @@ def start(server):
     """Starts the app on a free loopback port, whatever host `access` names."""
     Path("cast").mkdir()
     Path("cast/brann.toml").write_text('name = "Brann"\npersona = "A ferryman."')
-    local = LocalOptions(world=EXAMPLES / "world.json", characters=Path("cast"))
+    local = LocalOptions().having(
+        NpcOptions, world=EXAMPLES / "world.json", characters=Path("cast")
+    )
 
     def start(most=128, **access):
         app = build_app(Settings(), local, Access(**access), most)

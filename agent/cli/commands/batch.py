@@ -8,7 +8,7 @@ import typer
 
 from agent.cli import inputs, options
 from agent.core.errors import UsageError
-from agent.core.local_options import LocalOptions
+from agent.machines.retry.options import RetryOptions
 
 # A queued line carries these settings itself, each under this key.
 _IN_THE_LINE = {"max": "max_attempts", "seed": "seed", "require": "require"}
@@ -41,7 +41,7 @@ def batch(
     from agent.runtime.settings import load_settings
 
     settings = load_settings(flags.settings)
-    flags = replace(flags, local=replace(flags.local, run=inputs.run_command(run)))
+    flags = replace(flags, local=flags.local.having(RetryOptions, run=inputs.run_command(run)))
     if queue:
         _refuse_the_workers_flags(flags)
     data = inputs.read_source_bytes(file)
@@ -57,9 +57,9 @@ def batch(
 
 
 def _refuse_the_workers_flags(flags: options.Flags) -> None:
-    local = (
-        name for name, value in vars(flags.local).items() if value != vars(LocalOptions())[name]
-    )
+    own = ((vars(flags.local.of(kind)), vars(kind())) for kind in options.MACHINES_OPTIONS)
+    local = [name for given, default in own for name in given if given[name] != default[name]]
+    local += ["no_sandbox"] if flags.local.no_sandbox else []
     settings = (name for name in flags.settings.values() if name not in _IN_THE_LINE)
     for name in (*["jobs"] * bool(flags.jobs), *local, *settings):
         flag = "no-log" if name == "log" else name.replace("_", "-")

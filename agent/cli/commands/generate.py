@@ -16,6 +16,7 @@ from agent.core.errors import UsageError
 from agent.core.outcome import Outcome
 from agent.data.destinations import may_replace
 from agent.data.files import as_text
+from agent.machines.shared.script_options import ScriptOptions
 
 _EXAMPLE = "Create a Python CLI that converts temperatures between Celsius and Fahrenheit."
 
@@ -84,13 +85,16 @@ def generate(
         checks = inputs.read_checks(example, examples, test, flags.output or old)
         text = inputs.main_text(requirements, "What should the script do?", _EXAMPLE)
         if save_examples:
-            read_input_files(flags.local.inputs)  # so that a sample is refused before the write
+            read_input_files(
+                flags.local.of(ScriptOptions).inputs
+            )  # so that a sample is refused before the write
             saved = ExamplesFile(save_examples, flags.output, command.display)
             saved.add(checks["examples"])
             command.listen = saved.listen
         if ask or (inputs.on_terminal() and sys.stderr.isatty()):
             asking = partial(ask_which, command.display)
-            command.local = replace(command.local, ask=asking, asks_only_of_rules=not ask)
+            command.local = replace(command.local, ask=asking)
+            command.local = command.local.having(ScriptOptions, asks_only_of_rules=not ask)
         fields = {"input": text, "start": start, "keep_behaviour": keep_behaviour, **checks}
         command.perform(
             "generate", validated(GenerateRequest, fields | flags.reading, "the options")

@@ -7,6 +7,7 @@ import typer
 from agent.cli.ui.output import print_result, stdout_to_stderr
 from agent.core.errors import UsageError
 from agent.core.local_options import LocalOptions
+from agent.machines.workflow.options import WorkflowOptions
 
 _FILE = "a Python file with a WorkflowAgentBuilder"
 
@@ -19,4 +20,8 @@ def graph(name: Annotated[str, typer.Argument(help=f"A machine's name, or {_FILE
         known = ", ".join(served_machines())
         raise UsageError(f"no machine is called {name!r}; use {known}, or {_FILE}")
     machine = load_machine(name if name in served_machines() else "run")
-    print_result(machine.draw(LocalOptions(file=name, around_user_code=stdout_to_stderr)))
+    print_result(
+        machine.draw(
+            LocalOptions(around_user_code=stdout_to_stderr).having(WorkflowOptions, file=name)
+        )
+    )

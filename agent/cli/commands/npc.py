@@ -12,6 +12,7 @@ from agent.cli.run_command import Command, cost_of
 from agent.cli.ui.display import Display
 from agent.core.errors import ModelError, UsageError, how_to_install
 from agent.core.outcome import Outcome
+from agent.machines.npc.options import NpcOptions
 
 
 @options.shared("router output", options.CHARACTER, options.RUN, options.RESULT)
@@ -54,7 +55,7 @@ def npc(
         from agent.machines.npc.machine import NpcRequest
 
         line = inputs.main_text(text, "What does the player say?", "Open the door.")
-        command.local = replace(command.local, streams=flags.events)
+        command.local = command.local.having(NpcOptions, streams=flags.events)
         command.perform("npc", NpcRequest.model_construct(text=line, session=session))
         # The summary of an order that is not carried out would read as if it were.
         if reply := command.outcome.details.get("reply"):

@@ -11,8 +11,8 @@ import typer
 from agent.cli import inputs, options
 from agent.cli.run_command import Command, say_cost
 from agent.core.errors import UsageError
-from agent.core.local_options import Answer
 from agent.core.text import one_line, printable
+from agent.machines.workflow.options import Answer, WorkflowOptions
 
 
 @options.shared(
@@ -76,9 +76,8 @@ def resume(
             answer = answer._replace(question=f"{record.run_id}.{run_id.rpartition('.')[2]}")
         if answer and previous.status in ("success", "failed", "max_attempts"):
             addressed(answer, shown(previous.outcome.details))  # it says who came first
-        local = replace(
-            command.local, ask_consent=partial(_ask_consent, yes), answer=answer, file=file
-        )
+        local = replace(command.local, ask_consent=partial(_ask_consent, yes))
+        local = local.having(WorkflowOptions, answer=answer, file=file)
         if previous.status == "success":
             command.display.say(f"run {record.run_id} was already accepted")
             command.outcome = checked_again(previous, local, given.timeout)
@@ -86,7 +85,7 @@ def resume(
             return
         previous = previous.restored()
         request = stored_request(previous, given.max)
-        command.local = local = machine.restore(previous.request, with_consent(previous, local))
+        command.local = local = with_consent(previous, local)
         defaults = machine.defaults(given, local)
         command.settings = settings_to_resume(previous.settings, given, defaults)
         command.display.say(f"resuming {machine.name} run {record.run_id}")

@@ -14,6 +14,7 @@ from agent.cli.ui.display import Display
 from agent.core.errors import UsageError
 from agent.core.outcome import Outcome
 from agent.core.text import clip
+from agent.machines.retry.options import RetryOptions
 
 
 class SignedTaskCommand(TyperCommand):
@@ -77,7 +78,11 @@ def retry(
         if outcome.model:
             display.say(cost_of(outcome), "dim")
         by_model = outcome.model and outcome.evidence != "computed" and not run
-        if by_model and command.local.has_unread_stdin and outcome.status == "success":
+        if (
+            by_model
+            and command.local.of(RetryOptions).has_unread_stdin
+            and outcome.status == "success"
+        ):
             display.warn("stdin was not read. To hand it to the task, add --input -")
 
     def fields() -> dict[str, Any]:
@@ -94,7 +99,9 @@ def retry(
         if input or save or flags.events or flags.best_effort:
             raise UsageError("--each takes no --input, --save, --events or --best-effort; drop it")
         _run_for_each(
-            replace(flags, local=replace(flags.local, run=inputs.run_command(run))), each, fields()
+            replace(flags, local=flags.local.having(RetryOptions, run=inputs.run_command(run))),
+            each,
+            fields(),
         )
     command = Command(flags)
     with command.running(summarise, how_to_check="--check CMD"):
@@ -106,8 +113,8 @@ def retry(
         inputs.one_reader_of_stdin(task, *(input or ()))
         data = [inputs.stdin() if path == Path("-") else path for path in input or ()]
         is_unread = task not in (None, "-") and not input and inputs.stdin_holds_data()
-        command.local = replace(
-            command.local, run=inputs.run_command(run), data=data, has_unread_stdin=is_unread
+        command.local = command.local.having(
+            RetryOptions, run=inputs.run_command(run), data=data, has_unread_stdin=is_unread
         )
         if save:
             command.save_script_to(save)

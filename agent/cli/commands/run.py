@@ -1,6 +1,5 @@
 """`agentsm run`."""
 
-from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -10,6 +9,7 @@ from agent.cli.run_command import Command, cost_of
 from agent.cli.ui.display import Display
 from agent.core.errors import UsageError
 from agent.core.outcome import Outcome
+from agent.machines.workflow.options import WorkflowOptions
 
 
 @options.shared(
@@ -30,7 +30,7 @@ def run(
         from agent.machines.workflow.loading import load_workflow
         from agent.machines.workflow.machine import WorkflowRequest
 
-        command.local = replace(command.local, file=machine)
+        command.local = command.local.having(WorkflowOptions, file=machine)
         has_messages = bool(command.local.once(load_workflow).messages)
         if goal == "-" or (goal is None and not has_messages):
             goal = inputs.main_text(goal, "What is the goal?", "Win the game.")

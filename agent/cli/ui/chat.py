@@ -19,6 +19,7 @@ from agent.core.protocols import Memory
 from agent.core.text import printable
 from agent.machines.npc.language import language_of
 from agent.machines.npc.machine import NpcRequest, warm_up
+from agent.machines.npc.options import NpcOptions
 from agent.machines.npc.service import NpcService
 from agent.machines.registry import load_machine
 from agent.runtime.runner import Runner
@@ -35,9 +36,8 @@ class Chat:
     def __init__(self, flags: Flags, session: str | None) -> None:
         self._session, self._memory = session, memory_of(flags, session)
         self._settings = load_settings(flags.settings)
-        self._local = replace(
-            flags.local, memory=self._memory, streams=True, ask_key=inputs.ask_key
-        )
+        local = replace(flags.local, ask_key=inputs.ask_key)
+        self._local = local.having(NpcOptions, memory=self._memory, streams=True)
         self._character = flags.local.once(NpcService).character()
         self._display, self._console = Display(quiet=flags.quiet), Console()
 

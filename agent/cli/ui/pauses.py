@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from agent.cli.ui.display import Display
-from agent.core.local_options import Answer
 from agent.core.text import printable
+from agent.machines.workflow.options import Answer
 
 
 def ask_person(display: Display, waiting: dict[str, Any]) -> Answer | None:

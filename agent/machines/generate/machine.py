@@ -1,7 +1,9 @@
 """The generate machine: its request, and what a run of it is given."""
 
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
@@ -14,6 +16,7 @@ from agent.data.secrets import searching
 from agent.machines.generate.state import GenerateContext
 from agent.machines.generate.user_checks import CheckedRequest, prepare_checks
 from agent.machines.shared.arguments import check_text
+from agent.machines.shared.script_options import ScriptOptions
 
 if TYPE_CHECKING:
     from agent.core.graph import MachineGraph
@@ -43,6 +46,12 @@ class Generate(Machine[GenerateRequest]):
     def context(self, request: GenerateRequest, local: LocalOptions, run: Run) -> GenerateContext:
         return run.context(GenerateContext)
 
+    def restore(self, stored: Mapping[str, Any], local: LocalOptions) -> LocalOptions:
+        noted = {
+            key: stored[key] for key in ("script_check", "packages", "network") if key in stored
+        }
+        return local.having(ScriptOptions, inputs=[*map(Path, stored.get("inputs", ()))], **noted)
+
     def run(self, request: GenerateRequest, local: LocalOptions, run: Run) -> Outcome:
         check_text(request.input, "requirements")
         if (start := request.start) is not None:
@@ -50,14 +59,16 @@ class Generate(Machine[GenerateRequest]):
             start = start.replace("\r\n", "\n").replace("\r", "\n").rstrip() + "\n"
         elif request.keep_behaviour:
             raise UsageError("--keep-behaviour needs a script to compare with; add --from")
-        given = prepare_checks(request, start or "", local, run)
+        given = prepare_checks(request, start or "", local.of(ScriptOptions), run)
         context = run.context(
             GenerateContext,
             checks=given.others,
             reading=request,
             asks_of_rules=local.ask is not None,
         )
-        context = replace(context, asks=context.asks and not local.asks_only_of_rules)
+        context = replace(
+            context, asks=context.asks and not local.of(ScriptOptions).asks_only_of_rules
+        )
         if given.spec.hashes:
             context = searching(context)
         if context.require == "grounded":  # no script is, so only the level above will do

@@ -8,28 +8,28 @@ from dataclasses import replace
 
 from agent.core.errors import UsageError
 from agent.core.events import Emit, warning
-from agent.core.local_options import LocalOptions
 from agent.core.protocols import InputFile, SandboxResources, top_module
 from agent.core.source import imported_packages, missing_modules, parse
 from agent.core.text import decode
 from agent.data.input_files import is_utf16, read_input_files
 from agent.data.reading import Reading
 from agent.data.sources import sources_of_files
+from agent.machines.shared.script_options import ScriptOptions
 
 # By the first two bytes of xlsx and ods, of xls, and of Parquet.
 _READERS = {"PK": "python_calamine", decode(b"\xd0\xcf"): "python_calamine", "PA": "pyarrow"}
 
 
-def sandbox_resources(local: LocalOptions, script: str, emit: Emit) -> SandboxResources:
+def sandbox_resources(options: ScriptOptions, script: str, emit: Emit) -> SandboxResources:
     """`script` is the user's own."""
-    input_files, packages = read_input_files(local.inputs), None
-    if local.packages:
+    input_files, packages = read_input_files(options.inputs), None
+    if options.packages:
         from agent.machines.generate.packages import obtain_packages
 
-        packages = obtain_packages(local.packages, emit, local.script_check)
-    if local.network:
+        packages = obtain_packages(options.packages, emit, options.script_check)
+    if options.network:
         emit(warning("model-written code may use the network, and is run many times"))
-    resources = SandboxResources(input_files, packages, local.network)
+    resources = SandboxResources(input_files, packages, options.network)
     with suppress(SyntaxError):  # which may be just what is wrong with it
         tree = parse(script)
         if missing := missing_modules(tree, resources.modules):

@@ -16,7 +16,6 @@ from agent.checks.command import Command
 from agent.checks.tests import TEST_FILE, Tests
 from agent.core.checks import SCRIPT, Check, Example, check_file_names
 from agent.core.errors import UsageError
-from agent.core.local_options import LocalOptions
 from agent.core.machine import MachineInput, Run, RunSpec
 from agent.core.source import parse
 from agent.core.text import sha256_of
@@ -28,6 +27,7 @@ from agent.data.secrets import SEARCHED, secrets_in
 from agent.machines.generate.examples import MAX_EXAMPLES, read_example
 from agent.machines.generate.resources import sandbox_resources, with_files
 from agent.machines.shared.arguments import check_commands
+from agent.machines.shared.script_options import ScriptOptions
 
 
 class CheckedRequest(MachineInput):
@@ -62,14 +62,14 @@ class UserChecks(NamedTuple):
 
 
 def prepare_checks(
-    request: CheckedRequest, script: str, local: LocalOptions, run: Run
+    request: CheckedRequest, script: str, options: ScriptOptions, run: Run
 ) -> UserChecks:
     """It also equips the sandbox. `script` is the user's own, if there is one."""
     if (count := len(request.examples)) > MAX_EXAMPLES:
         raise UsageError(f"{count:,} examples are too many; keep {MAX_EXAMPLES:,} at most")
-    check_commands(None, local.script_check)
+    check_commands(None, options.script_check)
     examples = [read_example(each, f"example {n}") for n, each in enumerate(request.examples, 1)]
-    resources = sandbox_resources(local, script, run.emit)
+    resources = sandbox_resources(options, script, run.emit)
     if isinstance(request, Reading):
         resources = with_files(resources, request)
     run.equip(resources)
@@ -79,12 +79,12 @@ def prepare_checks(
     tests = [Tests(files, resources.modules, name) for files in given]
     stored = {
         "examples": examples,
-        "script_check": [*local.script_check],
-        "inputs": [str(each.absolute()) for each in local.inputs],
-        "packages": [*local.packages],
-        "network": local.network,
+        "script_check": [*options.script_check],
+        "inputs": [str(each.absolute()) for each in options.inputs],
+        "packages": [*options.packages],
+        "network": options.network,
     }
-    checks: list[Check] = [*tests, *(Command(each, name) for each in local.script_check)]
+    checks: list[Check] = [*tests, *(Command(each, name) for each in options.script_check)]
     source = "\n".join(map(_for_the_model, tests)) if tests else None
     in_examples = _data_of(examples)
     in_tests = {n: text for files in given for n, text in files.items() if not n.endswith(".py")}

@@ -19,6 +19,7 @@ from agent.core.settings import Settings
 from agent.machines.generate.echoes import ECHO_WARNING, looks_like_an_echo
 from agent.machines.generate.script_header import unmet_dependencies
 from agent.machines.generate.user_checks import CheckedRequest, UserChecks, prepare_checks
+from agent.machines.shared.script_options import ScriptOptions
 
 
 class VerifyRequest(CheckedRequest):
@@ -36,10 +37,10 @@ class Verify(Machine[VerifyRequest]):
         return Settings(model="local:")  # so that none of the user's model settings is in the way
 
     def run(self, request: VerifyRequest, local: LocalOptions, run: Run) -> Outcome:
-        if unmet := unmet_dependencies(request.input, local.packages):
+        if unmet := unmet_dependencies(request.input, local.of(ScriptOptions).packages):
             flags = " ".join(f"--with {name}" for name in unmet)
             raise UsageError(f"the script's header names a package; pass {flags}")
-        given = prepare_checks(request, request.input, local, run)
+        given = prepare_checks(request, request.input, local.of(ScriptOptions), run)
         if not (given.examples or given.others):
             raise UsageError(
                 "there is nothing to check; add --example, --examples, --test or --check"

@@ -15,6 +15,7 @@ from agent.core.machine import Machine, MachineInput, Run, RunSpec, Update
 from agent.core.outcome import Outcome
 from agent.core.protocols import MAX_SESSION_NAME, Memory, Request, first_recent
 from agent.machines.npc.language import Language, language_of
+from agent.machines.npc.options import NpcOptions
 from agent.machines.npc.prompting import dialogue_prompt
 from agent.machines.npc.service import NpcService
 from agent.machines.npc.state import NpcContext, Turn
@@ -67,8 +68,8 @@ class Npc(Machine[NpcRequest]):
                 request.facts, request.actions, request.aliases, request.emotions
             ),
             lore=service.lore,
-            router=local.router,
-            streams=local.streams,
+            router=local.of(NpcOptions).router,
+            streams=local.of(NpcOptions).streams,
         )
 
     def run(self, request: NpcRequest, local: LocalOptions, run: Run) -> Outcome:
@@ -87,7 +88,9 @@ class Npc(Machine[NpcRequest]):
         if session is None:
             # Words that are not in a session, where they can be erased, are not kept at all.
             spec = RunSpec("(no session)", keeps_words=False)
-            return run.supervise(spec, start, self._turn(start, local.memory, context, run))
+            return run.supervise(
+                spec, start, self._turn(start, local.of(NpcOptions).memory, context, run)
+            )
         character = context.character
         spec = RunSpec(text, request={"input": text}, session=session, character=character.id)
         turn = self._turn(start, run.memory(session, character.id), context, run)

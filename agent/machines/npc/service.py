@@ -12,6 +12,7 @@ from agent.data.files import MAX_MIB, files_in, read_text
 from agent.machines.npc.character import Character
 from agent.machines.npc.character_files import read_character, read_characters
 from agent.machines.npc.lore import Lore
+from agent.machines.npc.options import NpcOptions
 from agent.machines.npc.world import World
 from agent.machines.shared.documents import parse_json
 
@@ -20,11 +21,14 @@ class NpcService:
     """Get it with `local.once(NpcService)`."""
 
     def __init__(self, local: LocalOptions) -> None:
-        declared = parse_json(read_text(local.world), str(local.world)) if local.world else {}
-        self._default = read_character(local.character, local.player)
-        self._named = read_characters(local.characters, local.player) if local.characters else {}
-        self.world = validated(World, declared, str(local.world))
-        self.lore = _read_lore(local.lore) if local.lore else None
+        options = local.of(NpcOptions)
+        declared = parse_json(read_text(options.world), str(options.world)) if options.world else {}
+        self._default = read_character(options.character, options.player)
+        self._named = (
+            read_characters(options.characters, options.player) if options.characters else {}
+        )
+        self.world = validated(World, declared, str(options.world))
+        self.lore = _read_lore(options.lore) if options.lore else None
         self._lock = threading.Lock()
         self._speaking: WeakValueDictionary[tuple[str, str], threading.Lock] = WeakValueDictionary()
 

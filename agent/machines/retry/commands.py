@@ -14,11 +14,11 @@ from agent.checks.command import CANNOT_RUN, ending
 from agent.core.budget import Budget
 from agent.core.checks import Candidate, Check, Verdict
 from agent.core.errors import UsageError
-from agent.core.local_options import LocalOptions
 from agent.core.outcome import Evidence
 from agent.core.protocols import Execution, Sandbox
 from agent.core.text import as_output, decode, one_line
 from agent.data.sources import Source, source_of_text
+from agent.machines.retry.options import RetryOptions
 from agent.machines.retry.unreliable import ToolError
 
 MAX_OUTPUT_MIB = 64
@@ -48,10 +48,10 @@ class AnswerCommand(Check):
         return Verdict.of(_fault(self.command, candidate.text, path, self.budget))
 
 
-def failed_check(answer: str, local: LocalOptions, budget: Budget) -> str | None:
+def failed_check(answer: str, options: RetryOptions, budget: Budget) -> str | None:
     """For an answer that was accepted earlier."""
-    path = str(local.data[0]) if len(local.data) == 1 else ""
-    return next(filter(None, (_fault(each, answer, path, budget) for each in local.check)), None)
+    path = str(options.data[0]) if len(options.data) == 1 else ""
+    return next(filter(None, (_fault(each, answer, path, budget) for each in options.check)), None)
 
 
 def _fault(command: str, answer: str, path: str, budget: Budget) -> str | None:

@@ -1,7 +1,6 @@
 """The retry machine: its request, and what a run of it is given."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,9 +19,10 @@ from agent.data.reading import Reading
 from agent.data.secrets import SEARCHED, searching, secrets_in, secrets_in_tables
 from agent.data.sources import Source, from_store, source_of_text, sources_of_files, to_store
 from agent.machines.retry.arithmetic import expression_in
+from agent.machines.retry.options import RetryOptions
 from agent.machines.retry.state import RetryContext
 from agent.machines.retry.unreliable import check_fail_rate
-from agent.machines.shared.arguments import check_commands, check_text
+from agent.machines.shared.arguments import as_list, check_commands, check_text
 
 if TYPE_CHECKING:
     from agent.core.graph import MachineGraph
@@ -59,22 +59,23 @@ class Retry(Machine[RetryRequest]):
         return build_graph()
 
     def context(self, request: RetryRequest, local: LocalOptions, run: Run) -> RetryContext:
+        options = local.of(RetryOptions)
         check_fail_rate(request.fail_rate)
-        check_commands(local.run, local.check)
-        if local.tool and local.run is not None:
+        check_commands(options.run, options.check)
+        if options.tool and options.run is not None:
             raise UsageError("`tool` and `run` both name the tool; pass one of them")
-        sources, function = _sources(request, local, run), local.tool
+        sources, function = _sources(request, options, run), options.tool
         source = sources[0] if len(sources) == 1 else None
-        if sources and not source and (function or local.run or request.json_schema is not None):
+        if sources and not source and (function or options.run or request.json_schema is not None):
             raise UsageError("--run and --schema take one --input; for several, use --each GLOB")
         tool: Any = (lambda task, _: function(task)) if function else None
         checks: list[Check] = []
-        if local.run or local.check:
+        if options.run or options.check:
             from agent.machines.retry.commands import AnswerCommand, run_as_tool
 
-            if local.run:
-                tool = partial(run_as_tool, local.run, source or source_of_text(""), run.budget)
-            checks = [AnswerCommand(each, run.budget, source) for each in local.check]
+            if options.run:
+                tool = partial(run_as_tool, options.run, source or source_of_text(""), run.budget)
+            checks = [AnswerCommand(each, run.budget, source) for each in options.check]
         text = database = schema = grounding = None
         if request.json_schema is not None:
             from agent.machines.retry.document import document_text
@@ -82,7 +83,7 @@ class Retry(Machine[RetryRequest]):
 
             text = document_text(source) if source else None
             schema, grounding = checks_of_schema(
-                request.json_schema, local.validate, text, request.locale
+                request.json_schema, options.validate, text, request.locale
             )
         elif source and tool:
             with source.open() as file:  # only the judge reads this, and the data may be anything
@@ -100,12 +101,12 @@ class Retry(Machine[RetryRequest]):
         context = run.context(
             RetryContext,
             tool=tool,
-            is_command=bool(local.run),
+            is_command=bool(options.run),
             checks=checks,
             source=source,
             text=text,
             database=database,
-            has_unread_stdin=local.has_unread_stdin,
+            has_unread_stdin=options.has_unread_stdin,
             wants_script=request.script,
             schema=schema,
             grounding=grounding,
@@ -125,13 +126,13 @@ class Retry(Machine[RetryRequest]):
         check_text(request.input, "task")
         context = self.context(request, local, run)
         try:
-            return self._execute(request, local, run, context)
+            return self._execute(request, local.of(RetryOptions), run, context)
         finally:
             if context.database:
                 context.database.close()
 
     def _execute(
-        self, request: RetryRequest, local: LocalOptions, run: Run, context: RetryContext
+        self, request: RetryRequest, options: RetryOptions, run: Run, context: RetryContext
     ) -> Outcome:
         is_plain = not (context.source or context.database or context.schema)
         is_arithmetic = is_plain and expression_in(request.input)
@@ -150,27 +151,32 @@ class Retry(Machine[RetryRequest]):
             context.database.sources if context.database else [*filter(None, [context.source])]
         )
         stored = {
-            **(to_store(sources) if sources and (local.data or not request.files) else {}),
-            "run": local.run,
-            "check": list(local.check) or None,
-            "folder": str(Path.cwd()) if local.run or local.check else None,
-            "tool": bool(local.tool or local.validate),
+            **(to_store(sources) if sources and (options.data or not request.files) else {}),
+            "run": options.run,
+            "check": list(options.check) or None,
+            "folder": str(Path.cwd()) if options.run or options.check else None,
+            "tool": bool(options.tool or options.validate),
         }
         is_free = is_arithmetic and not (context.tool or context.checks or context.judge)
-        again = {"execute_task": f"{local.run!r} was stopped, and would run again"}
+        again = {"execute_task": f"{options.run!r} was stopped, and would run again"}
         keeps: Any = "nothing" if is_free else "checkpoints"
         hashes = {each.name: each.sha256() for each in sources}
-        effects = again if local.run else {}
+        effects = again if options.run else {}
         spec = RunSpec(request.input, keeps, stored, effects, ("data", "files"), hashes)
         return run.execute(spec, self.graph, {"task": request.input}, context)
 
     def restore(self, stored: Mapping[str, Any], local: LocalOptions) -> LocalOptions:
-        return replace(local, data=from_store(stored))
+        return local.having(
+            RetryOptions,
+            run=stored.get("run"),
+            check=as_list(stored.get("check")),
+            data=from_store(stored),
+        )
 
 
-def _sources(request: RetryRequest, local: LocalOptions, run: Run) -> list[Source]:
-    if local.data:
-        return sources_of(local.data, request.encoding, run.emit)
+def _sources(request: RetryRequest, options: RetryOptions, run: Run) -> list[Source]:
+    if options.data:
+        return sources_of(options.data, request.encoding, run.emit)
     given = [] if request.data is None else [source_of_text(request.data)]
     return given + sources_of_files(request.files, request.encoding)
 

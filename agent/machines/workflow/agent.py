@@ -14,7 +14,7 @@ from pydantic import BaseModel
 
 from agent.core.errors import AgentError, BudgetError, UsageError
 from agent.core.events import Emit
-from agent.core.local_options import Answer, LocalOptions
+from agent.core.local_options import LocalOptions
 from agent.core.machine import Run, RunSpec, Update
 from agent.core.protocols import Call
 from agent.core.settings import Settings
@@ -24,6 +24,7 @@ from agent.machines.workflow import pausing
 from agent.machines.workflow.awaiting import in_a_thread
 from agent.machines.workflow.conversation import as_chat_message
 from agent.machines.workflow.gate import Gate
+from agent.machines.workflow.options import Answer, WorkflowOptions
 from agent.machines.workflow.pausing import Pending
 from agent.machines.workflow.state import ChatMessage, WorkflowContext, WorkflowState, first_state
 from agent.machines.workflow.transition import Transition
@@ -311,7 +312,7 @@ class Workflow(ABC):
         start["one_step"] = True
         self._progress["status"] = "pending"
         run.budget.start_clock()
-        with self._context(run, LocalOptions(answer=answer)) as context:
+        with self._context(run, LocalOptions().having(WorkflowOptions, answer=answer)) as context:
             if self._run_id is None:
                 for _ in updates(context):
                     pass
@@ -384,9 +385,10 @@ class Workflow(ABC):
     def _context(self, run: Run, local: LocalOptions) -> Iterator[WorkflowContext]:
         def answer_to(state: WorkflowState) -> Answer | None:
             shown = pausing.as_shown(state, self._recorded_as)
-            if local.answer and local.answer.question == shown["pending"]["id"]:
-                return local.answer
-            return local.ask_person(shown) if local.ask_person else None
+            own = local.of(WorkflowOptions)
+            if own.answer and own.answer.question == shown["pending"]["id"]:
+                return own.answer
+            return own.ask_person(shown) if own.ask_person else None
 
         arrivals: list[ChatMessage] = []
         self._arrivals = arrivals

@@ -11,6 +11,7 @@ from agent.core.local_options import LocalOptions
 from agent.core.text import one_line
 from agent.data.files import read_bytes
 from agent.machines.workflow.agent import Workflow, before_step
+from agent.machines.workflow.options import WorkflowOptions
 
 _MODULE = "agentsm_machine"  # never the file's own name, which may be `agent`
 
@@ -20,8 +21,8 @@ class _FirstStep(BaseException):
 
 
 def load_workflow(local: LocalOptions) -> Workflow:
-    """`local.file` is FILE or FILE:VARIABLE. A file that steps an agent is stopped just there."""
-    reference = str(local.file)
+    """Its `file` is FILE or FILE:VARIABLE. A file that steps an agent is stopped just there."""
+    reference = str(local.of(WorkflowOptions).file)
     file, colon, variable = reference.rpartition(":")
     if not colon or not variable.isidentifier():
         file, variable = reference, ""

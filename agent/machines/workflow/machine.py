@@ -1,9 +1,10 @@
 """The machine of `agentsm run`: it takes the workflow in a user's file to its end, as one run."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from agent.core.errors import UsageError
 from agent.core.events import warning
@@ -14,6 +15,7 @@ from agent.core.settings import Settings
 from agent.machines.workflow.drawing import draw
 from agent.machines.workflow.gate import Gate
 from agent.machines.workflow.loading import load_workflow
+from agent.machines.workflow.options import WorkflowOptions
 
 # For a run of an earlier release, which did not note the variables that were changed.
 _LOADED_ANEW = (
@@ -36,13 +38,16 @@ class RunWorkflow(Machine[WorkflowRequest]):
         built = replace(local.once(load_workflow)._settings, timeout=None)
         return replace(built, base_url=None) if given.model else built
 
+    def restore(self, stored: Mapping[str, Any], local: LocalOptions) -> LocalOptions:
+        return local.having(WorkflowOptions, file=stored.get("file"))
+
     def draw(self, local: LocalOptions) -> str:
         return draw(local.once(load_workflow)._gate)
 
     def run(self, request: WorkflowRequest, local: LocalOptions, run: Run) -> Outcome:
         from agent.machines.workflow.graph import build_graph
 
-        workflow, file = local.once(load_workflow), local.file
+        workflow, file = local.once(load_workflow), local.of(WorkflowOptions).file
         if workflow._run_id:
             raise UsageError(
                 f"the agent of {file} has a run_id; drop it, or run the file with python"
@@ -63,12 +68,12 @@ class RunWorkflow(Machine[WorkflowRequest]):
             workflow._record_as(run.id)
 
         def updates() -> Iterator[Update]:
-            answer = local.answer
+            answer = local.of(WorkflowOptions).answer
             if answer:
                 workflow._take_over(stored := run.stored_state(build_graph) or start)
                 yield {"attempts": stored["attempts"], "details": workflow._details()}
                 answer = workflow._addressed(answer)
-            with workflow._context(run, replace(local, answer=answer)) as context:
+            with workflow._context(run, local.having(WorkflowOptions, answer=answer)) as context:
                 for update in run.updates(build_graph, start, context, lambda _: None):
                     if "one_step" in update:  # the whole stored state of a resumed run
                         if "variables" not in update and update.get("data") is None:

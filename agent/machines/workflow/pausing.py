@@ -10,8 +10,8 @@ from typing import Any, Literal
 
 from agent.core.errors import UsageError
 from agent.core.keys import without_keys
-from agent.core.local_options import Answer
 from agent.core.text import one_line, readable_json
+from agent.machines.workflow.options import Answer
 
 Kind = Literal["approval", "repeat", "reply"]
 Question = dict[str, Any]  # a Pending as it is stored: not masked, and with only its id's tail

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
 from agent.core.context import Context
-from agent.core.local_options import Answer
 from agent.core.protocols import Call
 from agent.machines.workflow.gate import FIRST_STATE, Gate
+from agent.machines.workflow.options import Answer
 from agent.machines.workflow.pausing import Question
 from agent.machines.workflow.repeating import OnceCall
 from agent.machines.workflow.variables import Noted, Variables

@@ -9,6 +9,7 @@ import pytest
 
 import agent
 from agent.core.local_options import LocalOptions
+from agent.machines.shared.script_options import ScriptOptions
 from tests import ROOT
 from tests.scripted import fenced, perform, scripted
 
@@ -123,7 +124,8 @@ def test_a_dispute_on_a_rule_is_refused_with_its_input_or_else_asked():
     outcome = generate(FARE, model(), examples=["4 => 8", "5 => 10"])
     assert outcome.result is None
     assert "`python script.py 400` printed '800' or '50'" in outcome.error
-    local = LocalOptions(ask=lambda question: question["outputs"][1], asks_only_of_rules=True)
+    local = LocalOptions(ask=lambda question: question["outputs"][1])
+    local = local.having(ScriptOptions, asks_only_of_rules=True)
     fields = {"input": FARE, "examples": ["4 => 8", "5 => 10"], "max_attempts": 1}
     assert perform("generate", fields, model(), local, profile="small").result == CAPPED
 

@@ -10,6 +10,7 @@ from PIL import Image, PngImagePlugin
 
 from agent.core.local_options import LocalOptions
 from agent.core.paths import store_file
+from agent.machines.npc.options import NpcOptions
 from agent.store import close_stores
 from agent.store.memory import StoredMemory
 from tests import ROOT
@@ -178,7 +179,9 @@ def test_after_500_turns_the_persona_is_in_the_prompt_and_the_store_grew_evenly(
         if number in (0, 249, 499):
             close_stores()
         sizes.append(store_file().stat().st_size)
-    perform("npc", {"text": "How are you?"}, model, LocalOptions(memory=memory))
+    perform(
+        "npc", {"text": "How are you?"}, model, LocalOptions().having(NpcOptions, memory=memory)
+    )
     prompt = model.script.prompts["dialogue"][0]
     assert "You are Mira" in prompt and "line 499" in prompt and "line 400" not in prompt
     assert sizes[-1] - sizes[249] <= 1.3 * (sizes[249] - sizes[0])

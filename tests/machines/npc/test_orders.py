@@ -9,6 +9,7 @@ from agent.core.local_options import LocalOptions
 from agent.core.protocols import Reply
 from agent.machines.npc import korean
 from agent.machines.npc.exact import read_exactly
+from agent.machines.npc.options import NpcOptions
 from agent.machines.npc.router import order_probability
 from agent.machines.npc.service import NpcService
 from agent.machines.npc.vocabulary import vocabulary_of
@@ -25,7 +26,10 @@ AS_ORDER = '{"task": "ACTION"}'
 
 
 def order(text, world=WORLD, profile="small", **replies):
-    model, local = scripted(routing=AS_ORDER, **replies), LocalOptions(world=world, router="llm")
+    model, local = (
+        scripted(routing=AS_ORDER, **replies),
+        LocalOptions().having(NpcOptions, world=world, router="llm"),
+    )
     return perform("npc", {"text": text}, model, local, profile=profile).details
 
 
@@ -34,7 +38,9 @@ def meaning(text, kind="command"):
 
 
 def exactly(text):
-    exact = read_exactly(text, vocabulary_of(NpcService(LocalOptions(world=WORLD)).world))
+    exact = read_exactly(
+        text, vocabulary_of(NpcService(LocalOptions().having(NpcOptions, world=WORLD)).world)
+    )
     if exact and not exact.is_forbidden:
         return ", ".join(
             " ".join(map(str, filter(None, o.to_dict().values()))) for o in exact.orders
@@ -119,7 +125,13 @@ def test_with_no_world_an_order_is_free_text_and_needs_no_model(cli, text, conte
 
 @pytest.mark.parametrize("text", ["괜찮아?", "피가 얼마나 남았어?", "Did you open the door?"])
 def test_a_question_is_talk(text):
-    outcome = perform("npc", {"text": text}, scripted(), LocalOptions(world=WORLD), profile="small")
+    outcome = perform(
+        "npc",
+        {"text": text},
+        scripted(),
+        LocalOptions().having(NpcOptions, world=WORLD),
+        profile="small",
+    )
     assert outcome.details["task"] == "DIALOGUE"
 
 
@@ -169,7 +181,7 @@ def test_an_unlikely_reading_is_asked_about():
             request = {"text": "Swat that flying thing."}
             return perform("npc", request, scripted(), local, profile="small").details
 
-    local = LocalOptions(world=WORLD)
+    local = LocalOptions().having(NpcOptions, world=WORLD)
     assert (weighed(0.9)["action"], weighed(0.4)["action"]) == ("attack", None)
     assert weighed(0.4)["pending"]["target"] == "bat"
 
@@ -188,7 +200,7 @@ def test_an_unlikely_reading_is_asked_about():
 def test_a_question_or_an_offer_waits_for_a_yes(before, answer, actions, done):
     offers = {"dialogue": "Fine. Shall I open the gate?", "korean": "응. 내가 성문 열어 줄까?"}
     model = scripted(restate=meaning("open the gate"), **offers)
-    local = LocalOptions(world=WORLD, memory=PassingMemory())
+    local = LocalOptions().having(NpcOptions, world=WORLD, memory=PassingMemory())
 
     def say(text, **more):
         return perform("npc", {"text": text, **more}, model, local, profile="small").details
@@ -255,7 +267,7 @@ def test_the_router_learns_the_worlds_phrases_in_any_language(cli):
 
 
 def test_whatever_is_said_the_action_is_declared_or_null():
-    rng, world = random.Random(0), NpcService(LocalOptions(world=WORLD)).world
+    rng, world = random.Random(0), NpcService(LocalOptions().having(NpcOptions, world=WORLD)).world
     words = [word for line in ORDERS for word in line["text"].split()] + list("(*[\\?é\0😀")
     for _ in range(150):
         text = " ".join(rng.choices(words, k=rng.randint(1, 6)))

@@ -13,6 +13,7 @@ from agent.core.paths import cache_folder
 from agent.machines.npc import lore
 from agent.machines.npc.book import called_up
 from agent.machines.npc.character_files import read_character
+from agent.machines.npc.options import NpcOptions
 from agent.store.memory import PassingMemory
 from tests.scripted import perform, scripted
 
@@ -111,7 +112,7 @@ def test_what_was_said_200_turns_ago_is_remembered(request, asked):
     if "sibling" in asked:
         request.getfixturevalue("embedded")
     model, memory = scripted(), PassingMemory()
-    local = LocalOptions(memory=memory)
+    local = LocalOptions().having(NpcOptions, memory=memory)
     perform("npc", {"text": "My sister is Wren."}, model, local, profile="small")
     for number in range(200):
         turn = {"text": f"I saw {number} ships.", "task": "DIALOGUE", "content": "So?"}

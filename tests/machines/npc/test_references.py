@@ -3,6 +3,7 @@
 import pytest
 
 from agent.core.local_options import LocalOptions
+from agent.machines.npc.options import NpcOptions
 from agent.store.memory import PassingMemory
 from tests.machines.npc.test_orders import WORLD, meaning
 from tests.scripted import perform, scripted
@@ -10,7 +11,7 @@ from tests.scripted import perform, scripted
 
 def last_turn(turns, restated):
     model = scripted(restate=meaning(restated), choice='{"action": "none"}')
-    local = LocalOptions(world=WORLD, memory=PassingMemory())
+    local = LocalOptions().having(NpcOptions, world=WORLD, memory=PassingMemory())
     for text in turns:
         answer = perform("npc", {"text": text}, model, local, profile="small").details
     return answer, "".join(model.script.prompts["restate"])

@@ -21,7 +21,7 @@ from agent.data.files import as_text, read_bytes, read_text
 from agent.machines.registry import load_machine
 from agent.machines.retry.options import RetryOptions
 from agent.machines.shared.arguments import as_list
-from agent.machines.shared.script_options import ScriptOptions
+from agent.machines.shared.scripts.options import ScriptOptions
 from agent.runtime.runner import Runner, standalone
 
 if TYPE_CHECKING:
@@ -98,8 +98,8 @@ def generate_script(
     command. `inputs` are files or folders of sample data. A wrong argument raises AgentError; any
     other ending is in the Outcome's `status`.
     """
-    from agent.machines.generate.examples import read_example
-    from agent.machines.generate.user_checks import read_tests
+    from agent.machines.shared.scripts.examples import read_example
+    from agent.machines.shared.scripts.request import read_tests
 
     cases = [
         read_example(each, f"example {n}", Path()) for n, each in enumerate(as_list(examples), 1)

@@ -14,9 +14,9 @@ from agent.core.protocols import Request
 from agent.core.replies import json_text
 from agent.core.settings import Settings
 from agent.data.sources import source_of_text
-from agent.machines.retry.document import document_text
+from agent.machines.retry.documents.reading import document_text
+from agent.machines.retry.documents.schemas import checks_of_schema
 from agent.machines.retry.machine import Retry, RetryRequest
-from agent.machines.retry.schemas import checks_of_schema
 from agent.runtime.prompts import Templates
 from agent.runtime.runner import Runner
 from benchmarks import OWN_DATA

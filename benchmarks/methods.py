@@ -14,9 +14,9 @@ from agent.core.outcome import Outcome
 from agent.core.protocols import Message, Request, SandboxJob
 from agent.core.replies import extract_code, without_thinking
 from agent.core.structured_output import before_the_request
-from agent.machines.generate.data.inputs import data_of
-from agent.machines.generate.examples import read_example
-from agent.machines.generate.recipes import nearest_recipes
+from agent.machines.generate.drafting.recipes import nearest_recipes
+from agent.machines.generate.probes.data import data_of
+from agent.machines.shared.scripts.examples import read_example
 from agent.runtime.prompts import Templates
 from agent.runtime.runner import Runner
 from benchmarks.results import DOUBTS
@@ -67,7 +67,7 @@ def _propose(context: Context, question: Question, rewritten: str | None, attemp
 
 def _worked_examples(context: Context, question: Question) -> list[Message]:
     """The instructions and examples of agentsm's first batch, so that the gap is the machine's."""
-    is_small = not context.model.profile.repairs
+    is_small = context.model.profile.is_small
     if question.suite == "problems":
         values = {"varied": is_small, "data": None, "batch": 1, "is_large": False, "error": None}
         messages = _PROMPTS.render("retry/execute_task_program", task="", **values)

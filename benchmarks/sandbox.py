@@ -11,7 +11,6 @@ from pathlib import Path
 
 from agent.checks.tests import TEST_FILE, Tests
 from agent.core.budget import Budget
-from agent.core.checks import Candidate
 from agent.core.events import discard
 from agent.core.limits import Limits
 from agent.core.protocols import SandboxJob
@@ -49,9 +48,7 @@ def _tests(folder: Path) -> bool:
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"  # our own plugins would pad the baseline
     sandbox = LocalSandbox(Budget(600), discard)
     results = [
-        compare(
-            name, partial(Tests({TEST_FILE: test}).run, Candidate(SCRIPT), sandbox), plain, 1.5, 7
-        )
+        compare(name, partial(Tests({TEST_FILE: test}).run, SCRIPT, sandbox), plain, 1.5, 7)
         for name, test in (("a pytest file", TEST), ("a file of asserts", ASSERT))
     ]
     return all(results)

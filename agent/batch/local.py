@@ -21,7 +21,7 @@ from agent.core.machine import Job
 from agent.core.outcome import Outcome, failure_of
 from agent.core.settings import Settings
 from agent.machines.npc.options import NpcOptions
-from agent.machines.retry.commands import failed_check
+from agent.machines.retry.methods.commands import failed_check
 from agent.machines.retry.options import RetryOptions
 from agent.models.choice import choose
 from agent.runtime.runner import Runner

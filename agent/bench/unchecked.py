@@ -9,11 +9,11 @@ from agent.data.reading import Reading
 from agent.data.sources import sources_of_files
 from agent.data.tables.database import Database
 from agent.data.tables.layout import plain_layout
-from agent.machines.generate.examples import read_example
-from agent.machines.generate.queries import TableJob
+from agent.machines.generate.drafting.queries import TableJob
 from agent.machines.shared.queries.query import parse
 from agent.machines.shared.queries.running import run_queries
 from agent.machines.shared.queries.sampling import Query, prompt_for, sql_in
+from agent.machines.shared.scripts.examples import read_example
 
 
 def unchecked_reply(question: Question, context: Context) -> str:
@@ -32,5 +32,5 @@ def unchecked_reply(question: Question, context: Context) -> str:
     if result.error or not (tree := parse(sql)):
         return ""
     if job:
-        return job.program(Query(sql, None, tree, result), context)["source"]
+        return job.candidate(Query(sql, None, tree, result), context)["source"]
     return plain_layout(result.columns, result.count, [""] * len(result.columns)).text(result.rows)

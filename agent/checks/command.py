@@ -1,11 +1,9 @@
 """Runs the user's command beside a script, in the sandbox, since it may run the script."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
-from agent.core.checks import SCRIPT, Candidate, Check, Verdict
+from agent.core.checks import SCRIPT, Check, Verdict
 from agent.core.errors import UsageError
-from agent.core.outcome import Evidence
 from agent.core.protocols import Execution, Prompts, Sandbox, SandboxJob
 from agent.core.text import one_line
 
@@ -21,7 +19,6 @@ _BAD_SCRIPTS = ("", "def broken(:\n")
 class Command(Check):
     command: str
     name: str = SCRIPT  # what the user calls the script
-    evidence: ClassVar[Evidence] = "examples"
 
     def validate(self, sandbox: Sandbox) -> None:
         for source in _BAD_SCRIPTS:
@@ -41,8 +38,8 @@ class Command(Check):
     def describe(self, prompts: Prompts) -> str:
         return prompts.render("checks/command", command=self.command, name=self.name)[0][1]
 
-    def run(self, candidate: Candidate, sandbox: Sandbox) -> Verdict:
-        done = self._execute(candidate.text, sandbox)
+    def run(self, text: str, sandbox: Sandbox) -> Verdict:
+        done = self._execute(text, sandbox)
         how = f"was stopped: {done.stopped}" if done.stopped else ending(done)
         return Verdict.of(f"`{self.command}` {how}" if done.exit_code else None, done.refused)
 

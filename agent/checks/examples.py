@@ -4,12 +4,11 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any, ClassVar
+from typing import Any
 
 from agent.checks.running import command_line, crash, failure, for_a_prompt, run_invocation
-from agent.core.checks import SCRIPT, Candidate, Check, Example, Verdict
+from agent.core.checks import SCRIPT, Check, Example, Verdict
 from agent.core.errors import UsageError
-from agent.core.outcome import Evidence
 from agent.core.protocols import Execution, Prompts, Sandbox
 from agent.core.source import syntax_fault
 from agent.core.text import clip
@@ -20,11 +19,10 @@ MAX_DESCRIBED = 8
 @dataclass(frozen=True)
 class Examples(Check):
     examples: Sequence[Example]
-    evidence: ClassVar[Evidence] = "examples"
 
     def validate(self, sandbox: Sandbox) -> None:
         expects = any(each["exit_code"] or (each["stdout"] or "").strip() for each in self.examples)
-        if not expects and not self.run(Candidate(""), sandbox).faults:
+        if not expects and not self.run("", sandbox).faults:
             raise UsageError(
                 "an empty script passes every example; add one that expects some output"
             )
@@ -33,13 +31,13 @@ class Examples(Check):
         shown = for_a_prompt(self.examples[:MAX_DESCRIBED])
         return prompts.render("checks/examples", examples=shown)[0][1]
 
-    def run(self, candidate: Candidate, sandbox: Sandbox) -> Verdict:
+    def run(self, text: str, sandbox: Sandbox) -> Verdict:
         # Python exits 1 on a syntax error, and prints no traceback.
-        if fault := syntax_fault(candidate.text):
+        if fault := syntax_fault(text):
             return Verdict.of(fault)
         verdict = Verdict()
         for example in self.examples:
-            execution = run_invocation(sandbox, candidate.text, example)
+            execution = run_invocation(sandbox, text, example)
             fault = _fault(example, execution)
             verdict.add(
                 Verdict.of(fault and f"`{command_line(example)}` {fault}", execution.refused)

@@ -3,12 +3,11 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 from agent.checks.schema import MAX_FAULTS, FitsSchema, loads, name_of, of_field
 from agent.checks.spellings import Document, Found
-from agent.core.checks import Candidate, Check, Verdict
-from agent.core.outcome import Evidence
+from agent.core.checks import Check, Verdict
 from agent.core.protocols import Sandbox
 from agent.core.text import one_line
 
@@ -28,14 +27,13 @@ class Grounded(Check):
 
     fits: FitsSchema
     document: Document
-    evidence: ClassVar[Evidence] = "grounded"
 
-    def run(self, candidate: Candidate, sandbox: Sandbox) -> Verdict:
-        absent = [each for each in self.values(candidate.text) if not each.found][:MAX_FAULTS]
+    def run(self, text: str, sandbox: Sandbox) -> Verdict:
+        absent = [each for each in self.values(text) if not each.found][:MAX_FAULTS]
         shown = (one_line(json.dumps(each.value, ensure_ascii=False), 100) for each in absent)
         faults = (
-            f"{name_of(each.path)}: {text} is not in the document"
-            for each, text in zip(absent, shown, strict=True)
+            f"{name_of(each.path)}: {value} is not in the document"
+            for each, value in zip(absent, shown, strict=True)
         )
         return Verdict.of("; ".join(faults) or None)
 

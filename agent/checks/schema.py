@@ -15,7 +15,7 @@ from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
 from agent.checks.formats import FORMATS
-from agent.core.checks import Candidate, Check, Verdict
+from agent.core.checks import Check, Verdict
 from agent.core.errors import UsageError
 from agent.core.outcome import Evidence
 from agent.core.protocols import Sandbox
@@ -57,16 +57,16 @@ class FitsSchema(Check):
         if takes_anything and not any("properties" in each for each in self.parts(schema)):
             raise UsageError('the schema allows anything; give it a "type" and "properties"')
 
-    def run(self, candidate: Candidate, sandbox: Sandbox) -> Verdict:
+    def run(self, text: str, sandbox: Sandbox) -> Verdict:
         try:
-            errors = list(islice(self._validator.iter_errors(loads(candidate.text)), MAX_FAULTS))
+            errors = list(islice(self._validator.iter_errors(loads(text)), MAX_FAULTS))
         except (ValueError, RecursionError):
-            return Verdict.of(f"{one_line(candidate.text, 80)!r} is not JSON")
+            return Verdict.of(f"{one_line(text, 80)!r} is not JSON")
         found = (best_match([each]) for each in errors)
         faults = [f"{name_of(e.absolute_path)}: {one_line(e.message, 150)}" for e in found]
         if self._validate and not faults:
             try:
-                self._validate(candidate.text)
+                self._validate(text)
             except pydantic.ValidationError as error:
                 faults = [first_problem(error.errors())]
         return Verdict.of("; ".join(faults) or None)

@@ -7,13 +7,11 @@ from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass
 from importlib.resources import files as resources
 from pathlib import PurePosixPath
-from typing import ClassVar
 
 from agent.checks.harness import EXITED
 from agent.checks.running import last_line
-from agent.core.checks import SCRIPT, Candidate, Check, Verdict
+from agent.core.checks import SCRIPT, Check, Verdict
 from agent.core.errors import UsageError
-from agent.core.outcome import Evidence
 from agent.core.protocols import Prompts, Resource, Sandbox, SandboxJob, top_module
 from agent.core.source import imported_modules, imported_packages, missing_modules, parse
 from agent.core.text import one_line
@@ -38,7 +36,6 @@ class _Report:
 
 
 class Tests(Check):
-    evidence: ClassVar[Evidence] = "examples"
     __test__ = False  # for pytest, where our own tests import it
 
     def __init__(
@@ -85,8 +82,8 @@ class Tests(Check):
         values = {"test": self.source, "module": self.module or "script"}
         return prompts.render("checks/tests", **values)[0][1]
 
-    def run(self, candidate: Candidate, sandbox: Sandbox) -> Verdict:
-        report = self._report(candidate.text, sandbox)
+    def run(self, text: str, sandbox: Sandbox) -> Verdict:
+        report = self._report(text, sandbox)
         skipped = report.skipped and f"it skipped {one_line(report.skipped)}"
         fault = report.failure or skipped or (None if report.ran else "no test ran")
         return Verdict.of(fault and f"the test failed: {fault}", report.refused)

@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import ClassVar, TypedDict
+from typing import TypedDict
 
 from agent.checks.examples import worth_showing_from
 from agent.checks.running import behaviour, crash, run_invocation
-from agent.core.checks import Candidate, Check, Invocation, Verdict
+from agent.core.checks import Check, Invocation, Verdict
 from agent.core.errors import UsageError
-from agent.core.outcome import Evidence
 from agent.core.protocols import Execution, Prompts, Sandbox
 from agent.core.text import clip
 
@@ -25,7 +24,6 @@ class Difference(TypedDict):
 class Unchanged(Check):
     old: str
     inputs: Mapping[str, Invocation]  # by how each is shown
-    evidence: ClassVar[Evidence] = "examples"
 
     def validate(self, sandbox: Sandbox) -> None:
         if not any(self._before(each, sandbox) for each in self.inputs.values()):
@@ -36,10 +34,10 @@ class Unchanged(Check):
     def describe(self, prompts: Prompts) -> str:
         return prompts.render("checks/unchanged")[0][1]
 
-    def run(self, candidate: Candidate, sandbox: Sandbox) -> Verdict:
-        found = self.differences(candidate.text, sandbox)
+    def run(self, text: str, sandbox: Sandbox) -> Verdict:
+        found = self.differences(text, sandbox)
         return Verdict.of(
-            f"it changes what no example asks for: {told(found[0])}" if found else None
+            f"it changes what no example asks for: {described(found[0])}" if found else None
         )
 
     def differences(self, source: str, sandbox: Sandbox) -> list[Difference]:
@@ -80,5 +78,5 @@ def _sides(before: Execution, after: Execution) -> tuple[str, str]:
     return side(before, after), side(after, before)
 
 
-def told(difference: Difference) -> str:
+def described(difference: Difference) -> str:
     return f"on {difference['input']}, yours {difference['before']}, and it {difference['after']}"

@@ -13,7 +13,7 @@ from agent.core.errors import UsageError
 from agent.core.events import Event
 from agent.core.text import one_line, readable_json
 from agent.data.files import as_text
-from agent.machines.generate.examples import read_examples_file
+from agent.machines.shared.scripts.examples import read_examples_file
 
 _DEFAULTS: dict[str, object] = {
     "args": [],

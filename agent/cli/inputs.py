@@ -49,8 +49,8 @@ def read_checks(
     script: Path | None,
 ) -> dict[str, Any]:
     """The fields of a CheckedRequest, from --example, --examples and --test."""
-    from agent.machines.generate.examples import read_example, read_examples_file
-    from agent.machines.generate.user_checks import read_tests
+    from agent.machines.shared.scripts.examples import read_example, read_examples_file
+    from agent.machines.shared.scripts.request import read_tests
 
     cases = [read_example(given, "--example", Path()) for given in inline or ()]
     for path in files or ():

@@ -15,7 +15,7 @@ from agent.core.settings import Settings, option
 from agent.data.destinations import one_command, will_write
 from agent.machines.npc.options import NpcOptions
 from agent.machines.retry.options import RetryOptions
-from agent.machines.shared.script_options import ScriptOptions
+from agent.machines.shared.scripts.options import ScriptOptions
 
 MODEL = "model base_url profile max timeout max_tokens prompts"
 RUN = f"{MODEL} seed no_log"

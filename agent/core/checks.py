@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import NotRequired, Protocol, TypedDict
 
-from agent.core.outcome import Evidence
 from agent.core.protocols import Execution, Prompts, Resource, Sandbox
 
 SCRIPT = "script.py"
@@ -31,17 +30,11 @@ class Example(Invocation):
 ScriptRun = tuple[Invocation, Execution]
 
 
-@dataclass(frozen=True)
-class Candidate:
-    text: str  # a script, or an answer
-    program: str | None = None  # the one that printed an answer
-    runs: Sequence[ScriptRun] = ()  # what has been seen of a script
-
-
-@dataclass(kw_only=True)
+@dataclass
 class Verdict:
     """A candidate passes if there is no fault."""
 
+    text: str = ""  # the script or the answer that it is about
     faults: list[str] = field(default_factory=list)
     passed: int = 0  # how many of the check's cases
     runs: list[ScriptRun] = field(default_factory=list)
@@ -59,10 +52,6 @@ class Verdict:
 
 
 class Check(Protocol):
-    @property
-    def evidence(self) -> Evidence:
-        """What passing it shows."""
-
     def validate(self, sandbox: Sandbox) -> None:
         """Raises UsageError if it cannot fail, or cannot run."""
         return
@@ -71,16 +60,16 @@ class Check(Protocol):
         """What the model is told of it. Empty for nothing."""
         return ""
 
-    def run(self, candidate: Candidate, sandbox: Sandbox) -> Verdict: ...
+    def run(self, text: str, sandbox: Sandbox) -> Verdict: ...
 
 
 def run_checks(
-    checks: Sequence[Check], candidate: Candidate, sandbox: Sandbox, *, to_the_end: bool = False
+    checks: Sequence[Check], text: str, sandbox: Sandbox, *, to_the_end: bool = False
 ) -> Verdict:
     """Every check must pass, so the first that fails is the last to run."""
-    verdict = Verdict()
+    verdict = Verdict(text)
     for check in checks:
-        verdict.add(check.run(candidate, sandbox))
+        verdict.add(check.run(text, sandbox))
         if verdict.faults and not to_the_end:
             break
     return verdict

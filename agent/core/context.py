@@ -68,13 +68,9 @@ class Context:
         return RememberingSandbox(self.sandbox)
 
     @property
-    def trusts_judge(self) -> bool:
-        return self.judge_model is not None or self.model.profile.trusts_opinion
-
-    @property
     def wants_agreement(self) -> bool:
         if self.require is None:
-            return not self.model.profile.trusts_opinion
+            return self.model.profile.is_small
         return self.require == "agreement"
 
     @property
@@ -93,10 +89,6 @@ class Context:
         """Call it first, so that minutes of work don't end in a missing key."""
         if self.judge_model:
             self.judge_model.ensure_ready()
-
-    def lead(self, is_last_attempt: bool) -> int:
-        """When no more samples will come, a narrower lead has to do."""
-        return max(1, self.model.profile.lead - is_last_attempt)
 
 
 C = TypeVar("C", bound=Context)

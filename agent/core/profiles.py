@@ -8,10 +8,9 @@ ProfileName = Literal["small", "strong"]
 
 @dataclass(frozen=True)
 class Profile:
+    is_small: bool  # each machine has a strategy for such a model, and one for a strong one
     samples: int  # candidates drawn in one attempt
     temperature: float
-    trusts_opinion: bool  # whether its verdict is asked for when a run can decide
-    repairs: bool  # whether a failure is rewritten and shown to it, or it just samples afresh
     lead: int  # how many more votes than any rival an answer needs to be accepted early
     turns: int  # the most turns of a conversation that a character is shown
     passages: int  # of lore, for each turn
@@ -19,15 +18,12 @@ class Profile:
 
 PROFILES: dict[ProfileName, Profile] = {
     "small": Profile(
+        is_small=True,
         samples=4,
         temperature=0.7,
-        trusts_opinion=False,
-        repairs=False,
         lead=3,
         turns=16,
         passages=1,
     ),
-    "strong": Profile(
-        samples=1, temperature=0.7, trusts_opinion=True, repairs=True, lead=1, turns=60, passages=3
-    ),
+    "strong": Profile(is_small=False, samples=1, temperature=0.7, lead=1, turns=60, passages=3),
 }

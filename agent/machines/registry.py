@@ -16,7 +16,7 @@ _SERVED = {
 }
 _COMMAND_ONLY = {
     "run": "agent.machines.workflow.machine:RunWorkflow",
-    "verify": "agent.machines.generate.verify:Verify",
+    "verify": "agent.machines.verify.machine:Verify",
 }
 
 

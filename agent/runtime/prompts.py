@@ -42,8 +42,11 @@ def _environment(folders: tuple[Path, ...]) -> "Environment":
 
 
 class Templates:
-    def __init__(self, overrides: Path | None = None, own: Path | None = None) -> None:
-        """`own` holds the templates of a machine from another package."""
+    def __init__(
+        self, overrides: Path | None = None, own: Path | None = None, **common: Any
+    ) -> None:
+        """`own` has the templates of a machine from another package. All get `common`."""
+        self._common = common
         self._folders = [shipped_prompts(), *filter(None, [own])]
         if overrides is not None:
             overrides = overrides.expanduser().absolute()
@@ -73,7 +76,7 @@ class Templates:
         blocks = {role: block_for(role) for role in ("system", "user", "assistant", "opening")}
         try:
             template = _environment(tuple(self._folders)).get_template(f"{name}.jinja")
-            loose_text = template.render(values | blocks).strip()
+            loose_text = template.render(self._common | values | blocks).strip()
         except (TemplateError, UnicodeError) as error:
             raise UsageError(
                 f"cannot render the prompt {name}.jinja: {one_line(str(error))}; "

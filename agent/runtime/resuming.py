@@ -62,7 +62,7 @@ def checked_again(previous: PreviousRun, local: LocalOptions, seconds: float | N
     outcome = previous.real_outcome()
     if not previous.request.get("check"):
         return outcome
-    from agent.machines.retry.commands import failed_check
+    from agent.machines.retry.methods.commands import failed_check
 
     # Its data has gone from the request, and a file may have changed.
     request = previous.restored().request

@@ -66,7 +66,11 @@ class Runner(Run):
         self._sandbox = LocalSandbox(
             self.budget, self.emit, settings.sandbox, unconfined=local.no_sandbox
         )
-        self._prompts = Templates(settings.prompts, job.machine.prompts if job else None)
+        self._prompts = Templates(
+            settings.prompts,
+            job.machine.prompts if job else None,
+            varied=self.model.profile.is_small,
+        )
         self.id = record.run_id if record else secrets.token_hex(8)
         self._record = record if settings.log else None
         self._calls: set[int] = set()  # those begun, if the run is not recorded

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from agent.checks.spellings import Document
 from agent.data.sources import source_of_text
-from agent.machines.retry.document import document_text
+from agent.machines.retry.documents.reading import document_text
 from tests import ROOT
 
 FOUND = [

@@ -2,8 +2,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent.checks.agreement import comparable, consensus
+from agent.core.context import Context
 from agent.core.replies import extract_code
+from agent.core.settings import Settings
+from agent.machines.retry.state import vote_of
+from agent.machines.shared.choosing import commonest, have_agreed
+from agent.runtime.runner import Runner
 
 BACKTICKS = 'HELP = """\n```\nexample\n```\n"""\nprint(HELP, "```")\n'
 
@@ -37,7 +41,7 @@ def test_no_string_content_ends_the_block(lines):
 
 @pytest.mark.parametrize(("a", "b"), [("8.0\n", "8"), ("0.30000000000000004", "0.3")])
 def test_float_noise_is_no_disagreement(a, b):
-    assert comparable(a) == comparable(b)
+    assert vote_of({"text": a}) == vote_of({"text": b})
 
 
 @pytest.mark.parametrize(
@@ -45,11 +49,12 @@ def test_float_noise_is_no_disagreement(a, b):
     [("80", "8"), ("3.14", "3.141"), ("1.2.10", "1.2.1"), (f"{10**20}", f"{10**20 + 1}")],
 )
 def test_different_numbers_stay_different(a, b):
-    assert comparable(a) != comparable(b)
+    assert vote_of({"text": a}) != vote_of({"text": b})
 
 
 @pytest.mark.parametrize(
     ("votes", "winner"), [("", None), ("a", None), ("aabb", None), ("aba", "a")]
 )
 def test_consensus_needs_two_and_no_tie(votes, winner):
-    assert consensus(votes) == winner
+    context = Runner(Settings(profile="strong")).context(Context)
+    assert (commonest(votes) if have_agreed(votes, context) else None) == winner

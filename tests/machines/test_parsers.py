@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from agent.batch.lines import read_lines
 from agent.core.errors import UsageError
 from agent.core.replies import extract_code
-from agent.machines.generate.examples import read_example, read_examples_file
-from agent.machines.retry import arithmetic
+from agent.machines.retry.methods import expressions as arithmetic
+from agent.machines.shared.scripts.examples import read_example, read_examples_file
 
 
 def soup(*pieces):

@@ -16,7 +16,7 @@ from agent.core.errors import UsageError
 from agent.core.outcome import Outcome
 from agent.data.destinations import may_replace
 from agent.data.files import as_text
-from agent.machines.shared.script_options import ScriptOptions
+from agent.machines.shared.scripts.options import ScriptOptions
 
 _EXAMPLE = "Create a Python CLI that converts temperatures between Celsius and Fahrenheit."
 

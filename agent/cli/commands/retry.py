@@ -136,7 +136,7 @@ def _run_for_each(flags: options.Flags, patterns: list[str], fields: dict[str, A
     from agent.batch.lines import lines_for_files
     from agent.batch.local import setup_digest
     from agent.cli.run_batch import run_batch
-    from agent.machines.retry.schemas import checks_of_schema
+    from agent.machines.retry.documents.schemas import checks_of_schema
     from agent.machines.shared.arguments import check_text
     from agent.runtime.settings import load_settings
 

@@ -21,7 +21,7 @@ def verify(
 ) -> None:
     """Check a script against examples, tests or commands, in the sandbox and with no model."""
     with (command := Command(flags)).running(_summarise):
-        from agent.machines.generate.verify import VerifyRequest
+        from agent.machines.verify.machine import VerifyRequest
 
         inputs.one_reader_of_stdin("", script, *(examples or ()), *(test or ()))
         checks = inputs.read_checks(example, examples, test, script)

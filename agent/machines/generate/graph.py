@@ -17,9 +17,13 @@ def after_evaluation(
 
 def after_verification(
     state: GenerateState,
-) -> Literal["SOLUTION_REJECTED", "survivors disagree", "verified or last attempt"]:
+) -> Literal[
+    "MORE_SAMPLES_NEEDED", "SOLUTION_REJECTED", "scripts disagree", "verified or last attempt"
+]:
+    if state.get("next_batch"):
+        return "MORE_SAMPLES_NEEDED"
     if state["question"]:
-        return "survivors disagree"
+        return "scripts disagree"
     return "SOLUTION_REJECTED" if state["status"] == "pending" else "verified or last attempt"
 
 
@@ -38,8 +42,9 @@ def build_graph() -> MachineGraph:
         "verifier",
         after_verification,
         {
+            "MORE_SAMPLES_NEEDED": "generator",
             "SOLUTION_REJECTED": "rewriter",
-            "survivors disagree": "ask_user",
+            "scripts disagree": "ask_user",
             "verified or last attempt": END,
         },
     )

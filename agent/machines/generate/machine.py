@@ -14,9 +14,9 @@ from agent.core.outcome import Evidence, Outcome
 from agent.data.reading import Reading
 from agent.data.secrets import searching
 from agent.machines.generate.state import GenerateContext
-from agent.machines.generate.user_checks import CheckedRequest, prepare_checks
 from agent.machines.shared.arguments import check_text
-from agent.machines.shared.script_options import ScriptOptions
+from agent.machines.shared.scripts.options import ScriptOptions
+from agent.machines.shared.scripts.request import CheckedRequest, prepare_checks
 
 if TYPE_CHECKING:
     from agent.core.graph import MachineGraph

@@ -1,32 +1,32 @@
 """The agents of the generate machine."""
 
-from typing import Literal, cast
+from dataclasses import asdict
+from typing import cast
 
 from langgraph.types import interrupt
 
-from agent.core.checks import Candidate, Invocation, run_checks
+from agent.core.checks import run_checks
 from agent.core.context import Context
 from agent.core.errors import UsageError
 from agent.core.events import event, note
 from agent.core.machine import Update
-from agent.core.protocols import Request
-from agent.core.replies import without_thinking
+from agent.core.outcome import Usage
 from agent.core.settings import DEFAULT_ATTEMPTS
-from agent.core.structured_output import Form, ask_form
 from agent.core.text import one_line
-from agent.machines.generate.batches import Batches, shown_rules
-from agent.machines.generate.checks import given_checks, old_behaviour
-from agent.machines.generate.disclosure import disclose
-from agent.machines.generate.interface import derive_interface
-from agent.machines.generate.prompting import request_values
-from agent.machines.generate.ranking import Ranking, out_of_reach
-from agent.machines.generate.state import GenerateContext, GenerateState, has_checks
-from agent.machines.generate.tables import runs_of, suits_a_query
-from agent.machines.generate.verification import digest_of, guarded, rank_candidates, with_opinion
-from agent.machines.shared.programs import NOT_INSTALLED
+from agent.machines.generate.delivery.disclosure import disclose
+from agent.machines.generate.delivery.guards import guarded
+from agent.machines.generate.drafting.batches import batches_to_try, draw
+from agent.machines.generate.probes.old_script import old_behaviour
+from agent.machines.generate.ranking.checks import given_checks
+from agent.machines.generate.ranking.choice import Ranking, rank
+from agent.machines.generate.ranking.endings import after_a_failure, judged
+from agent.machines.generate.request.rules import list_rules
+from agent.machines.generate.request.tables import runs_of, suits_a_query
+from agent.machines.generate.state import Batch, GenerateContext, GenerateState, has_checks
+from agent.machines.generate.strategies import strategy_of
+from agent.machines.shared.sampling import Candidate
 
 MAX_QUESTIONS = 5
-_MAX_STALLS = 2
 
 # Event: the state it leaves, and the state it enters.
 _TRANSITIONS = {
@@ -34,6 +34,7 @@ _TRANSITIONS = {
     "REQUIREMENTS_EVALUATED": ("REQUIREMENTS_EVALUATION", "SCRIPT_GENERATION"),
     "REQUIREMENTS_REJECTED": ("REQUIREMENTS_EVALUATION", "INVALID_REQUIREMENTS"),
     "SCRIPT_GENERATED": ("SCRIPT_GENERATION", "SOLUTION_VERIFICATION"),
+    "MORE_SAMPLES_NEEDED": ("SOLUTION_VERIFICATION", "SCRIPT_GENERATION"),
     "SOLUTION_VERIFIED": ("SOLUTION_VERIFICATION", "SUCCESSFUL_COMPLETION"),
     "SOLUTION_REJECTED": ("SOLUTION_VERIFICATION", "REQUIREMENTS_REVISION"),
     "REQUIREMENTS_REWRITTEN": ("REQUIREMENTS_REVISION", "SCRIPT_GENERATION"),
@@ -44,171 +45,105 @@ _REJECTIONS = {
 }
 
 
-class Evaluation(Form):
-    verdict: Literal["clear", "vague", "infeasible"]
-
-
-class ExplainedEvaluation(Evaluation):
-    reason: str = ""
-
-
-def _move(context: Context, name: str, attempt: int, to: str | None = None) -> None:
-    source, target = _TRANSITIONS[name]
-    context.emit(
-        event("transition", source=source, event=name, state=to or target, attempt=attempt)
-    )
-
-
-def _show_interface(context: Context, usage: str | None, invocations: list[Invocation]) -> Update:
-    if usage:
-        context.emit(note(f"usage: {usage}"))
-    return {"usage": usage, "invocations": invocations}
-
-
 def evaluator(state: GenerateState, context: GenerateContext) -> Update:
+    """Makes sure that the request can be done and checked."""
     context.sandbox.ensure_ready()
     for check in given_checks(state, context):
         check.validate(context.runs)
-    trusted = context.model.profile.trusts_opinion
-    update: Update = {
-        "max_attempts": state.get("max_attempts", DEFAULT_ATTEMPTS),
-        "examples": state.get("examples", []),
-        "test": state.get("test"),
-        "has_harness": state.get("test") is None
-        and bool(run_checks(context.checks, Candidate(""), context.runs).faults),
-        "seen": [],
-        "objections": {},
-        "stalls": 0,
-        "status": "pending",
-        "attempts": 0,
-        "invocations": [],
-        "survivors": [],
-        "candidate_score": -1,
-        "batches": 0,
-        "question": None,
-        "questions_left": MAX_QUESTIONS if context.asks or context.asks_of_rules else 0,
-    } | dict.fromkeys(
-        ("result", "evidence", "error", "revised", "usage", "last_rejected", "candidate")
-    )
-
-    state = cast(GenerateState, state | update)
+    state = _first_state(state, context)
     if context.require == "examples" and not has_checks(state):
         raise UsageError(
             "an empty script passes every --check, so that is not the evidence `examples`; "
             "add --example or --test, or require less"
         )
-    update["by_query"] = by_query = suits_a_query(state, context)
+    state["by_query"] = by_query = suits_a_query(state, context)
     context.model.ensure_ready()
     context.ensure_judge_ready()
     _move(context, "INPUT_RECEIVED", 0)
-    asked, start = request_values(state, context), state.get("start")
-    if start:
-        verdict = run_checks(given_checks(state, context), Candidate(start), context.runs)
-        update["error"] = next(iter(verdict.faults), None)
-    # Checks or a script make a request clear, and a small model misjudges what data makes clear.
-    if not (start or by_query or has_checks(state)) and (
-        trusted or not context.resources.input_files
-    ):
-        values = asked | {"explain": trusted}
-        form = ExplainedEvaluation if trusted else Evaluation
-        answer = ask_form(context, form, "generate/evaluator", values, cached=True)
+    if start := state.get("start"):
+        verdict = run_checks(given_checks(state, context), start, context.runs)
+        state["error"] = next(iter(verdict.faults), None)
+    elif not (by_query or has_checks(state)):  # either of which makes a request clear
+        answer = strategy_of(context).evaluate(state, context)
         if answer.verdict != "clear":
-            reason = one_line(getattr(answer, "reason", "")).rstrip(".")
             _move(context, "REQUIREMENTS_REJECTED", 0)
-            error = _REJECTIONS[answer.verdict].format(f" ({reason})" if reason else "")
-            return update | {"status": "rejected", "error": error}
+            reason = f" ({one_line(answer.reason).rstrip('.')})" if answer.reason else ""
+            return {
+                **state,
+                "status": "rejected",
+                "error": _REJECTIONS[answer.verdict].format(reason),
+            }
     if by_query and not has_checks(state):
-        update["invocations"] = runs_of(state, context)
+        state["invocations"] = runs_of(state, context)
     elif not has_checks(state):
-        update |= _show_interface(context, *derive_interface(context, asked))
+        state = _updated(state, _new_runs(state, context))
     if not by_query:
-        update["rules"] = shown_rules(state, context)
-    state = cast(GenerateState, state | update)
+        state["rules"] = list_rules(state, context)
     if state.get("keep_behaviour") and (old := old_behaviour(state, context)):
         old.validate(context.runs)
     _move(context, "REQUIREMENTS_EVALUATED", 1)
-    return update
+    return {**state}
 
 
 def generator(state: GenerateState, context: GenerateContext) -> Update:
-    update = Batches(state, context).draw()
-    _move(context, "SCRIPT_GENERATED", update["attempts"])
-    return update
+    """Draws one batch of candidates."""
+    update: Update = {"batch_began": asdict(context.budget.usage)}
+    if not (batch := state.get("next_batch")):
+        batch = batches_to_try(state, context)[0]
+        update |= {"attempts": state["attempts"] + 1, "programs": [], "drafted": []}
+    if batch == "scripts" and "rules" not in state:  # queries had no need of them
+        update["rules"] = list_rules(state, context)
+    state = _updated(state, update)
+
+    def is_enough(new: list[Candidate]) -> bool:
+        is_asking = context.asks and state["questions_left"]
+        return (
+            not is_asking and rank({**state, "programs": state["programs"] + new}, context).settled
+        )
+
+    update |= draw(batch, state, context, is_enough)
+    _move(context, "SCRIPT_GENERATED", state["attempts"])
+    programs = state["programs"] + update["programs"]
+    return update | {"programs": programs, "drafted": [*state["drafted"], batch]}
 
 
 def verifier(state: GenerateState, context: GenerateContext) -> Update:
-    attempt = state["attempts"]
-    ranking = rank_candidates(state, context)
-    kept: Update = {"invocations": ranking.invocations or state["invocations"]}
-    if ranking.question and state["questions_left"]:
-        return kept | {"question": ranking.question}
-    for other in ranking.tried:
-        if other.source != ranking.trial.source:
-            error = other.faults[0] if other.faults else "it ran well, and was not the one chosen"
-            context.emit(event("candidate", attempt=attempt, result=other.source, error=error))
-    ranking = with_opinion(ranking, state, context)
-    trial = ranking.trial
-    if ranking.evidence:
-        source, fault = guarded(trial, cast(GenerateState, state | kept), context)
-        if fault:  # the next script would get the same guards
-            _move(context, "SOLUTION_REJECTED", attempt, to="CANNOT_BE_CHECKED")
-            return {"status": "failed", "error": fault, "candidate": trial.source}
-        details = disclose(ranking, source, cast(GenerateState, state | kept), context)
-        _move(context, "SOLUTION_VERIFIED", attempt)
-        return {
-            "status": "success",
-            "result": _with_crlf(source) if state.get("has_crlf") else source,
-            "evidence": ranking.evidence,
-            "error": None,
-            "details": details,
-        }
-
-    context.emit(event("attempt_failed", attempt=attempt, error=ranking.error, result=trial.source))
-    if why := out_of_reach(ranking, state, context):
-        _move(context, "SOLUTION_REJECTED", attempt, to="CANNOT_BE_CHECKED")
-        return {"status": "failed", "error": why, "candidate": trial.source}
-    is_last = attempt >= state["max_attempts"]
-    progress = _progress(ranking, state)
-    is_stuck = progress["stalls"] >= _MAX_STALLS and not is_last
-    if (is_last or is_stuck) and str(ranking.error).endswith(NOT_INSTALLED):
-        ranking.error = f"{ranking.error}; if you want that package, name it with --with"
-    status, ending = ("max_attempts", "MAX_ATTEMPTS_REACHED") if is_last else ("pending", None)
-    if is_stuck:
-        status, ending = "failed", "NO_PROGRESS"
-        ranking.error = (
-            f"no progress: the model only repeats scripts that failed ({ranking.error}); "
-            "reword the request, or use another --model"
-        )
-    _move(context, "SOLUTION_REJECTED", attempt, to=ending)
-    update: Update = kept | progress
+    """Checks and ranks the candidates. It then wants more, asks the user, accepts or rejects."""
+    attempt, ranking = state["attempts"], rank(state, context)
+    if batch := _next_batch(ranking, state, context):
+        _move(context, "MORE_SAMPLES_NEEDED", attempt)
+        return {"next_batch": batch, "batch_error": ranking.error, "stressed": ranking.unshown}
+    update: Update = {"next_batch": None, "drafted": [], "batch_error": None}
     update |= {
-        "status": status,
-        "error": ranking.error,
-        "last_rejected": trial.source,
-        "survivors": ranking.survivors,
-        "invocations_suspect": ranking.invocations_suspect,
+        "stressed": ranking.unshown,
+        "invocations": ranking.invocations or state["invocations"],
     }
-    score = trial.passed + (0.5 if trial.runs else 0)
-    if trial.source and score >= state["candidate_score"]:
-        update |= {"candidate": trial.source, "candidate_score": score}
-    return update
+    if ranking.question and state["questions_left"]:
+        return update | {"question": ranking.question}
+    for other in ranking.verdicts:
+        if other.text != ranking.best.text:
+            error = other.faults[0] if other.faults else "it ran well, and was not the one chosen"
+            context.emit(event("candidate", attempt=attempt, result=other.text, error=error))
 
-
-def _with_crlf(source: str) -> str:
-    """Python reads either line end alike. A `#!` line with a CR would name no program."""
-    shebang = source[: source.find("\n") + 1] if source.startswith("#!") else ""
-    return shebang + source.removeprefix(shebang).replace("\n", "\r\n")
-
-
-def _progress(ranking: Ranking, state: GenerateState) -> Update:
-    """A repeated script is news only as one more vote."""
-    seen, objections = state.get("seen", []), state.get("objections", {})
-    new = {digest_of(each["source"], state) for each in state["programs"]}.difference(seen)
-    if ranking.vetoed:
-        objections = objections | {digest_of(ranking.trial.source, state): str(ranking.error)}
-    is_news = new or len(ranking.survivors) > len(state["survivors"])
-    stalls = 0 if is_news else state.get("stalls", 0) + 1
-    return {"seen": [*seen, *sorted(new)], "objections": objections, "stalls": stalls}
+    ranking = judged(ranking, state, context)
+    if not ranking.evidence:
+        failure, ending = after_a_failure(ranking, state, context)
+        _move(context, "SOLUTION_REJECTED", attempt, to=ending)
+        return update | failure
+    state = _updated(state, update)
+    script, fault = guarded(ranking.best, state, context)
+    if fault:  # the next script would get the same guards
+        _move(context, "SOLUTION_REJECTED", attempt, to="CANNOT_BE_CHECKED")
+        return update | {"status": "failed", "error": fault, "candidate": ranking.best.text}
+    update["details"] = disclose(ranking, script, state, context)
+    _move(context, "SOLUTION_VERIFIED", attempt)
+    result = _with_crlf(script) if state.get("has_crlf") else script
+    return update | {
+        "status": "success",
+        "result": result,
+        "evidence": ranking.evidence,
+        "error": None,
+    }
 
 
 def ask_user(state: GenerateState, context: Context) -> Update:
@@ -218,8 +153,7 @@ def ask_user(state: GenerateState, context: Context) -> Update:
     answer = interrupt(question)
     if not isinstance(answer, str):
         return {"question": None, "questions_left": 0}
-    given = question["invocation"]
-    example = {**given, "stdout": answer, "exit_code": 0}
+    example = {**question["invocation"], "stdout": answer, "exit_code": 0}
     context.emit(event("example", example=example))
     return {
         "examples": [*state["examples"], example],
@@ -229,21 +163,67 @@ def ask_user(state: GenerateState, context: Context) -> Update:
 
 
 def rewriter(state: GenerateState, context: Context) -> Update:
+    """Puts the request another way, for the next attempt."""
     attempt = state["attempts"]
-    update: Update = {"revised": None}
-    if context.model.profile.repairs:
-        messages = context.prompts.render(
-            "generate/rewriter", requirements=state["requirements"], error=state["error"]
-        )
-        reply = context.model.complete(Request(messages, attempt=attempt, max_tokens=160))[0]
-        update["revised"] = None if reply.truncated else without_thinking(reply.text)
+    update: Update = {"revised": strategy_of(context).rewrite(state, context)}
     # If no script gets through any run, the runs may be at fault. A usage line gets two tries.
-    if (
-        state["invocations_suspect"]
-        and not state.get("by_query")
-        and (attempt % 2 == 0 or not state["usage"])
-    ):
-        interface = derive_interface(context, request_values(state, context), attempt)
-        update |= _show_interface(context, *interface)
+    is_their_turn = attempt % 2 == 0 or not state["usage"]
+    if state["invocations_suspect"] and is_their_turn and not state.get("by_query"):
+        update |= _new_runs(state, context, attempt)
     _move(context, "REQUIREMENTS_REWRITTEN", attempt + 1)
     return update
+
+
+def _next_batch(ranking: Ranking, state: GenerateState, context: GenerateContext) -> Batch | None:
+    drafted = state.get("drafted")
+    if not drafted or drafted[-1] == "confirmation":
+        return None
+    if not (ranking.evidence or ranking.survivors):
+        return next(iter(batches_to_try(state, context)[len(drafted) :]), None)
+    # A few checks are weak evidence. So if only one script passes, or two tie, it samples again.
+    is_unsure = has_checks(state) and not ranking.settled
+    can_afford = context.budget.affords(Usage(**state["batch_began"]))
+    return "confirmation" if is_unsure and can_afford else None
+
+
+def _first_state(given: GenerateState, context: GenerateContext) -> GenerateState:
+    is_harness = given.get("test") is None and run_checks(context.checks, "", context.runs).faults
+    update: Update = {
+        "max_attempts": given.get("max_attempts", DEFAULT_ATTEMPTS),
+        "examples": given.get("examples", []),
+        "test": given.get("test"),
+        "has_harness": bool(is_harness),
+        "status": "pending",
+        "candidate_score": -1,
+        "questions_left": MAX_QUESTIONS if context.asks or context.asks_of_rules else 0,
+        "objections": {},
+    }
+    update |= dict.fromkeys(("attempts", "batches", "stalls"), 0)
+    update |= {key: [] for key in ("invocations", "survivors", "seen", "stressed")}
+    update |= dict.fromkeys(("result", "evidence", "error", "candidate", "last_rejected"))
+    update |= dict.fromkeys(("usage", "revised", "question", "next_batch", "batch_error"))
+    return _updated(given, update)
+
+
+def _updated(state: GenerateState, update: Update) -> GenerateState:
+    return cast(GenerateState, state | update)
+
+
+def _new_runs(state: GenerateState, context: Context, attempt: int = 0) -> Update:
+    runs = strategy_of(context).runs(state, context, attempt)
+    if runs.usage:
+        context.emit(note(f"usage: {runs.usage}"))
+    return runs._asdict()
+
+
+def _move(context: Context, name: str, attempt: int, to: str | None = None) -> None:
+    source, target = _TRANSITIONS[name]
+    context.emit(
+        event("transition", source=source, event=name, state=to or target, attempt=attempt)
+    )
+
+
+def _with_crlf(source: str) -> str:
+    """Python reads either line end alike. A `#!` line with a CR would name no program."""
+    shebang = source[: source.find("\n") + 1] if source.startswith("#!") else ""
+    return shebang + source.removeprefix(shebang).replace("\n", "\r\n")

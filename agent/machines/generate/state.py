@@ -1,4 +1,4 @@
-"""The generate machine's state. Plain data, so that it checkpoints."""
+"""The generate machine's state. Plain data, so that it checkpoints. Its keys are stored."""
 
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NotRequired, TypedDict
@@ -7,23 +7,17 @@ from agent.core.checks import Example, Invocation
 from agent.core.context import Context
 from agent.core.outcome import Evidence
 from agent.data.reading import Reading
-from agent.machines.shared.programs import Program
+from agent.machines.shared.sampling import Candidate
 
 if TYPE_CHECKING:  # sqlglot is slow to import
-    from agent.machines.generate.queries import TableJob
+    from agent.machines.generate.drafting.queries import TableJob
 
-
-class Survivor(TypedDict):
-    """A script that ran cleanly on the derived invocations."""
-
-    source: str
-    behaviour: str | None  # a digest; None when two runs of it differ
-    mended: NotRequired[list[str]]
-    query: NotRequired[str]
+# "confirmation" is one more batch of the kind that has just given a passing candidate.
+Batch = Literal["queries", "scripts", "edits", "confirmation"]
 
 
 class Question(TypedDict):
-    """An input on which the surviving scripts disagree."""
+    """An input on which passing candidates disagree."""
 
     invocation: Invocation
     command: str
@@ -43,8 +37,8 @@ class GenerateInput(TypedDict):
     max_attempts: NotRequired[int]
     examples: NotRequired[list[Example]]
     test: NotRequired[str | None]
-    start: NotRequired[str | None]
-    has_crlf: NotRequired[bool]
+    start: NotRequired[str | None]  # the user's script, to change
+    has_crlf: NotRequired[bool]  # whether that came with CRLF, which the result then gets
     keep_behaviour: NotRequired[bool]
 
 
@@ -57,24 +51,33 @@ class GenerateOutput(TypedDict):
 
 
 class GenerateState(GenerateOutput):
+    # The request.
     requirements: str  # the user's own words, which the verifier checks against
     max_attempts: int
     examples: list[Example]
     test: str | None
-    start: NotRequired[str | None]  # the user's script, to change
-    has_crlf: NotRequired[bool]  # whether that came with CRLF, which the result then gets
+    start: NotRequired[str | None]
+    has_crlf: NotRequired[bool]
     keep_behaviour: NotRequired[bool]
+    # What the evaluator and the rewriter made of it.
     has_harness: NotRequired[bool]  # whether a check in the context fails an empty script
-    revised: str | None
+    by_query: NotRequired[bool]  # whether queries are tried before whole scripts
     usage: str | None
-    invocations: list[Invocation]
-    invocations_suspect: bool
-    programs: list[Program]
-    survivors: list[Survivor]
-    batches: int  # requests for scripts so far; an attempt may make two
-    by_query: NotRequired[bool]  # whether queries are tried before Python
-    query_batches: NotRequired[int]
+    invocations: list[Invocation]  # to run candidates on, where there are no checks
     rules: NotRequired[list[Rule]]
+    revised: str | None
+    # The generator's work.
+    programs: list[Candidate]  # this attempt's
+    drafted: NotRequired[list[Batch]]  # this attempt's, until the verifier wants no more
+    batch_began: NotRequired[dict[str, Any]]  # the usage at that time
+    batches: int  # of whole scripts, in all attempts
+    query_batches: NotRequired[int]
+    # The verifier's.
+    next_batch: NotRequired[Batch | None]
+    batch_error: NotRequired[str | None]  # why this attempt has no result so far
+    stressed: NotRequired[list[Rule]]  # rules that no candidate is known to follow
+    survivors: list[Candidate]  # those that passed, and still lack the votes
+    invocations_suspect: bool  # whether no candidate got through any
     question: Question | None
     questions_left: int
     last_rejected: str | None
@@ -103,6 +106,5 @@ def stated_text(state: GenerateState) -> str:
     return "\n".join(filter(None, (state["requirements"], state["test"], state.get("start"))))
 
 
-def program_of(source: str, state: GenerateState) -> Program | Survivor:
-    known: list[Program | Survivor] = [*state["programs"], *state["survivors"]]
-    return next(each for each in known if each["source"] == source)
+def candidate_of(source: str, state: GenerateState) -> Candidate:
+    return next(c for c in [*state["programs"], *state["survivors"]] if c["source"] == source)

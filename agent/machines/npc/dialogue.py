@@ -55,8 +55,10 @@ def _propose(
         return speech.is_full(text)
 
     request = Request(
-        dialogue_prompt(context, language, turns, error) if error and profile.repairs else messages,
-        temperature=profile.temperature if attempt > 1 or profile.trusts_opinion else 0.3,
+        dialogue_prompt(context, language, turns, error)
+        if error and not profile.is_small
+        else messages,
+        temperature=profile.temperature if attempt > 1 or not profile.is_small else 0.3,
         attempt=len(turns) * 1000 + attempt,
         max_tokens=300 if language == "ko" else 100,
         is_conversation=True,

@@ -33,7 +33,7 @@ def classify_task(state: NpcState, context: NpcContext) -> dict[str, Any]:
     if _answers_an_offer(state, context):
         is_in_doubt = False
         task = "ACTION"
-    elif context.router == "llm" or (not is_sure and context.model.profile.trusts_opinion):
+    elif context.router == "llm" or (not is_sure and not context.model.profile.is_small):
         is_in_doubt = False
         try:
             task = ask_form(context, Routing, "npc/classify_task", {"text": state["text"]}).task

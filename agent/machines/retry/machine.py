@@ -18,7 +18,7 @@ from agent.data.folders import sources_of
 from agent.data.reading import Reading
 from agent.data.secrets import SEARCHED, searching, secrets_in, secrets_in_tables
 from agent.data.sources import Source, from_store, source_of_text, sources_of_files, to_store
-from agent.machines.retry.arithmetic import expression_in
+from agent.machines.retry.methods.expressions import expression_in
 from agent.machines.retry.options import RetryOptions
 from agent.machines.retry.state import RetryContext
 from agent.machines.retry.unreliable import check_fail_rate
@@ -71,15 +71,15 @@ class Retry(Machine[RetryRequest]):
         tool: Any = (lambda task, _: function(task)) if function else None
         checks: list[Check] = []
         if options.run or options.check:
-            from agent.machines.retry.commands import AnswerCommand, run_as_tool
+            from agent.machines.retry.methods.commands import AnswerCommand, run_as_tool
 
             if options.run:
                 tool = partial(run_as_tool, options.run, source or source_of_text(""), run.budget)
             checks = [AnswerCommand(each, run.budget, source) for each in options.check]
         text = database = schema = grounding = None
         if request.json_schema is not None:
-            from agent.machines.retry.document import document_text
-            from agent.machines.retry.schemas import checks_of_schema
+            from agent.machines.retry.documents.reading import document_text
+            from agent.machines.retry.documents.schemas import checks_of_schema
 
             text = document_text(source) if source else None
             schema, grounding = checks_of_schema(

@@ -1,11 +1,11 @@
 """The retry machine's state, and its context."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NotRequired, TypedDict
 
-from agent.checks.agreement import comparable
 from agent.core.context import Context
 from agent.core.outcome import Evidence
 from agent.core.protocols import Stream
@@ -16,7 +16,8 @@ if TYPE_CHECKING:  # jsonschema is slow to import
     from agent.checks.schema import FitsSchema
     from agent.data.tables.database import Database
 
-Method = Literal["arithmetic", "tool", "query", "program", "text", "json"]
+MethodName = Literal["arithmetic", "tool", "query", "program", "text", "json"]
+_DECIMAL = re.compile(r"(?<![\w.])\d+\.\d+(?![\w.])")
 
 
 class RetryInput(TypedDict):
@@ -45,11 +46,19 @@ class Answer(TypedDict):
 
 
 def vote_of(answer: Answer) -> str:
-    return answer.get("vote") or comparable(answer["text"])
+    """Without float noise: 8.0 is 8, and 0.30000000000000004 is 0.3."""
+    return answer.get("vote") or _DECIMAL.sub(_without_noise, answer["text"].rstrip())
+
+
+def _without_noise(found: re.Match[str]) -> str:
+    number = found[0]
+    if re.search(r"\.\d*(0{8}|9{8})\d{1,2}$", number) and len(number) <= 22:
+        return f"{float(number):.14g}"
+    return number.rstrip("0").rstrip(".")
 
 
 class RetryState(AgentState):
-    method: Method | None
+    method: MethodName
     answers: list[Answer]  # this attempt's
     unconfirmed: list[Answer]  # earlier ones, which a later one may yet agree with
     hopeless: bool

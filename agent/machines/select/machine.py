@@ -146,7 +146,7 @@ def _by_model(
         "select/goal",
         want=[each.text for each in search.wanted],
         exclude=[each.text for each in search.excluded],
-        worked_example=not context.model.profile.trusts_opinion,
+        worked_example=context.model.profile.is_small,
         excerpts=[excerpt(kind[0], _FIRST_EXCERPT) for kind in search.kinds[:3]],
     )
     messages = [{"role": role, "content": text} for role, text in goal]

@@ -8,15 +8,14 @@ from agent import generate_script
 from agent.checks.examples import Examples
 from agent.checks.running import run_invocation
 from agent.core.budget import Budget
-from agent.core.checks import Candidate
 from agent.core.events import discard
-from agent.machines.generate.data.inputs import read_data
-from agent.machines.generate.data.opening import write_opening, write_steps
-from agent.machines.generate.data.probes import data_probes
-from agent.machines.generate.examples import read_example
-from agent.machines.generate.finishing import finishing
-from agent.machines.generate.recipes import library, nearest_recipes
+from agent.machines.generate.drafting.mends import mends_for_data
+from agent.machines.generate.drafting.opening import write_opening, write_steps
+from agent.machines.generate.drafting.recipes import library, nearest_recipes
+from agent.machines.generate.probes.data import read_data
+from agent.machines.generate.probes.on_data import data_probes
 from agent.machines.shared.autofix import autofix
+from agent.machines.shared.scripts.examples import read_example
 from agent.sandbox.selection import LocalSandbox
 from tests.scripted import fenced, scripted
 
@@ -35,8 +34,8 @@ def sandbox():
     return LocalSandbox(Budget(120), discard)
 
 
-def finish(source, *about):
-    return autofix(source, runnable=True, more=finishing(*about))[0]
+def finish(source, opening, data):
+    return autofix(source, runnable=True, more=mends_for_data(opening, data))[0]
 
 
 def test_the_requests_clauses_become_comments_and_stay_comments():
@@ -65,8 +64,8 @@ def generate(*sources, task=TASK, examples=(BILLS,), **options):
 @pytest.mark.parametrize("recipe", library(), ids=lambda recipe: recipe.request[:40])
 def test_every_recipe_passes_its_example_when_finished(recipe, sandbox):
     opening = write_opening(recipe.data, recipe.request)
-    source = finish(recipe.script(with_steps=True), opening, recipe.data, recipe.request)
-    assert Examples([recipe.example]).run(Candidate(source), sandbox).faults == []
+    source = finish(recipe.script(with_steps=True), opening, recipe.data)
+    assert Examples([recipe.example]).run(source, sandbox).faults == []
 
 
 def test_recipes_are_found_by_the_data_in_any_language():
@@ -93,7 +92,7 @@ def test_recipes_are_found_by_the_data_in_any_language():
 def test_the_opening_reads_each_format(name, text, expression, value, mark, sandbox):
     data = data_for(args=[name], files={name: mark + text})
     opening = write_opening(data, "")
-    source = finish(f"{opening}import json\nprint(json.dumps({expression}))\n", opening, data, "")
+    source = finish(f"{opening}import json\nprint(json.dumps({expression}))\n", opening, data)
     assert json.loads(run_invocation(sandbox, source, data.runs[0]).stdout) == value
 
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agent.core.errors import UsageError
-from agent.machines.generate.examples import read_example, read_examples_file
+from agent.machines.shared.scripts.examples import read_example, read_examples_file
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,7 @@ from hypothesis import strategies as st
 
 from agent import AgentError, generate_script, retry
 from agent.core.budget import Budget
-from agent.machines.generate.echoes import looks_like_an_echo
-from agent.machines.generate.examples import read_example
-from agent.machines.generate.variations import vary_calls, vary_invocations
+from agent.machines.generate.probes.on_values import vary_calls, vary_invocations
 from agent.sandbox.selection import LocalSandbox
 from tests.scripted import DOUBLE, TRIPLE, fenced, scripted
 
@@ -33,9 +31,14 @@ def generate(*sources, text="Double the number.", **options):
         ("print(144 if int(argv[1]) == 12 else 25)", ["12 => 144", "5 => 25"], True),
         ("print('2' if argv[1] == '1' else '4')", ["1 => 2", "2 => 4"], True),
         ("if argv[1] == '12': print(144)\nelse: print(int(argv[1]) * 3)", ["12 => 144"], True),
-        ("print(3 if 'cat' in argv[1] else 5)", ["cat => 3", "horse => 5"], True),
+        ("print(3 if argv[1] == 'cat' else 5)", ["cat => 3", "horse => 5"], True),
+        ("print('day' if argv[1] == '1' else 'days')", ["1 => day", "2 => days"], False),
         ("n = argv[1]\nprint('144')", ["12 => 144"], True),
-        ("print({'3': 'Mar', '4': 'Apr', '5': 'May'}[argv[1]])", ["3 => Mar", "4 => Apr"], False),
+        (
+            "print({3: 'Mar', 4: 'Apr', 5: 'May'}.get(int(argv[1])))",
+            ["3 => Mar", "4 => Apr"],
+            False,
+        ),
         ("print('yes' if int(argv[1]) % 7 == 3 else 'no')", ["3 => yes", "4 => no"], False),
         ("print('yes' if int(argv[1]) >= 18 else 'no')", ["18 => yes", "17 => no"], False),
         ("print('yes' if '@' in argv[1] else 'no')", ["a@b => yes"], False),
@@ -43,9 +46,10 @@ def generate(*sources, text="Double the number.", **options):
         ("f = lambda n: 1 if n == 0 else n * f(n - 1)\nprint(f(int(argv[1])))", ["0 => 1"], False),
     ],
 )
-def test_the_guess_that_ranks_and_warns_tells_an_echo_from_a_rule(source, examples, is_echo):
-    cases = [read_example(each, "") for each in examples]
-    assert looks_like_an_echo(source, cases, None, "Answer a ping.") == is_echo
+def test_runs_tell_an_echo_from_a_rule(source, examples, is_echo):
+    script = f"from sys import argv\n{source}"
+    outcome = generate(script, text="Answer a ping.", examples=examples)[0]
+    assert ("only repeats" in str(outcome.error)) == is_echo
 
 
 @pytest.mark.parametrize("profile", ["small", "strong"])
@@ -94,14 +98,6 @@ WEEKEND = ["Saturday => True", "Sunday => True"]
 def test_a_rule_that_probes_seldom_reach_is_accepted(source, examples):
     model = scripted(generator=fenced(source))
     assert generate_script("x", model=model, max_attempts=1, examples=examples).error is None
-
-
-def test_a_suspected_echo_loses_to_a_rule_and_alone_gets_a_warning():
-    echo = "print(True if sys.argv[1] in ('level', 'noon') else False)"
-    examples = ["level => True", "noon => True"]
-    rule = "import sys\nword = sys.argv[1]\nprint(word == ''.join(reversed(word)))\n"
-    assert generate(*[echo] * 4, rule, BROKEN, examples=examples)[0].result == rule
-    assert "may only repeat" in generate(echo, examples=examples)[1][0]
 
 
 def test_a_number_in_the_request_is_probed():

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import agent
-from agent.machines.generate.script_header import with_dependencies
+from agent.machines.shared.scripts.header import with_dependencies
 from agent.sandbox.backends import platform_backends
 from agent.sandbox.selection import fault_of
 from tests.scripted import DOUBLE, TRIPLE, Loopback, error, fenced, scripted

@@ -9,7 +9,7 @@ import pytest
 
 import agent
 from agent.core.local_options import LocalOptions
-from agent.machines.shared.script_options import ScriptOptions
+from agent.machines.shared.scripts.options import ScriptOptions
 from tests import ROOT
 from tests.scripted import fenced, perform, scripted
 

@@ -4,7 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent.machines.retry.arithmetic import UncomputableError, compute, expression_in, to_text
+from agent.machines.retry.methods.expressions import (
+    UncomputableError,
+    compute,
+    expression_in,
+    to_text,
+)
 
 
 def value(task):

@@ -16,11 +16,11 @@ from agent.core.text import one_line
 from agent.data.tables.database import Database
 from agent.data.tables.linking import linked
 from agent.data.tables.profile import mentions, profile
-from agent.machines.shared.programs import CUT_OFF
 from agent.machines.shared.queries.faults import plain_fault, tests_of, with_nearest_names
 from agent.machines.shared.queries.mends import mend
 from agent.machines.shared.queries.query import in_lines, orders, parse, text_of
 from agent.machines.shared.queries.running import Result, run_queries
+from agent.machines.shared.sampling import CUT_OFF
 
 _FENCED = re.compile(r"```(?:sql\w*)?\s*(.*?)(?:```|\Z)", re.DOTALL | re.IGNORECASE)
 
@@ -76,15 +76,13 @@ def sample_queries(
 def prompt_for(context: Context, database: Database, question: str, **values: Any) -> list[Message]:
     """A small model's batches take turns at the tables that the question is about, and all."""
     tables, mentioned = profile(database), mentions(database, question)
-    is_small = not context.model.profile.repairs
-    if is_small and values["batch"] % 2 and not values.get("expected"):
+    if context.model.profile.is_small and values["batch"] % 2 and not values.get("expected"):
         tables = linked(tables, question, (each.partition(".")[0] for each in mentioned))
     return context.prompts.render(
         "queries/query",
         question=question,
         tables=tables,
         mentions=mentioned,
-        varied=is_small,
         **{"error": None, "expected": None} | values,
     )
 

@@ -1,1 +1,0 @@
-"""What code makes of the data that a script will read."""

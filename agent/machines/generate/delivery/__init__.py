@@ -1,0 +1,1 @@
+"""The guards that go into the chosen script, and the report on it."""

@@ -1,0 +1,1 @@
+"""What is settled about a request before any script is written."""

@@ -1,0 +1,1 @@
+"""Checks a script that exists, with no model."""

@@ -66,8 +66,8 @@ def settings_of(model: object = None, max_attempts: int | None = None, **others:
 
 
 def _perform(name: str, fields: object, local: LocalOptions, options: RunOptions) -> Outcome:
-    for unknown in options.keys() - RunOptions.__annotations__:
-        raise TypeError(f"got an unexpected keyword argument {unknown!r}")
+    if unknown := options.keys() - RunOptions.__annotations__:
+        raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")
     emit, machine = options.pop("on_event", None), load_machine(name)
     local = replace(local, no_sandbox=options.pop("no_sandbox", False))
     job = Job(machine, validated(machine.Input, fields, "the arguments"))

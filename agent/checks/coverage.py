@@ -54,5 +54,6 @@ def _is_inert(node: ast.stmt) -> bool:
 
 
 def lines_note(lines: list[int]) -> str:
-    listed = ", ".join(map(str, lines[:20])) + (f" and {len(lines) - 20} more" * (len(lines) > 20))
-    return f"no check ran line{'s' * (len(lines) > 1)} {listed}"
+    more = f" and {len(lines) - 20} more" if len(lines) > 20 else ""
+    noun = "lines" if len(lines) > 1 else "line"
+    return f"no check ran {noun} {', '.join(map(str, lines[:20]))}{more}"

@@ -118,4 +118,5 @@ def _mismatch(printed: str, expected: str) -> str:
     start = worth_showing_from(printed, expected)
     shown, wanted = (("…" if start else "") + clip(t[start:], 160) for t in (printed, expected))
     is_line_ends = printed.replace("\r\n", "\n") == expected.replace("\r\n", "\n")
-    return f"{shown!r}, expected {wanted!r}" + " (only the line endings differ)" * is_line_ends
+    hint = " (only the line endings differ)" if is_line_ends else ""
+    return f"{shown!r}, expected {wanted!r}{hint}"

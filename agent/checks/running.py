@@ -84,10 +84,10 @@ def for_a_prompt(invocations: Sequence[Invocation]) -> list[dict[str, Any]]:
 
 
 def transcript(runs: Sequence[ScriptRun]) -> list[dict[str, Any]]:
-    return [_told(*run) for run in runs[:_MAX_RUNS_SHOWN]]
+    return [_described(*run) for run in runs[:_MAX_RUNS_SHOWN]]
 
 
-def _told(invocation: Invocation, execution: Execution) -> dict[str, Any]:
+def _described(invocation: Invocation, execution: Execution) -> dict[str, Any]:
     shown = dict(list(execution.changed_files.items())[:_MAX_FILES_SHOWN])
     return {
         "command": command_line(invocation),

@@ -100,8 +100,10 @@ class FitsSchema(Check):
         if count[0] > MAX_PARTS:
             raise UsageError(f"the schema has over {MAX_PARTS:,} parts; pass a smaller one")
         # jsonschema would run their patterns with no time limit, or look elsewhere for a part.
-        for key in {"patternProperties", "$dynamicRef", "$recursiveRef"} & schema.keys():
-            raise UsageError(f"the schema uses {key}, which is not supported; name the fields")
+        if keys := {"patternProperties", "$dynamicRef", "$recursiveRef"} & schema.keys():
+            raise UsageError(
+                f"the schema uses {min(keys)}, which is not supported; name the fields"
+            )
         if above and ("$schema" in schema or "$id" in schema):
             raise UsageError("the schema has $id or $schema below its top; remove them there")
         items = schema.get("items")

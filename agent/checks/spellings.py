@@ -66,9 +66,10 @@ class Document:
 
     def _words(self, text: str) -> Found | None:
         """Whole words only: Ann is not in "annual", nor $1 in "$1,250"."""
-        before = rf"(?<![{_LATIN}])" * bool(re.match(f"[{_LATIN}]", text))
+        before = rf"(?<![{_LATIN}])" if re.match(f"[{_LATIN}]", text) else ""
         before = r"(?<!\d)(?<!\d[.,])" if text[0].isdecimal() else before  # as in v1.2.3
-        after = rf"(?![{_LATIN}])(?!(?<=\d)[.,]\d{{2}})" * bool(re.match(f"[{_LATIN}]", text[-1]))
+        ends_in_latin = re.match(f"[{_LATIN}]", text[-1])
+        after = rf"(?![{_LATIN}])(?!(?<=\d)[.,]\d{{2}})" if ends_in_latin else ""
         # A line break in a quoted mail brings a >, and one in an address stands for a comma.
         gap = r"(?:,?\s[\s>]*)"
         return self._search(before + gap.join(map(re.escape, re.split(r",?\s+", text))) + after)
@@ -100,7 +101,7 @@ class Document:
             for number in readings:
                 signs = [-1] if found["minus"] else [1]
                 is_bracketed = re.search(r"\(\W?$", text[max(0, start - 2) : start])
-                for sign in signs + [-1] * bool(is_bracketed and text[end : end + 1] == ")"):
+                for sign in [*signs, -1] if is_bracketed and text[end : end + 1] == ")" else signs:
                     numbers.setdefault(number * sign, Found(start, end, len(readings) > 1))
                     if scale := _SCALES.get((found["scale"] or "").lower()):
                         numbers.setdefault((number * sign).scaleb(scale), Found(*found.span()))
@@ -150,9 +151,9 @@ class Document:
         """The zone is not compared. Midnight stands for no time at all."""
         if (moment.hour, moment.minute, moment.second) == (0, 0, 0):
             return True
-        rest = f"[:.h]{moment:%M}" + f":{moment:%S}" * bool(moment.second)
+        rest = f"[:.h]{moment:%M:%S}" if moment.second else f"[:.h]{moment:%M}"
         half = "p" if moment.hour >= 12 else "a"
-        on_the_hour = "?" * (moment.minute == moment.second == 0)
+        on_the_hour = "?" if moment.minute == moment.second == 0 else ""
         by_twelve = rf"0?{moment.hour % 12 or 12}(?:{rest}(?::00)?){on_the_hour} ?{half}\.?m\b"
         by_24 = rf"0?{moment.hour}{rest}(?!\d|(?::\d\d)? ?[ap]\.?m\b)"
         return bool(self._search(rf"(?<![\d:])(?:{by_twelve}|{by_24})"))

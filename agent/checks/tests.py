@@ -98,15 +98,15 @@ class Tests(Check):
             said, _, text = execution.stderr.rpartition(_TOKEN)
             if execution.stopped or not said:
                 return _Report(ran, execution.stopped or EXITED, None, execution.refused)
-            told = json.JSONDecoder().raw_decode(text)[0]
-            ran += told["ran"]
-            skipped = told.get("skipped")
-            if "failure" in told:
-                fault = one_line(told["failure"] or last_line(said) or EXITED, 400)
-                return _Report(ran, fault, told.get("unusable"), execution.refused, skipped)
+            reported = json.JSONDecoder().raw_decode(text)[0]
+            ran += reported["ran"]
+            skipped = reported.get("skipped")
+            if "failure" in reported:
+                fault = one_line(reported["failure"] or last_line(said) or EXITED, 400)
+                return _Report(ran, fault, reported.get("unusable"), execution.refused, skipped)
             if skipped:
                 return _Report(ran, skipped=skipped)
-            if not told["ran"]:
+            if not reported["ran"]:
                 return _Report()
         return _Report(ran)
 

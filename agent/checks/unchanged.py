@@ -65,7 +65,7 @@ def _sides(before: Execution, after: Execution) -> tuple[str, str]:
     start = worth_showing_from(before.stdout, after.stdout)
 
     def side(run: Execution, other: Execution) -> str:
-        parts = [f"printed {'…' * bool(start)}{clip(run.stdout[start:].rstrip(), 160)!r}"]
+        parts = [f"printed {'…' if start else ''}{clip(run.stdout[start:].rstrip(), 160)!r}"]
         if run.exit_code != other.exit_code:
             parts.append(f"exited {run.exit_code}")
         for name, text in list(run.changed_files.items())[:5]:

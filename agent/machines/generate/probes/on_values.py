@@ -82,7 +82,7 @@ def _vary_lines(text: str, chance: random.Random, decimal: bool) -> str:
     rows = rows + [chance.choice(rows) for _ in range(chance.randrange(3))]
     rows = [_vary_text(row, chance, decimal) if chance.random() < 0.6 else row for row in rows]
     chance.shuffle(rows)
-    return "\n".join(header + rows) + "\n" * text.endswith("\n")
+    return "\n".join(header + rows) + ("\n" if text.endswith("\n") else "")
 
 
 def _vary_text(text: str, chance: random.Random, decimal: bool = False) -> str:

@@ -34,7 +34,7 @@ def previews_of(input_files: Mapping[str, InputFile]) -> dict[str, Any]:
     for name, file in list(input_files.items())[:_MAX_NAMES]:
         lines = file.text[:_BEGINNING_CHARACTERS].splitlines(keepends=True)
         is_cut = len(file.text) > _BEGINNING_CHARACTERS and len(lines) > 1
-        text = "".join(lines[: len(lines) - is_cut][:_BEGINNING_LINES])
+        text = "".join((lines[:-1] if is_cut else lines)[:_BEGINNING_LINES])
         if text.strip() and "\0" not in text and len(beginnings) < _MAX_BEGINNINGS:
             beginnings[name] = text
     return {

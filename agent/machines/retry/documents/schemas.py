@@ -100,7 +100,7 @@ def for_decoding(
         elif kind != "null":
             formats = [p["format"] for p in parts if p.get("format") == "date" and kind == "string"]
             options.append({"type": kind} | ({"format": "date"} if formats else {}))
-    options += [{"enum": choices}] * bool(choices)
+    options += [{"enum": choices}] if choices else []
     about = {key: p[key] for p in parts[::-1] for key in ("description", INFERRED) if key in p}
     if not above:
         return {"anyOf": options} if len(options) > 1 else options[0] if options else {}

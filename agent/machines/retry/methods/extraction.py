@@ -81,7 +81,7 @@ def _extract(task: str, error: str | None, attempt: int, context: RetryContext) 
         except TooLongError as refusal:
             if not parts:
                 size = f"the document has {len(document or ''):,} characters, and "
-                fix = ", or ask for a list, which is read in parts" * (not is_list)
+                fix = "" if is_list else ", or ask for a list, which is read in parts"
                 raise TooLongError(f"{size}{refusal}{fix}") from None
         else:
             if not reply.truncated:

@@ -10,6 +10,16 @@ from agent.machines.retry.methods.method import ADD_INPUT, Method
 from agent.machines.retry.state import MethodName, RetryContext, RetryState
 from agent.machines.shared.queries.route import kind_of
 
+# Each is imported when it is needed, since some use libraries that are slow to import.
+_METHODS = {
+    "arithmetic": "arithmetic:ByArithmetic",
+    "tool": "tool:ByTool",
+    "query": "query:ByQuery",
+    "program": "program:ByProgram",
+    "json": "extraction:ByExtraction",
+    "text": "text:ByText",
+}
+
 
 class Approach(Form):
     method: Literal["program", "text"]
@@ -39,7 +49,5 @@ def choose_method(task: str, context: RetryContext) -> MethodName:
 
 
 def load_method(state: RetryState, context: RetryContext) -> Method:
-    """Some need libraries that are slow to import."""
-    module = "extraction" if state["method"] == "json" else state["method"]
-    method: Method = resolve_name(f"{__package__}.{module}:By{module.title()}")(state, context)
+    method: Method = resolve_name(f"{__package__}.{_METHODS[state['method']]}")(state, context)
     return method

@@ -74,5 +74,5 @@ def _with_requirements(header: str, requirements: Sequence[str]) -> str:
         return header
     if listed is None:
         return "\n".join([first, f"# dependencies = {json.dumps(new)}", *lines, last])
-    added = json.dumps(new)[1:-1] + ", " * bool(listed)
+    added = json.dumps(new)[1:-1] + (", " if listed else "")
     return re.sub(r"(?m)^# +dependencies *= *\[", lambda found: found[0] + added, header, count=1)

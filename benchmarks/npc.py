@@ -13,11 +13,11 @@ from agent.core.local_options import LocalOptions
 from agent.core.machine import Job
 from agent.core.protocols import Request
 from agent.core.settings import Settings
+from agent.machines.npc.character.service import NpcService
 from agent.machines.npc.machine import Npc, NpcRequest
 from agent.machines.npc.nodes import classify_task
 from agent.machines.npc.options import NpcOptions
-from agent.machines.npc.service import NpcService
-from agent.machines.npc.world import World
+from agent.machines.npc.orders.world import World
 from agent.machines.registry import load_machine
 from agent.runtime.runner import Runner
 from agent.store.memory import PassingMemory

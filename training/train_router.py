@@ -4,10 +4,10 @@ import hashlib
 import json
 from pathlib import Path
 
-from agent.machines.npc.features import features
+from agent.machines.npc.routing.features import features
 
 HERE = Path(__file__).parent
-WEIGHTS = HERE.parent / "agent/machines/npc/data/router.json"
+WEIGHTS = HERE.parent / "agent/machines/npc/routing/weights.json"
 SMALLEST_WEIGHT = 0.03
 
 

@@ -14,7 +14,7 @@ from agent.core.local_options import LocalOptions
 from agent.core.machine import MachineInput
 from agent.core.settings import Settings
 from agent.core.validation import first_problem
-from agent.machines.npc.service import NpcService
+from agent.machines.npc.character.service import NpcService
 from agent.machines.registry import load_machine, served_machines
 from agent.server.game_routes import add_game_routes
 from agent.server.guard import Access, Guard, refused

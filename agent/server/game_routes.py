@@ -10,9 +10,9 @@ from pydantic import BaseModel, ConfigDict, Field
 from agent.core.machine import Job
 from agent.core.outcome import Outcome, outcome_from
 from agent.core.text import readable_json
+from agent.machines.npc.character.service import NpcService
 from agent.machines.npc.machine import NpcRequest
-from agent.machines.npc.service import NpcService
-from agent.machines.npc.world import Order
+from agent.machines.npc.orders.world import Order
 from agent.machines.registry import load_machine
 from agent.server.pool import BackgroundRun, RunPool
 from agent.server.routes import respond

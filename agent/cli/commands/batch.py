@@ -37,7 +37,7 @@ def batch(
     from agent.batch.local import setup_digest
     from agent.batch.queue import queue_url
     from agent.cli.run_batch import run_batch
-    from agent.machines.npc.service import NpcService
+    from agent.machines.npc.character.service import NpcService
     from agent.runtime.settings import load_settings
 
     settings = load_settings(flags.settings)

@@ -64,7 +64,7 @@ def npc(
 
 def _index(flags: options.Flags) -> None:
     from agent.core.budget import Budget
-    from agent.machines.npc.service import NpcService
+    from agent.machines.npc.character.service import NpcService
     from agent.models.embeddings import LocalEmbedder
 
     if (lore := flags.local.once(NpcService).lore) is None:

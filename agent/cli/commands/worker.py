@@ -25,7 +25,7 @@ def worker(
 ) -> None:
     """Run the lines of `agentsm batch --queue`, on this machine's model."""
     from agent.batch.queue import queue_url
-    from agent.machines.npc.service import NpcService
+    from agent.machines.npc.character.service import NpcService
     from agent.runtime.runner import Runner
     from agent.runtime.settings import load_settings
 

@@ -17,10 +17,10 @@ from agent.core.machine import Job
 from agent.core.outcome import Outcome
 from agent.core.protocols import Memory
 from agent.core.text import printable
-from agent.machines.npc.language import language_of
+from agent.machines.npc.character.service import NpcService
+from agent.machines.npc.language.text import language_of
 from agent.machines.npc.machine import NpcRequest, warm_up
 from agent.machines.npc.options import NpcOptions
-from agent.machines.npc.service import NpcService
 from agent.machines.registry import load_machine
 from agent.runtime.runner import Runner
 from agent.runtime.settings import load_settings

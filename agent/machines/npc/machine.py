@@ -14,13 +14,14 @@ from agent.core.local_options import LocalOptions
 from agent.core.machine import Machine, MachineInput, Run, RunSpec, Update
 from agent.core.outcome import Outcome
 from agent.core.protocols import MAX_SESSION_NAME, Memory, Request, first_recent
-from agent.machines.npc.language import Language, language_of
+from agent.machines.npc.character.service import NpcService
+from agent.machines.npc.dialogue.prompt import dialogue_prompt
+from agent.machines.npc.language.lexicon import lexicon
+from agent.machines.npc.language.text import Language, language_of
 from agent.machines.npc.options import NpcOptions
-from agent.machines.npc.prompting import dialogue_prompt
-from agent.machines.npc.service import NpcService
+from agent.machines.npc.orders.vocabulary import vocabulary_of
+from agent.machines.npc.orders.world import Actions, Aliases, Emotions, Facts, Name
 from agent.machines.npc.state import NpcContext, Turn
-from agent.machines.npc.vocabulary import lexicon, vocabulary_of
-from agent.machines.npc.world import Actions, Aliases, Emotions, Facts, Name
 
 if TYPE_CHECKING:
     from agent.core.graph import MachineGraph
@@ -132,7 +133,7 @@ def _warning_instead(run: Run) -> Iterator[None]:
 
 
 def _to_remember(state: Update, context: NpcContext) -> Update:
-    from agent.machines.npc.recall import vector_of
+    from agent.machines.npc.memory.recall import vector_of
 
     turn = {key: state[key] for key in ("text", "task", "reply", "lore")} | {
         "details": _details(state)
@@ -155,8 +156,8 @@ def _details(state: Update) -> Update:
 
 def warm_up(local: LocalOptions, run: Run, languages: list[Language]) -> None:
     """Loads all that a turn needs. The embedded engine also reads the persona into its cache."""
-    from agent.machines.npc.reading import read_prompts
-    from agent.machines.npc.router import order_probability
+    from agent.machines.npc.orders.restating import read_prompts
+    from agent.machines.npc.routing.classifier import order_probability
 
     Npc().graph()
     context = Npc().context(NpcRequest.model_construct(), local, run)

@@ -7,17 +7,18 @@ from agent.core.errors import UnreadableReplyError
 from agent.core.events import event, warning
 from agent.core.settings import DEFAULT_ATTEMPTS
 from agent.core.structured_output import Form, ask_form
-from agent.machines.npc import summary
-from agent.machines.npc.dialogue import emotion_of, propose
-from agent.machines.npc.exact import answer_in, offer_in, read_exactly
-from agent.machines.npc.language import Language, language_of
-from agent.machines.npc.mentions import mentioned
-from agent.machines.npc.reading import Reading, read
-from agent.machines.npc.recall import lore_for, memories_for
-from agent.machines.npc.router import SURE, order_probability
+from agent.machines.npc.dialogue.reply import emotion_of, propose
+from agent.machines.npc.language.lexicon import lexicon
+from agent.machines.npc.language.text import Language, language_of
+from agent.machines.npc.memory.recall import lore_for, memories_for
+from agent.machines.npc.orders import summary
+from agent.machines.npc.orders.exact import answer_in, offer_in, read_exactly
+from agent.machines.npc.orders.mentions import mentioned
+from agent.machines.npc.orders.restating import Reading, read
+from agent.machines.npc.orders.vocabulary import vocabulary_of
+from agent.machines.npc.orders.world import Order
+from agent.machines.npc.routing.classifier import SURE, order_probability
 from agent.machines.npc.state import NpcContext, NpcState, Task, Turn
-from agent.machines.npc.vocabulary import lexicon, vocabulary_of
-from agent.machines.npc.world import Order
 
 _MAY_BE_AN_ORDER = 0.1  # the router's probability from which the model has a look
 

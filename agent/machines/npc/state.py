@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NotRequired, TypedDict
 
 from agent.core.context import Context
-from agent.machines.npc.character import Character
-from agent.machines.npc.lore import Lore
-from agent.machines.npc.world import World
+from agent.machines.npc.character.character import Character
+from agent.machines.npc.memory.lore import Lore
+from agent.machines.npc.orders.world import World
 
 Task = Literal["DIALOGUE", "ACTION"]
 RouterName = Literal["classifier", "llm"]

@@ -7,13 +7,13 @@ import pytest
 
 from agent.core.local_options import LocalOptions
 from agent.core.protocols import Reply
-from agent.machines.npc import korean
-from agent.machines.npc.exact import read_exactly
+from agent.machines.npc.character.service import NpcService
+from agent.machines.npc.language import korean
 from agent.machines.npc.options import NpcOptions
-from agent.machines.npc.router import order_probability
-from agent.machines.npc.service import NpcService
-from agent.machines.npc.vocabulary import vocabulary_of
-from agent.machines.npc.world import Order, World
+from agent.machines.npc.orders.exact import read_exactly
+from agent.machines.npc.orders.vocabulary import vocabulary_of
+from agent.machines.npc.orders.world import Order, World
+from agent.machines.npc.routing.classifier import order_probability
 from agent.store.memory import PassingMemory
 from tests import ROOT
 from tests.scripted import perform, scripted

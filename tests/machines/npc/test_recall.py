@@ -10,9 +10,9 @@ from PIL import Image, PngImagePlugin
 
 from agent.core.local_options import LocalOptions
 from agent.core.paths import cache_folder
-from agent.machines.npc import lore
-from agent.machines.npc.book import called_up
-from agent.machines.npc.character_files import read_character
+from agent.machines.npc.character.book import called_up
+from agent.machines.npc.character.files import read_character
+from agent.machines.npc.memory import lore
 from agent.machines.npc.options import NpcOptions
 from agent.store.memory import PassingMemory
 from tests.scripted import perform, scripted

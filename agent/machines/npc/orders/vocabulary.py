@@ -1,45 +1,20 @@
 """The words for a world's actions and targets, and the finding of them in a clause."""
 
 import re
-import tomllib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache, lru_cache
-from importlib.resources import files
-from typing import Any
+from functools import lru_cache
 
-from agent.machines.npc import korean
-from agent.machines.npc.language import is_korean, plain, words_of
-from agent.machines.npc.world import World
+from agent.machines.npc.language import korean
+from agent.machines.npc.language.lexicon import is_filler, lexicon
+from agent.machines.npc.language.text import is_korean, plain, words_of
+from agent.machines.npc.orders.world import World
 
 _WORD = re.compile(r"[\w']+")
 _UNSPACED = "\u3040-\u30ff\u4e00-\u9fff"  # Japanese and Chinese
 _END = rf"(?:(?![\w'])|(?<=[{_UNSPACED}]))"
 _MOVING = ("go", "run", "turn", "come", "jump", "swim", "flee")
 _PARTICLES = {"up", "down", "on", "off", "out", "away", "back", "over"}
-
-
-@cache
-def lexicon() -> dict[str, Any]:
-    return tomllib.loads((files("agent.machines.npc") / "data/lexicon.toml").read_text("utf-8"))
-
-
-@cache
-def _fillers() -> frozenset[str]:
-    return frozenset(lexicon()["fillers"].split())
-
-
-@cache
-def listed(name: str) -> frozenset[str]:
-    return frozenset(each.strip() for each in lexicon()["words"][name].split(","))
-
-
-def is_filler(word: str) -> bool:
-    return word in _fillers() or bool(re.fullmatch(r"\w{3,}ly|\w+[게히]|[주줘줄]\w*", word))
-
-
-def is_direction(word: str) -> bool:
-    return any(word in group for group in lexicon()["directions"])
 
 
 @dataclass(frozen=True)

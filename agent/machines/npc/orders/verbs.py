@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from agent.machines.npc.language import is_korean
-from agent.machines.npc.vocabulary import Token
+from agent.machines.npc.language.text import is_korean
+from agent.machines.npc.orders.vocabulary import Token
 
 _BEFORE_ING = {"mind", "start", "keep", "try", "about", "continue", "begin", "get"}
 _NOT_BEFORE_A_VERB = {"a", "an", "the", "this", "that", "my", "your", "i", "we", "it", "me"}

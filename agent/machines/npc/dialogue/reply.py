@@ -10,9 +10,9 @@ from agent.core.errors import BudgetError, ModelError, TooLongError
 from agent.core.events import event, warning
 from agent.core.protocols import Request
 from agent.core.structured_output import Form, ask_form
-from agent.machines.npc import speech
-from agent.machines.npc.language import Language
-from agent.machines.npc.prompting import dialogue_prompt, persona_of
+from agent.machines.npc.dialogue import speech
+from agent.machines.npc.dialogue.prompt import dialogue_prompt, persona_of
+from agent.machines.npc.language.text import Language
 from agent.machines.npc.state import NpcContext, Turn
 
 

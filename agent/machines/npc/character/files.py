@@ -15,9 +15,9 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_vali
 from agent.core.errors import UsageError
 from agent.core.validation import validated
 from agent.data.files import as_text, files_in, read_bytes, read_stream
-from agent.machines.npc.book import BookEntry, split_decorators
-from agent.machines.npc.character import Character, Voice
-from agent.machines.npc.language import Language
+from agent.machines.npc.character.book import BookEntry, split_decorators
+from agent.machines.npc.character.character import Character, Voice
+from agent.machines.npc.language.text import Language
 from agent.machines.shared.documents import parse_json, parse_toml
 
 SUFFIXES = (".toml", ".json", ".png", ".charx")
@@ -109,7 +109,7 @@ class _Card(_CardPart):
 def read_character(path: Path | None, player: str | None = None) -> Character:
     """With no path, the one that ships."""
     if path is None:
-        shipped = (files("agent.machines.npc") / "data/character.toml").read_text("utf-8")
+        shipped = (files(__package__) / "default.toml").read_text("utf-8")
         return _from_toml(shipped, "default", "the default character", player)
     suffix, data = path.suffix.lower(), read_bytes(path)
     if suffix not in SUFFIXES:

@@ -4,10 +4,10 @@ import unicodedata
 from difflib import get_close_matches
 from functools import lru_cache
 
-from agent.machines.npc import korean
-from agent.machines.npc.language import is_korean, plain, words_of
-from agent.machines.npc.vocabulary import Token, Vocabulary, vocabulary_of
-from agent.machines.npc.world import World
+from agent.machines.npc.language import korean
+from agent.machines.npc.language.text import is_korean, plain, words_of
+from agent.machines.npc.orders.vocabulary import Token, Vocabulary, vocabulary_of
+from agent.machines.npc.orders.world import World
 
 _NEAR = 0.75
 _MAX_GUESSES = 12  # each compares a word with every alias

@@ -3,7 +3,7 @@
 import re
 
 from agent.core.replies import without_thinking
-from agent.machines.npc.language import Language, language_of
+from agent.machines.npc.language.text import Language, language_of
 
 MAX_SENTENCES = 3
 _SENTENCE_END = re.compile(

@@ -9,11 +9,11 @@ from agent.core.local_options import LocalOptions
 from agent.core.text import one_line
 from agent.core.validation import validated
 from agent.data.files import MAX_MIB, files_in, read_text
-from agent.machines.npc.character import Character
-from agent.machines.npc.character_files import read_character, read_characters
-from agent.machines.npc.lore import Lore
+from agent.machines.npc.character.character import Character
+from agent.machines.npc.character.files import read_character, read_characters
+from agent.machines.npc.memory.lore import Lore
 from agent.machines.npc.options import NpcOptions
-from agent.machines.npc.world import World
+from agent.machines.npc.orders.world import World
 from agent.machines.shared.documents import parse_json
 
 

@@ -7,13 +7,14 @@ own is restated alone, and its pronouns are filled in here.
 import re
 from collections.abc import Sequence
 
-from agent.machines.npc.exact import answer_in, read_exactly
-from agent.machines.npc.language import language_of, words_of
-from agent.machines.npc.mentions import has_a_verb, mentioned, names_nothing_else
+from agent.machines.npc.language.lexicon import is_direction, is_speaker
+from agent.machines.npc.language.text import language_of, words_of
+from agent.machines.npc.orders.exact import answer_in, read_exactly
+from agent.machines.npc.orders.mentions import has_a_verb, mentioned, names_nothing_else
+from agent.machines.npc.orders.summary import summary_of
+from agent.machines.npc.orders.vocabulary import Vocabulary
+from agent.machines.npc.orders.world import Order, names_in
 from agent.machines.npc.state import Turn
-from agent.machines.npc.summary import summary_of
-from agent.machines.npc.vocabulary import Vocabulary, is_direction, lexicon
-from agent.machines.npc.world import Order, names_in
 
 _RECENT_TURNS = 2
 _AGAIN = re.compile(r"\b(?:again|more|repeat|또|다시|더)\b", re.I)
@@ -28,7 +29,7 @@ def things_in(text: str, vocabulary: Vocabulary) -> set[str]:
     return {
         name
         for name in mentioned(text, vocabulary)
-        if not is_direction(words_of(name)) and words_of(name) not in lexicon()["speaker"]
+        if not is_direction(name) and not is_speaker(name)
     }
 
 

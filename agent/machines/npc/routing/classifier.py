@@ -6,8 +6,8 @@ import re
 from functools import cache, lru_cache
 from importlib.resources import files
 
-from agent.machines.npc.features import features
-from agent.machines.npc.vocabulary import Vocabulary
+from agent.machines.npc.orders.vocabulary import Vocabulary
+from agent.machines.npc.routing.features import features
 
 SURE = 0.8  # the probability below which a strong model is asked instead
 _LEARNT_MARGIN = 2.0
@@ -15,7 +15,7 @@ _LEARNT_MARGIN = 2.0
 
 @cache
 def _shipped() -> dict[str, float]:
-    stored = json.loads((files("agent.machines.npc") / "data/router.json").read_bytes())
+    stored = json.loads((files(__package__) / "weights.json").read_bytes())
     weights: dict[str, float] = stored["weights"]
     return weights
 

@@ -5,12 +5,12 @@ import sqlite3
 from collections.abc import Sequence
 from contextlib import closing
 
-from agent.machines.npc.book import called_up
-from agent.machines.npc.index import Meanings, by_words, fused, index_words
-from agent.machines.npc.language import words_of
-from agent.machines.npc.mentions import mentioned
+from agent.machines.npc.character.book import called_up
+from agent.machines.npc.language.text import words_of
+from agent.machines.npc.memory.search import Meanings, by_words, fused, index_words
+from agent.machines.npc.orders.mentions import mentioned
+from agent.machines.npc.orders.vocabulary import vocabulary_of
 from agent.machines.npc.state import NpcContext, Turn
-from agent.machines.npc.vocabulary import vocabulary_of
 
 _DEPTH = 10
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 import regex
 
-from agent.machines.npc.language import is_korean, plain
+from agent.machines.npc.language.text import is_korean, plain
 
 # The cosine from which two texts are about the same thing, for the one embedding model there is.
 _RELATED = 0.35

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from agent.machines.npc import macros
-from agent.machines.npc.book import BookEntry
-from agent.machines.npc.language import Language
+from agent.machines.npc.character import macros
+from agent.machines.npc.character.book import BookEntry
+from agent.machines.npc.language.text import Language
 
 _PLAYER: dict[Language, str] = {"en": "the traveller", "ko": "여행자"}
 

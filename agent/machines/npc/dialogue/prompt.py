@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from agent.core.protocols import Message
-from agent.machines.npc.language import Language
+from agent.machines.npc.language.text import Language
 from agent.machines.npc.state import NpcContext, Turn
 
 

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Literal, NamedTuple
 
-from agent.machines.npc import korean
-from agent.machines.npc.language import is_korean, plain, words_of
-from agent.machines.npc.vocabulary import Token, Vocabulary, is_direction, lexicon, listed
-from agent.machines.npc.world import Order
+from agent.machines.npc.language import korean
+from agent.machines.npc.language.lexicon import is_direction, is_speaker, lexicon, listed
+from agent.machines.npc.language.text import is_korean, plain, words_of
+from agent.machines.npc.orders.vocabulary import Token, Vocabulary
+from agent.machines.npc.orders.world import Order
 
 MAX_ORDERS = 8
 MAX_COUNT = 10_000
@@ -157,7 +158,7 @@ def _english_order(clause: str, vocabulary: Vocabulary, takes_ing: bool) -> Orde
             rest = [Token("one", targets=tuple(named))]
         return _declared(verb, rest, is_towards, count, vocabulary)
     words = [each.text for each in rest]
-    is_known = len(words) == 1 and (is_direction(words[0]) or words[0] in lexicon()["speaker"])
+    is_known = len(words) == 1 and (is_direction(words[0]) or is_speaker(words[0]))
     if words and not is_known and determiner not in _ARTICLES:
         return None
     action = verb and ("move" if verb.actions[0] == "move" else verb.verb)
@@ -224,7 +225,7 @@ def _without_its_side(rest: list[Token]) -> list[Token]:
         thing = rest[0]
     else:
         return rest
-    is_a_thing = thing.targets and not any(is_direction(words_of(each)) for each in thing.targets)
+    is_a_thing = thing.targets and not any(is_direction(each) for each in thing.targets)
     return [thing] if is_a_thing else rest
 
 
@@ -256,7 +257,7 @@ def _declared(
         named = rest[0].targets if rest else allowed if len(allowed) == 1 else [None]
         for target in named:
             order = Order(action=action, target=target, count=count)
-            if world.allows(order) and (verb or (rest and is_direction(words_of(target or "")))):
+            if world.allows(order) and (verb or (rest and is_direction(target or ""))):
                 found.append(order)
     return found[0] if len(found) == 1 else None
 

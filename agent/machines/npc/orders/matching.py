@@ -8,12 +8,13 @@ from pydantic import Field, create_model
 
 from agent.core.structured_output import Form, ask_form, ask_weighed
 from agent.core.text import one_line
-from agent.machines.npc.exact import MAX_ORDERS, count_in, read_exactly
-from agent.machines.npc.language import Language, is_korean, words_of
-from agent.machines.npc.mentions import mentioned
+from agent.machines.npc.language.lexicon import is_speaker
+from agent.machines.npc.language.text import Language, is_korean, words_of
+from agent.machines.npc.orders.exact import MAX_ORDERS, count_in, read_exactly
+from agent.machines.npc.orders.mentions import mentioned
+from agent.machines.npc.orders.vocabulary import Vocabulary, vocabulary_of
+from agent.machines.npc.orders.world import Order, Parameter, World, names_in
 from agent.machines.npc.state import NpcContext
-from agent.machines.npc.vocabulary import Vocabulary, lexicon, vocabulary_of
-from agent.machines.npc.world import Order, Parameter, World, names_in
 
 # Probabilities, set on benchmarks/data/npc-farm-lines.jsonl.
 _BEYOND_DOUBT = 0.995  # a choice that stands, unless the comparison all but rules it out
@@ -86,11 +87,7 @@ def _candidates(command: str, line: str, vocabulary: Vocabulary) -> dict[str, Or
     """What can be done with the things that are named. If none is, all that can be done."""
     named = mentioned(command, vocabulary) or mentioned(line, vocabulary)
     verbs = {name for token in vocabulary.tokens(command.casefold()) for name in token.actions}
-    things = {
-        each
-        for each in mentioned(command, vocabulary)
-        if words_of(each) not in lexicon()["speaker"]
-    }
+    things = {each for each in mentioned(command, vocabulary) if not is_speaker(each)}
     found: dict[str, Order] = {}
     for action, signature in (vocabulary.world.actions or {}).items():
         names = names_in(signature)

@@ -3,17 +3,12 @@
 import re
 from collections.abc import Sequence
 
-from agent.machines.npc import korean
-from agent.machines.npc.language import Language, is_korean, plain, words_of
-from agent.machines.npc.phrases import phrases_of
-from agent.machines.npc.vocabulary import (
-    Vocabulary,
-    is_direction,
-    is_filler,
-    lexicon,
-    vocabulary_of,
-)
-from agent.machines.npc.world import Order, World
+from agent.machines.npc.language import korean
+from agent.machines.npc.language.lexicon import is_direction, is_filler, is_speaker, lexicon
+from agent.machines.npc.language.text import Language, is_korean, plain, words_of
+from agent.machines.npc.orders.verbs import phrases_of
+from agent.machines.npc.orders.vocabulary import Vocabulary, vocabulary_of
+from agent.machines.npc.orders.world import Order, World
 
 
 def summary_of(
@@ -34,7 +29,7 @@ def _summary(order: Order, line: str, vocabulary: Vocabulary, language: Language
         return " ".join([verb, *nouns, *count])
     if verb == "이동" and nouns:
         nouns[0] = korean.towards(nouns[0])
-    is_implied = not order.parameters and words_of(order.target or "") in lexicon()["speaker"]
+    is_implied = not order.parameters and is_speaker(order.target or "")
     return " ".join([*([] if is_implied else nouns), verb, *count])
 
 
@@ -48,7 +43,7 @@ def _noun(name: str, line: str, vocabulary: Vocabulary, language: Language) -> s
     if name not in vocabulary.world.targets:
         return name
     if language == "en":
-        return "me" if words_of(name) in lexicon()["speaker"] else words_of(name)
+        return "me" if is_speaker(name) else words_of(name)
     said = [token.noun for token in vocabulary.tokens(plain(line)) if name in token.targets]
     known = [alias for alias, names in vocabulary.nouns.items() if name in names]
     return next(filter(is_korean, said + known), words_of(name))
@@ -73,7 +68,7 @@ def _as_offer(order: Order, line: str, vocabulary: Vocabulary) -> str:
         text = f"{words_of(order.action)} ({', '.join(named)}){count}"
         return re.sub(r": me(?=[,)])", ": you", text)
     text, target = _summary(order, line, vocabulary, "en"), words_of(order.target or "")
-    if target and not is_direction(target) and target not in lexicon()["speaker"]:
+    if target and not is_direction(target) and not is_speaker(target):
         text = re.sub(rf" (?={re.escape(target)}\b)", " the ", text, count=1)
     return re.sub(r"\bme\b", "you", text)
 

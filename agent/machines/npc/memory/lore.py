@@ -13,7 +13,7 @@ from pathlib import Path
 from agent.core.events import Emit, event, warning
 from agent.core.paths import cache_folder
 from agent.core.protocols import Embedder
-from agent.machines.npc.index import Meanings, by_words, fused, index_words
+from agent.machines.npc.memory.search import Meanings, by_words, fused, index_words
 
 PASSAGE_CHARACTERS = 300
 EMBEDDED_UNASKED = 1000  # passages

@@ -5,10 +5,10 @@ import unicodedata
 from collections.abc import Iterator
 from itertools import pairwise
 
-from agent.machines.npc.language import is_korean, plain
-from agent.machines.npc.phrases import phrases_of
-from agent.machines.npc.vocabulary import Vocabulary, vocabulary_of
-from agent.machines.npc.world import World
+from agent.machines.npc.language.text import is_korean, plain
+from agent.machines.npc.orders.verbs import phrases_of
+from agent.machines.npc.orders.vocabulary import Vocabulary, vocabulary_of
+from agent.machines.npc.orders.world import World
 
 _MAX_CHARACTERS = 300
 _LEAD_IN = re.compile(r"^(?:(?:hey|ok|okay|yo|oh|now|just|please|pls|quick|so|and|then|lol) )+")

@@ -11,14 +11,14 @@ from typing import Literal, NamedTuple
 from agent.core.protocols import Request
 from agent.core.structured_output import Form, ask_weighed, before_the_request
 from agent.core.text import one_line
-from agent.machines.npc import references
-from agent.machines.npc.exact import MAX_ORDERS, answer_in, read_exactly
-from agent.machines.npc.language import Language, plain
-from agent.machines.npc.matching import Match, has_another_verb, match_command
-from agent.machines.npc.mentions import glossary, mentioned, names_nothing_else
+from agent.machines.npc.language.text import Language, plain
+from agent.machines.npc.orders import references
+from agent.machines.npc.orders.exact import MAX_ORDERS, answer_in, read_exactly
+from agent.machines.npc.orders.matching import Match, has_another_verb, match_command
+from agent.machines.npc.orders.mentions import glossary, mentioned, names_nothing_else
+from agent.machines.npc.orders.vocabulary import Vocabulary, vocabulary_of
+from agent.machines.npc.orders.world import Order
 from agent.machines.npc.state import NpcContext, Turn
-from agent.machines.npc.vocabulary import Vocabulary, vocabulary_of
-from agent.machines.npc.world import Order
 
 # Probabilities, set on benchmarks/data/npc-farm-lines.jsonl. Below them, the character asks first.
 _SURE_OF_THE_KIND = 0.7

@@ -1,0 +1,1 @@
+"""Answers talk: prompt.py lays out the turns, reply.py asks the model, and speech.py checks."""

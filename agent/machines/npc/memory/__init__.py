@@ -1,0 +1,1 @@
+"""recall.py picks the lore (lore.py) and old turns that a line is about, by way of search.py."""

@@ -13,8 +13,6 @@ class Profile:
     trusts_opinion: bool  # whether its verdict is asked for when a run can decide
     repairs: bool  # whether a failure is rewritten and shown to it, or it just samples afresh
     lead: int  # how many more votes than any rival an answer needs to be accepted early
-    turns: int  # the most turns of a conversation that a character is shown
-    passages: int  # of lore, for each turn
 
 
 PROFILES: dict[ProfileName, Profile] = {
@@ -24,10 +22,6 @@ PROFILES: dict[ProfileName, Profile] = {
         trusts_opinion=False,
         repairs=False,
         lead=3,
-        turns=16,
-        passages=1,
     ),
-    "strong": Profile(
-        samples=1, temperature=0.7, trusts_opinion=True, repairs=True, lead=1, turns=60, passages=3
-    ),
+    "strong": Profile(samples=1, temperature=0.7, trusts_opinion=True, repairs=True, lead=1),
 }

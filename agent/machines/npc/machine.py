@@ -18,9 +18,11 @@ from agent.machines.npc.character.service import NpcService
 from agent.machines.npc.dialogue.prompt import dialogue_prompt
 from agent.machines.npc.language.lexicon import lexicon
 from agent.machines.npc.language.text import Language, language_of
+from agent.machines.npc.memory.recall import vector_of
 from agent.machines.npc.options import NpcOptions
-from agent.machines.npc.orders.vocabulary import vocabulary_of
+from agent.machines.npc.orders.restating import cache_prompts
 from agent.machines.npc.orders.world import Actions, Aliases, Emotions, Facts, Name
+from agent.machines.npc.routing.classifier import order_probability
 from agent.machines.npc.state import NpcContext, Turn
 
 if TYPE_CHECKING:
@@ -61,16 +63,14 @@ class Npc(Machine[NpcRequest]):
 
     def context(self, request: NpcRequest, local: LocalOptions, run: Run) -> NpcContext:
         service = local.once(NpcService)
-        character = service.character(request.character)
         return run.context(
             NpcContext,
-            character=replace(character, player=request.player or character.player),
+            character=service.character(request.character, request.player),
             world=service.world.for_turn(
                 request.facts, request.actions, request.aliases, request.emotions
             ),
             lore=service.lore,
-            router=local.of(NpcOptions).router,
-            streams=local.of(NpcOptions).streams,
+            options=local.of(NpcOptions),
         )
 
     def run(self, request: NpcRequest, local: LocalOptions, run: Run) -> Outcome:
@@ -90,7 +90,7 @@ class Npc(Machine[NpcRequest]):
             # Words that are not in a session, where they can be erased, are not kept at all.
             spec = RunSpec("(no session)", keeps_words=False)
             return run.supervise(
-                spec, start, self._turn(start, local.of(NpcOptions).memory, context, run)
+                spec, start, self._turn(start, context.options.memory, context, run)
             )
         character = context.character
         spec = RunSpec(text, request={"input": text}, session=session, character=character.id)
@@ -109,11 +109,11 @@ class Npc(Machine[NpcRequest]):
                     remember = stack.enter_context(memory.adding())
                     turns = memory.recent(REMEMBERED_TURNS)
             # A batch that was killed just after this turn comes to it again.
-            for turn in (turn for turn in turns if turn.get("run") == run.id):
-                ended = {"status": "success", "attempts": 1, "result": turn["content"]}
-                yield ended | {"details": turn["details"]}
+            if done := next((turn for turn in turns if turn.get("run") == run.id), None):
+                ended = {"status": "success", "attempts": 1, "result": done["content"]}
+                yield ended | {"details": done["details"]}
                 return
-            older = first_recent(len(turns), context.model.profile.turns)
+            older = first_recent(len(turns), context.strategy.turns)
             state["history"], context = turns[older:], replace(context, older_turns=turns[:older])
             for update in run.updates(self.graph, dict(state), context):
                 state |= update
@@ -133,16 +133,12 @@ def _warning_instead(run: Run) -> Iterator[None]:
 
 
 def _to_remember(state: Update, context: NpcContext) -> Update:
-    from agent.machines.npc.memory.recall import vector_of
-
-    turn = {key: state[key] for key in ("text", "task", "reply", "lore")} | {
-        "details": _details(state)
-    }
+    turn = {key: state[key] for key in ("text", "task", "reply", "lore")}
     turn |= {key: state[key] for key in ("memories", "pending") if state.get(key)}
+    turn |= {"content": state["result"], "details": _details(state)}
     if state["task"] == "ACTION":
-        return turn | {"content": state["result"], "facts": {}}
-    told = {"content": state["result"], "facts": context.world.facts}
-    return turn | told | vector_of(state["text"], context)
+        return turn | {"facts": {}}
+    return turn | {"facts": context.world.facts} | vector_of(state["text"], context)
 
 
 def _details(state: Update) -> Update:
@@ -156,12 +152,9 @@ def _details(state: Update) -> Update:
 
 def warm_up(local: LocalOptions, run: Run, languages: list[Language]) -> None:
     """Loads all that a turn needs. The embedded engine also reads the persona into its cache."""
-    from agent.machines.npc.orders.restating import read_prompts
-    from agent.machines.npc.routing.classifier import order_probability
-
     Npc().graph()
     context = Npc().context(NpcRequest.model_construct(), local, run)
-    order_probability("", vocabulary_of(context.world))
+    order_probability("", context.vocabulary)
     context.model.choose_for(f"npc/{languages[0]}")
     context.model.ensure_ready()
     if context.lore:
@@ -169,7 +162,7 @@ def warm_up(local: LocalOptions, run: Run, languages: list[Language]) -> None:
     if not run.is_embedded:
         return
     if context.world.actions:
-        read_prompts(context)
+        cache_prompts(context)
     facts = context.world.facts
     turn = Turn(text="…", task="DIALOGUE", content="", reply=None, facts=facts, lore=[])
     for language in languages:

@@ -15,7 +15,6 @@ from agent.machines.npc.orders import summary
 from agent.machines.npc.orders.exact import answer_in, offer_in, read_exactly
 from agent.machines.npc.orders.mentions import mentioned
 from agent.machines.npc.orders.restating import Reading, read
-from agent.machines.npc.orders.vocabulary import vocabulary_of
 from agent.machines.npc.orders.world import Order
 from agent.machines.npc.routing.classifier import SURE, order_probability
 from agent.machines.npc.state import NpcContext, NpcState, Task, Turn
@@ -28,14 +27,13 @@ class Routing(Form):
 
 
 def classify_task(state: NpcState, context: NpcContext) -> dict[str, Any]:
-    probability = order_probability(_line(state, context), vocabulary_of(context.world))
+    probability = order_probability(_line(state, context), context.vocabulary)
     task: Task = "ACTION" if probability > 0.5 else "DIALOGUE"
     is_sure = max(probability, 1 - probability) >= SURE
+    is_in_doubt = False
     if _answers_an_offer(state, context):
-        is_in_doubt = False
         task = "ACTION"
-    elif context.router == "llm" or (not is_sure and context.model.profile.trusts_opinion):
-        is_in_doubt = False
+    elif context.options.router == "llm" or (not is_sure and context.strategy.routes_when_unsure):
         try:
             task = ask_form(context, Routing, "npc/classify_task", {"text": state["text"]}).task
         except UnreadableReplyError as error:
@@ -77,12 +75,12 @@ def _answers_an_offer(state: NpcState, context: NpcContext) -> bool:
         return answer is not None
     # An offer in other words than the world's is left for the model to recognise.
     return answer == "yes" and any(
-        turn["task"] == "DIALOGUE" and mentioned(turn["content"], vocabulary_of(context.world))
+        turn["task"] == "DIALOGUE" and mentioned(turn["content"], context.vocabulary)
         for turn in state.get("history", [])[-1:]
     )
 
 
-def language_in(state: NpcState) -> Language:
+def _language(state: NpcState) -> Language:
     before = [turn["text"] for turn in state.get("history", [])[-1:]]
     return language_of(state["text"], language_of("".join(before)))
 
@@ -100,13 +98,13 @@ def generate_dialogue(state: NpcState, context: NpcContext) -> dict[str, Any]:
         lore=lore,
         memories=memories,
     )
-    reply, fault = propose(context, language_in(state), [*history, turn], attempt, state["error"])
+    reply, fault = propose(context, _language(state), [*history, turn], attempt, state["error"])
     update = {"attempts": attempt, "lore": lore, "memories": memories, "error": fault}
     if fault is None:
         return update | {
             "result": reply,
             "status": "success",
-            "pending": [each.to_dict() for each in offer_in(reply, vocabulary_of(context.world))],
+            "pending": [each.to_dict() for each in offer_in(reply, context.vocabulary)],
             "emotion": emotion_of(text, reply, context),
         }
     context.emit(event("attempt_failed", attempt=attempt, error=fault, result=reply))
@@ -115,14 +113,14 @@ def generate_dialogue(state: NpcState, context: NpcContext) -> dict[str, Any]:
 
 
 def generate_action(state: NpcState, context: NpcContext) -> dict[str, Any]:
-    line, language = _line(state, context), language_in(state)
+    line, language = _line(state, context), _language(state)
     verdict, orders, meaning = _reading(state, context)
     if verdict == "talk" or (state["is_in_doubt"] and verdict in ("unknown", "unclear")):
         moved = {"source": "generate_action", "event": "DIALOGUE", "state": "generate_dialogue"}
         context.emit(event("transition", **moved, attempt=0))
         return {"task": "DIALOGUE"}
 
-    vocabulary, listed = vocabulary_of(context.world), [each.to_dict() for each in orders]
+    vocabulary, listed = context.vocabulary, [each.to_dict() for each in orders]
     content = summary.summary_of(orders, line, vocabulary, language)
     content = content or summary.gist_of(line, meaning, language)
     update: dict[str, Any] = {"task": "ACTION", "attempts": 1, "status": "success", "lore": []}
@@ -149,12 +147,10 @@ def _reading(state: NpcState, context: NpcContext) -> Reading:
         # The game may have changed since the question.
         is_allowed = world.actions is None or all(map(world.allows, pending))
         return Reading("do" if is_allowed else "unknown", pending)
-    if not state["is_in_doubt"] and (exact := read_exactly(line, vocabulary_of(world))):
+    if not state["is_in_doubt"] and (exact := read_exactly(line, context.vocabulary)):
         return Reading("forbidden" if exact.is_forbidden else "do", exact.orders)
     try:
-        return read(
-            line, state.get("history", []), language_in(state), state["is_in_doubt"], context
-        )
+        return read(line, state.get("history", []), _language(state), state["is_in_doubt"], context)
     except UnreadableReplyError as error:
         context.emit(warning(f"no action was taken, since {error}"))
         return Reading("unclear")

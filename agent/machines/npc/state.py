@@ -1,20 +1,22 @@
-"""The npc machine's state, and its context."""
+"""The npc machine's state, its context, and what it does for a small or a strong model."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, NotRequired, TypedDict
 
 from agent.core.context import Context
 from agent.machines.npc.character.character import Character
 from agent.machines.npc.memory.lore import Lore
+from agent.machines.npc.options import NpcOptions
+from agent.machines.npc.orders.vocabulary import Vocabulary, vocabulary_of
 from agent.machines.npc.orders.world import World
 
 Task = Literal["DIALOGUE", "ACTION"]
-RouterName = Literal["classifier", "llm"]
 
 
 class Turn(TypedDict):
-    """One exchange, with what the character was told for it."""
+    """One exchange, with the facts, lore and memories that its prompt had."""
 
     text: str
     task: Task
@@ -55,10 +57,34 @@ class NpcState(NpcInput, NpcOutput):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Strategy:
+    turns: int  # the most turns of a conversation that a prompt holds
+    passages: int  # of lore, for each turn
+    routes_when_unsure: bool  # whether the model sorts a line that the classifier is unsure of
+    first_temperature: float | None  # of a reply's first attempt. None: the profile's
+    shows_fault: bool  # whether the next attempt is told why a reply was refused
+
+
+SMALL = Strategy(
+    turns=16, passages=1, routes_when_unsure=False, first_temperature=0.3, shows_fault=False
+)
+STRONG = Strategy(
+    turns=60, passages=3, routes_when_unsure=True, first_temperature=None, shows_fault=True
+)
+
+
+@dataclass(frozen=True, kw_only=True)
 class NpcContext(Context):
     character: Character
     world: World = field(default_factory=World)
     lore: Lore | None = None
     older_turns: Sequence[Turn] = ()  # of this conversation, before its `history`
-    router: RouterName = "classifier"
-    streams: bool = False  # whether somebody reads the tokens as they come
+    options: NpcOptions = field(default_factory=NpcOptions)
+
+    @cached_property
+    def strategy(self) -> Strategy:
+        return SMALL if not self.model.profile.trusts_opinion else STRONG
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return vocabulary_of(self.world)

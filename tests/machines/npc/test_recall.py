@@ -10,7 +10,7 @@ from PIL import Image, PngImagePlugin
 
 from agent.core.local_options import LocalOptions
 from agent.core.paths import cache_folder
-from agent.machines.npc.character.book import called_up
+from agent.machines.npc.character.book import entries_for
 from agent.machines.npc.character.files import read_character
 from agent.machines.npc.memory import lore
 from agent.machines.npc.options import NpcOptions
@@ -79,7 +79,7 @@ def test_a_v3_card_is_used(cli, server, name):
 def test_when_an_entry_of_the_book_applies(entry, decorators, messages, applies):
     book = {"entries": [entry | {"content": f"{decorators}\nLORE"}]}
     Path("c.json").write_text(json.dumps({"data": {"name": "B", "character_book": book}}))
-    assert called_up(read_character(Path("c.json")).book, messages, []) == ["LORE"] * applies
+    assert entries_for(read_character(Path("c.json")).book, messages, []) == ["LORE"] * applies
 
 
 def test_lore_is_found_by_meaning_and_indexed_once(cli, server, embedded, monkeypatch):

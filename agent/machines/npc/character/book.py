@@ -37,7 +37,7 @@ class BookEntry:
     decorators: Mapping[str, str] = field(default_factory=dict)
 
     @property
-    def is_always_told(self) -> bool:
+    def is_always_shown(self) -> bool:
         return self.constant and not self.decorators
 
 
@@ -57,32 +57,34 @@ def split_decorators(content: str) -> tuple[str, dict[str, str]]:
     return "\n".join(kept).strip(), decorators
 
 
-def called_up(book: Sequence[BookEntry], messages: Sequence[str], told: Sequence[str]) -> list[str]:
-    """`messages` alternate and end in the player's line. Entries about that line come first."""
-    entries = [each for each in book if not each.is_always_told]
-    found = [each for each in entries if _applies(each, messages, told)]
+def entries_for(
+    book: Sequence[BookEntry], messages: Sequence[str], shown: Sequence[str]
+) -> list[str]:
+    """`messages` end in the player's line, whose entries come first. `shown` is earlier lore."""
+    entries = [each for each in book if not each.is_always_shown]
+    found = [each for each in entries if _applies(each, messages, shown)]
     found.sort(key=lambda each: not _has(each, each.keys, messages[-1]))
-    for entry in found:  # it grows
+    for entry in found:  # this also visits the entries that it adds
         found += [
             each
             for each in entries
             if each.is_recursive
             and each not in found
-            and _applies(each, messages, told, entry.content)
+            and _applies(each, messages, shown, entry.content)
         ]
     return [each.content for each in found]
 
 
 def _applies(
-    entry: BookEntry, messages: Sequence[str], told: Sequence[str], more: str = ""
+    entry: BookEntry, messages: Sequence[str], shown: Sequence[str], more: str = ""
 ) -> bool:
-    given, was_told = entry.decorators, entry.content in told
-    if "activate" in given or ("keep_activate_after_match" in given and was_told):
+    given, was_shown = entry.decorators, entry.content in shown
+    if "activate" in given or ("keep_activate_after_match" in given and was_shown):
         return True
     replies = len(messages) // 2
     if (
         "dont_activate" in given
-        or ("dont_activate_after_match" in given and was_told)
+        or ("dont_activate_after_match" in given and was_shown)
         or replies < int(given.get("activate_only_after", 0))
         or replies % (int(given.get("activate_only_every", 1)) or 1)
         or int(given.get("is_greeting", 0))  # only the first greeting is ever used

@@ -106,40 +106,40 @@ class _Card(_CardPart):
     character_book: _Book = Field(default_factory=_Book)
 
 
-def read_character(path: Path | None, player: str | None = None) -> Character:
+def read_character(path: Path | None) -> Character:
     """With no path, the one that ships."""
     if path is None:
         shipped = (files(__package__) / "default.toml").read_text("utf-8")
-        return _from_toml(shipped, "default", "the default character", player)
+        return _from_toml(shipped, "default", "the default character")
     suffix, data = path.suffix.lower(), read_bytes(path)
     if suffix not in SUFFIXES:
         raise UsageError(f"{path} is no character; use a .toml, .json, .png or .charx file")
     unpack = {".png": _card_in_png, ".charx": _card_in_zip}.get(suffix)
     text = as_text(unpack(data, path) if unpack else data, str(path))
     if suffix == ".toml":
-        return _from_toml(text, path.stem, str(path), player)
+        return _from_toml(text, path.stem, str(path))
     card = parse_json(text, str(path))
     fields = card.get("data", card) if isinstance(card, dict) else card
-    return _from_card(validated(_Card, fields, str(path)), path.stem, player)
+    return _from_card(validated(_Card, fields, str(path)), path.stem)
 
 
-def read_characters(folder: Path, player: str | None) -> dict[str, Character]:
+def read_characters(folder: Path) -> dict[str, Character]:
     """By file name, without its suffix."""
     paths: dict[str, Path] = {}
     for path in files_in(folder, SUFFIXES):
         if (other := paths.setdefault(path.stem, path)) != path:
             raise UsageError(f"{other} and {path} would have the same name; rename or move one")
-    return {name: read_character(path, player) for name, path in paths.items()}
+    return {name: read_character(path) for name, path in paths.items()}
 
 
-def _from_toml(text: str, stem: str, place: str, player: str | None) -> Character:
+def _from_toml(text: str, stem: str, place: str) -> Character:
     own = validated(_OwnFormat, parse_toml(text, place), place)
     given: dict[Language, _OwnVoice | None] = {"en": own.en, "ko": own.ko}
     translations = {language: each.voice(own.name) for language, each in given.items() if each}
-    return Character(f"{stem}/{own.name}", own.voice(own.name), translations, player=player)
+    return Character(f"{stem}/{own.name}", own.voice(own.name), translations)
 
 
-def _from_card(card: _Card, stem: str, player: str | None) -> Character:
+def _from_card(card: _Card, stem: str) -> Character:
     def own_part(instructions: str) -> str:
         """Ours are always there, so there is nothing for {{original}} to put back."""
         return instructions.replace("{{original}}", "").strip()
@@ -154,9 +154,7 @@ def _from_card(card: _Card, stem: str, player: str | None) -> Character:
         card.extensions.agentsm.fallback,
         card.nickname.strip(),
     )
-    return Character(
-        f"{stem}/{card.name}", voice, book=tuple(_entries(card.character_book)), player=player
-    )
+    return Character(f"{stem}/{card.name}", voice, book=tuple(_entries(card.character_book)))
 
 
 def _entries(book: _Book) -> Iterator[BookEntry]:

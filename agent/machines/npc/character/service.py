@@ -1,6 +1,7 @@
 """The characters, world and lore of one process, which many players may talk to at once."""
 
 import threading
+from dataclasses import replace
 from pathlib import Path
 from weakref import WeakValueDictionary
 
@@ -23,20 +24,20 @@ class NpcService:
     def __init__(self, local: LocalOptions) -> None:
         options = local.of(NpcOptions)
         declared = parse_json(read_text(options.world), str(options.world)) if options.world else {}
-        self._default = read_character(options.character, options.player)
-        self._named = (
-            read_characters(options.characters, options.player) if options.characters else {}
-        )
+        self._default = read_character(options.character)
+        self._named = read_characters(options.characters) if options.characters else {}
+        self._player = options.player
         self.world = validated(World, declared, str(options.world))
         self.lore = _read_lore(options.lore) if options.lore else None
         self._lock = threading.Lock()
         self._speaking: WeakValueDictionary[tuple[str, str], threading.Lock] = WeakValueDictionary()
 
-    def character(self, name: str | None = None) -> Character:
+    def character(self, name: str | None = None, player: str | None = None) -> Character:
         if name is not None and name not in self._named:
             known = one_line(", ".join(self._named)) or "none was loaded with --characters"
             raise UsageError(f"no character is called {one_line(name, 60)!r}; use one of: {known}")
-        return self._default if name is None else self._named[name]
+        found = self._default if name is None else self._named[name]
+        return replace(found, player=player or self._player)
 
     def turn_lock(self, session: str, character: Character) -> threading.Lock:
         """Turns of one session with one character wait for each other, so each hears the last."""

@@ -11,15 +11,15 @@ from agent.machines.npc.state import NpcContext, Turn
 def dialogue_prompt(
     context: NpcContext, language: Language, turns: Sequence[Turn], objection: str | None = None
 ) -> list[Message]:
-    """The last turn is the one to answer. A fact or a passage is told once, until it changes."""
+    """The last turn is the one to answer. A fact or a passage is given once, until it changes."""
     character = context.character
     voice = character.voice(language)
 
     def filled(text: str) -> str:
         return character.filled(text, language)
 
-    told_facts: dict[str, str] = {}
-    told: set[str] = set()
+    shown_facts: dict[str, str] = {}
+    shown: set[str] = set()
     orders: list[dict[str, Any]] = []
     exchanges = []
     for turn in turns:
@@ -28,17 +28,17 @@ def dialogue_prompt(
             continue
         exchanges.append(
             {
-                "facts": {k: v for k, v in turn["facts"].items() if told_facts.get(k) != v},
-                "gone": [name for name in told_facts if name not in turn["facts"]],
-                "lore": [filled(each) for each in turn["lore"] if each not in told],
-                "memories": [each for each in turn.get("memories", []) if each not in told],
+                "facts": {k: v for k, v in turn["facts"].items() if shown_facts.get(k) != v},
+                "gone": [name for name in shown_facts if name not in turn["facts"]],
+                "lore": [filled(each) for each in turn["lore"] if each not in shown],
+                "memories": [each for each in turn.get("memories", []) if each not in shown],
                 "orders": orders,
                 "text": turn["text"],
                 "reply": turn["content"],
             }
         )
-        told_facts, orders = turn["facts"], []
-        told |= {*turn["lore"], *turn.get("memories", [])}
+        shown_facts, orders = turn["facts"], []
+        shown |= {*turn["lore"], *turn.get("memories", [])}
     return context.prompts.render(
         f"npc/generate_dialogue.{language}",
         name=voice.name,
@@ -52,5 +52,5 @@ def dialogue_prompt(
 
 def persona_of(context: NpcContext, language: Language) -> str:
     character = context.character
-    always = [entry.content for entry in character.book if entry.is_always_told]
+    always = [entry.content for entry in character.book if entry.is_always_shown]
     return character.filled("\n".join([character.voice(language).persona, *always]), language)

@@ -32,8 +32,7 @@ def propose(
 def _propose(
     context: NpcContext, language: Language, turns: Sequence[Turn], attempt: int, error: str | None
 ) -> tuple[str, str | None]:
-    profile, names = context.model.profile, context.character.names
-    messages = dialogue_prompt(context, language, turns)
+    strategy, names = context.strategy, context.character.names
     persona = persona_of(context, language)
     shown = ""
 
@@ -49,25 +48,26 @@ def _propose(
     def watch(so_far: str) -> bool:
         # The last word may be unfinished, so it is neither checked nor shown yet.
         text = speech.spoken(re.sub(r"\s*\S*\Z", "", so_far[-20_000:]), names)
-        if speech.slip_in(text, persona):
+        if speech.is_out_of_character(text, persona):
             return True
         show(text)
         return speech.is_full(text)
 
+    temperature = strategy.first_temperature if attempt == 1 else None
     request = Request(
-        dialogue_prompt(context, language, turns, error) if error and profile.repairs else messages,
-        temperature=profile.temperature if attempt > 1 or profile.trusts_opinion else 0.3,
+        dialogue_prompt(context, language, turns, error if strategy.shows_fault else None),
+        temperature=context.model.profile.temperature if temperature is None else temperature,
         attempt=len(turns) * 1000 + attempt,
         max_tokens=300 if language == "ko" else 100,
         is_conversation=True,
-        watch=watch if context.streams else None,
+        watch=watch if context.options.streams else None,
     )
     reply = context.model.complete(request)[0]
     text = speech.spoken(reply.text, names)
     fault = speech.fault_in(text, language, persona)
     if reply.truncated and not speech.is_full(text):
         fault = "it was cut off"
-    if context.streams:
+    if context.options.streams:
         show("" if fault else text)
     return text, fault
 

@@ -38,13 +38,12 @@ def is_full(text: str) -> bool:
     return len(_SENTENCE_END.findall(text)) >= MAX_SENTENCES
 
 
-def slip_in(text: str, persona: str) -> str | None:
-    """What the character must not say. It holds for an unfinished reply too."""
-    for found in _OUT_OF_CHARACTER.finditer(text.replace("\u2019", "'")):
-        # A persona that "is the ship's AI" may say so.
-        if not re.search(rf"\b(?:is|are) (?:an?|the) [\w' ]{{0,20}}{re.escape(found[0])}", persona):
-            return "it stepped out of character"
-    return None
+def is_out_of_character(text: str, persona: str) -> bool:
+    """It works on an unfinished reply too. A persona that "is the ship's AI" may say so."""
+    return any(
+        not re.search(rf"\b(?:is|are) (?:an?|the) [\w' ]{{0,20}}{re.escape(found[0])}", persona)
+        for found in _OUT_OF_CHARACTER.finditer(text.replace("\u2019", "'"))
+    )
 
 
 def fault_in(text: str, language: Language, persona: str) -> str | None:
@@ -52,4 +51,4 @@ def fault_in(text: str, language: Language, persona: str) -> str | None:
         return "it said nothing"
     if language_of(text, language) != language:
         return f"it was not in {'Korean' if language == 'ko' else 'English'}"
-    return slip_in(text, persona)
+    return "it stepped out of character" if is_out_of_character(text, persona) else None

@@ -87,13 +87,11 @@ def verb_pattern(alias: str) -> str:
         return _forms(alias[:-1])
     noun = spaced(alias)
     as_noun = rf"{noun}[을를]?\s?(?:좀\s?)?(?:{_forms('하')}|부탁\w*|시작\w*|개시)"
-    # A bare noun is an order only as the last word: 공격 멈춰 is not one to attack.
-    as_spoken = noun + _AFTER_INFINITIVE + (r"(?=\s?(?:$|[좀줘주줄봐]))" * _may_be_noun(alias))
-    return (
-        f"(?:{as_noun}|{as_spoken}|{_forms(alias)})"
-        if len(alias) == 1
-        else f"(?:{as_noun}|{as_spoken})"
-    )
+    as_spoken = noun + _AFTER_INFINITIVE
+    if _may_be_noun(alias):  # then only as the last word: 공격 멈춰 is no order to attack
+        as_spoken += r"(?=\s?(?:$|[좀줘주줄봐]))"
+    as_stem = f"|{_forms(alias)}" if len(alias) == 1 else ""
+    return f"(?:{as_noun}|{as_spoken}{as_stem})"
 
 
 def _may_be_noun(alias: str) -> bool:

@@ -18,7 +18,6 @@ from agent.machines.npc.memory.search import Meanings, by_words, fused, index_wo
 PASSAGE_CHARACTERS = 300
 EMBEDDED_UNASKED = 1000  # passages
 _BATCH = 32
-_DEPTH = 10  # of each ranking
 _VERSION = "1"  # raise it when passages are cut or indexed in another way
 _TABLES = """
 CREATE TABLE IF NOT EXISTS source (digest TEXT);
@@ -61,8 +60,8 @@ class Lore:
         vectors = embedder.embed([line]) if embedder and self._meanings else []
         with self._lock:
             assert self._database
-            near = self._meanings.near(vectors[0], _DEPTH) if self._meanings and vectors else []
-            best = fused(near, by_words(self._database, line, _DEPTH))[:most]
+            near = self._meanings.near(vectors[0]) if self._meanings and vectors else []
+            best = fused(near, by_words(self._database, line))[:most]
             sql = "SELECT text FROM passages WHERE id = ?"
             return [text for each in best for (text,) in self._database.execute(sql, (each,))]
 

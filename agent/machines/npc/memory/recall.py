@@ -5,26 +5,23 @@ import sqlite3
 from collections.abc import Sequence
 from contextlib import closing
 
-from agent.machines.npc.character.book import called_up
+from agent.machines.npc.character.book import entries_for
 from agent.machines.npc.language.text import words_of
 from agent.machines.npc.memory.search import Meanings, by_words, fused, index_words
 from agent.machines.npc.orders.mentions import mentioned
-from agent.machines.npc.orders.vocabulary import vocabulary_of
 from agent.machines.npc.state import NpcContext, Turn
-
-_DEPTH = 10
 
 
 def lore_for(text: str, history: Sequence[Turn], context: NpcContext) -> list[str]:
-    most = context.model.profile.passages
+    most = context.strategy.passages
     turns = [*context.older_turns, *history]
     messages = [each for turn in turns for each in (turn["text"], turn["reply"] or turn["content"])]
-    told = [passage for turn in turns for passage in turn["lore"]]
-    book = called_up(context.character.book, [*messages, text], told)
+    shown = [passage for turn in turns for passage in turn["lore"]]
+    book = entries_for(context.character.book, [*messages, text], shown)
     if context.lore is None:
         return book[: 2 * most]
     # The world's names are how English lore speaks of what the player calls otherwise.
-    names = map(words_of, sorted(mentioned(text, vocabulary_of(context.world)) - {"player"}))
+    names = map(words_of, sorted(mentioned(text, context.vocabulary) - {"player"}))
     asked = " ".join([text, *(name for name in names if name not in text.casefold())])
     return book[: 2 * most] + context.lore.about(asked, most, context.embedder, context.emit)
 
@@ -35,7 +32,7 @@ def memories_for(text: str, history: Sequence[Turn], context: NpcContext) -> lis
     turns = {
         turn["text"]: turn
         for turn in context.older_turns
-        if turn["task"] == "DIALOGUE" and _tells(turn["text"])
+        if turn["task"] == "DIALOGUE" and _has_a_statement(turn["text"])
     }
     if not turns:
         return []
@@ -46,18 +43,18 @@ def memories_for(text: str, history: Sequence[Turn], context: NpcContext) -> lis
         if "vector" in turn
     }
     wanted = context.embedder.embed([text]) if context.embedder and vectors else []
-    near = Meanings(vectors).near(wanted[0], _DEPTH) if wanted else []
+    near = Meanings(vectors).near(wanted[0]) if wanted else []
     with closing(sqlite3.connect(":memory:")) as database:
         index_words(database, enumerate(lines))
-        best = fused(near, by_words(database, text, _DEPTH))
-    return [lines[number] for number in sorted(best[: 1 + context.model.profile.passages])]
+        best = fused(near, by_words(database, text))
+    return [lines[number] for number in sorted(best[: 1 + context.strategy.passages])]
 
 
-def _tells(line: str) -> bool:
+def _has_a_statement(line: str) -> bool:
     return not line.endswith("?") or any(end in line for end in (". ", "! "))
 
 
 def vector_of(text: str, context: NpcContext) -> dict[str, str]:
     """It is stored in the turn, so that it is erased with it."""
-    vectors = context.embedder.embed([text]) if context.embedder and _tells(text) else []
+    vectors = context.embedder.embed([text]) if context.embedder and _has_a_statement(text) else []
     return {"vector": base64.b64encode(vectors[0]).decode()} if vectors else {}

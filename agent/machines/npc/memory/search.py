@@ -10,6 +10,7 @@ from agent.machines.npc.language.text import is_korean, plain
 
 # The cosine from which two texts are about the same thing, for the one embedding model there is.
 _RELATED = 0.35
+_DEPTH = 10  # of each ranking
 _COMMON = re.compile(
     r"an?|the|i[stnf]?|are|was|were|be|been|do|does|did|ha(?:ve|s|d)|wh(?:at|o|ere|en|y|ich)|how"
     r"|you|your|me|my|we|us|our|he|she|his|her|they|them|their|its|th(?:is|at|ere|ese|ose|en)|here"
@@ -25,9 +26,7 @@ def terms(text: str) -> list[str]:
     """A Korean word gives its first syllables, since its endings vary."""
     found: list[str] = []
     for word in re.findall(r"[^\W_]+", plain(text)):
-        if word.isascii():
-            found.append(word)
-        elif is_korean(word):
+        if is_korean(word):
             stem = _PARTICLE.sub("", word)
             found += [stem, word[:2]] if stem != word[:2] else [stem]
         elif _UNSPACED.search(word):
@@ -44,11 +43,11 @@ def index_words(database: sqlite3.Connection, passages: Iterable[tuple[int, str]
     database.executemany("INSERT INTO words (rowid, terms) VALUES (?, ?)", rows)
 
 
-def by_words(database: sqlite3.Connection, line: str, most: int) -> list[int]:
+def by_words(database: sqlite3.Connection, line: str) -> list[int]:
     """Ranked by BM25."""
     query = " OR ".join(f'"{term}"' for term in list(dict.fromkeys(terms(line)))[:50])
     sql = "SELECT rowid FROM words WHERE words MATCH ? ORDER BY rank LIMIT ?"
-    return [number for (number,) in database.execute(sql, (query, most))] if query else []
+    return [number for (number,) in database.execute(sql, (query, _DEPTH))] if query else []
 
 
 class Meanings:
@@ -60,12 +59,14 @@ class Meanings:
         self._rows = rows.astype(np.float32)
         self._rows /= np.linalg.norm(self._rows, axis=1, keepdims=True)
 
-    def near(self, vector: bytes, most: int) -> list[int]:
+    def near(self, vector: bytes) -> list[int]:
         import numpy as np
 
         wanted = np.frombuffer(vector, np.int8).astype(np.float32)
         cosines = self._rows @ (wanted / np.linalg.norm(wanted))
-        return [self._numbers[at] for at in (-cosines).argsort()[:most] if cosines[at] >= _RELATED]
+        return [
+            self._numbers[at] for at in (-cosines).argsort()[:_DEPTH] if cosines[at] >= _RELATED
+        ]
 
 
 def fused(*rankings: Sequence[int]) -> list[int]:

@@ -1,7 +1,6 @@
 """The fast path: reads a line with no model, but only if it can account for every word."""
 
 import re
-from collections.abc import Sequence
 from functools import cache
 from typing import Literal, NamedTuple
 
@@ -52,13 +51,13 @@ class Exact(NamedTuple):
 def read_exactly(line: str, vocabulary: Vocabulary) -> Exact | None:
     text = _POLITE.sub("줄래", plain(line))
     for phrase in vocabulary.world.examples:
-        if _core(plain(phrase.text)) == _core(text):
+        if _bare(plain(phrase.text)) == _bare(text):
             return Exact([phrase.order])
     if "?" in text and not _ASKS.search(text):
         return None
     if exclusion := next(filter(None, (each.fullmatch(text) for each in _EXCLUSIONS)), None):
         return _with_an_exclusion(exclusion["asked"], exclusion["not"], vocabulary)
-    text, bans = _BAN.subn("", _core(re.sub(r"^wait, (?=.*\w \w)", "", text)))
+    text, bans = _BAN.subn("", _bare(re.sub(r"^wait, (?=.*\w \w)", "", text)))
     orders = _orders(text, vocabulary, "ban" if bans else "request")
     # "Wait and open the door" may be one order, and a ban may or may not reach past a comma.
     if not orders or (len(orders) > 1 and (bans or not all(each.target for each in orders))):
@@ -68,14 +67,14 @@ def read_exactly(line: str, vocabulary: Vocabulary) -> Exact | None:
 
 def _with_an_exclusion(asked: str, excluded: str, vocabulary: Vocabulary) -> Exact | None:
     """What is ruled out must be read too: another thing, or a whole other order."""
-    orders = _orders(_core(asked), vocabulary, "request")
+    orders = _orders(_bare(asked), vocabulary, "request")
     if len(orders) != 1:
         return None
     tokens = list(vocabulary.tokens(excluded))
     if len(tokens) == 1 and tokens[0].targets:
         is_apart = orders[0].target not in tokens[0].targets
     else:
-        banned = _orders(_core(_BAN.sub("", excluded)), vocabulary, "ban")
+        banned = _orders(_bare(_BAN.sub("", excluded)), vocabulary, "ban")
         pairs = [(each.action, each.target) for each in banned]
         is_apart = len(pairs) == 1 and (orders[0].action, orders[0].target) not in pairs
     return Exact(orders) if is_apart else None
@@ -87,15 +86,15 @@ def offer_in(reply: str, vocabulary: Vocabulary) -> list[Order]:
     if not last.endswith("?") or vocabulary.world.actions is None:
         return []
     if is_korean(last):
-        return _orders(_core(re.sub(r"\b[내제]가 ", "", last)), vocabulary, "offer")
-    offered = _OFFER.fullmatch(_core(last))
+        return _orders(_bare(re.sub(r"\b[내제]가 ", "", last)), vocabulary, "offer")
+    offered = _OFFER.fullmatch(_bare(last))
     return _orders(offered[1].removesuffix(" for you"), vocabulary, "request") if offered else []
 
 
 def answer_in(line: str) -> Literal["yes", "no"] | None:
     text = " ".join(re.findall(r"[\w'?]+", plain(line))) + " "
     answers: tuple[Literal["yes", "no"], ...] = ("yes", "no")
-    return next((each for each in answers if re.fullmatch(f"(?:{_any(each)} )+", text)), None)
+    return next((each for each in answers if re.fullmatch(f"(?:{_one_of(each)} )+", text)), None)
 
 
 def count_in(command: str) -> int | None:
@@ -105,14 +104,14 @@ def count_in(command: str) -> int | None:
 
 
 @cache
-def _any(name: str) -> str:
+def _one_of(name: str) -> str:
     return f"(?:{'|'.join(map(re.escape, sorted(listed(name), key=len, reverse=True)))})"
 
 
-def _core(text: str) -> str:
+def _bare(text: str) -> str:
     """Without the courtesies around it."""
-    text = re.sub(rf"^(?:{_any('before')}[,!]? )+", "", text.strip(" .,!?~"))
-    while (shorter := re.sub(rf"[,.!?]? {_any('after')}$", "", text)) != text:
+    text = re.sub(rf"^(?:{_one_of('before')}[,!]? )+", "", text.strip(" .,!?~"))
+    while (shorter := re.sub(rf"[,.!?]? {_one_of('after')}$", "", text)) != text:
         text = shorter
     return text
 
@@ -125,14 +124,14 @@ def _orders(text: str, vocabulary: Vocabulary, mood: korean.Mood) -> list[Order]
         whole = f"{sequence['first']}, {sequence['second']}" if sequence else text
         clauses = re.split(r"(?:[,;]|[.!]+)(?: and| then)* |(?: and| then)+ ", whole)
         takes_ing = bool(sequence) or text.startswith("mind ")
-        found = [_english_order(_core(each), vocabulary, takes_ing) for each in clauses]
+        found = [_english_order(_bare(each), vocabulary, takes_ing) for each in clauses]
     return [each for each in found if each] if all(found) else []
 
 
 def _english_order(clause: str, vocabulary: Vocabulary, takes_ing: bool) -> Order | None:
     clause, count = clause.removeprefix("mind ") if takes_ing else clause, None
     if steps := _STEPS.match(clause):
-        clause = f"step {steps[2]}" + f" {steps[1]} steps" * (steps[1] != "a")
+        clause = f"step {steps[2]}" if steps[1] == "a" else f"step {steps[2]} {steps[1]} steps"
     clause = re.sub(r" (?:over|a (?:little|bit))(?= to )", "", clause.replace(" onto ", " on "))
     if times := re.search(r" (?:(\w+) (?:times|steps?)|(twice))$", clause):
         clause, count = clause[: times.start()], _number(times[1] or times[2])
@@ -145,7 +144,7 @@ def _english_order(clause: str, vocabulary: Vocabulary, takes_ing: bool) -> Orde
     has_verb = tokens and tokens[0].actions and (tokens[0].text == tokens[0].verb or takes_ing)
     verb = tokens.pop(0) if has_verb else None
     is_towards = len(tokens) > 1 and tokens[0].text in ("to", "towards")
-    rest = tokens[is_towards:]
+    rest = tokens[1:] if is_towards else tokens
     determiner = rest.pop(0).text if len(rest) > 1 and rest[0].text in _DETERMINERS else None
     if len(rest) > 1 and count is None and not rest[0].targets and _number(rest[0].text):
         count = _number(rest.pop(0).text)
@@ -156,17 +155,19 @@ def _english_order(clause: str, vocabulary: Vocabulary, takes_ing: bool) -> Orde
                 t for t in vocabulary.world.targets if words_of(t).split()[:-1] == [rest[0].text]
             )
             rest = [Token("one", targets=tuple(named))]
-        return _declared(verb, rest, is_towards, count, vocabulary)
+        return _declared_order(verb, rest, is_towards, count, vocabulary)
     words = [each.text for each in rest]
     is_known = len(words) == 1 and (is_direction(words[0]) or is_speaker(words[0]))
     if words and not is_known and determiner not in _ARTICLES:
         return None
     action = verb and ("move" if verb.actions[0] == "move" else verb.verb)
-    return _free(action or ("move" if words and is_direction(words[0]) else None), words, count)
+    return _free_order(
+        action or ("move" if words and is_direction(words[0]) else None), words, count
+    )
 
 
 def _korean_orders(text: str, vocabulary: Vocabulary, mood: korean.Mood) -> list[Order | None]:
-    text = re.sub(rf"(?<!\w){_any('anywhere')}(?!\w)|(?<=\w)좀", " ", text)
+    text = re.sub(rf"(?<!\w){_one_of('anywhere')}(?!\w)|(?<=\w)좀", " ", text)
     text = re.sub(r"(?<!\w)(?:내|제) 뒤[를로]?(?= +따라)", "나를", text)
     if re.search(r"[^\w ,]", text):
         return [None]
@@ -190,7 +191,8 @@ def _korean_orders(text: str, vocabulary: Vocabulary, mood: korean.Mood) -> list
 def _korean_order(verb: Token | None, rest: list[Token], vocabulary: Vocabulary) -> Order | None:
     count = None
     for size in (1, 2):
-        counted = re.fullmatch(r"(\w+?)(?:개|번|칸|마리|걸음)[만을를]?", _joined(rest[-size:]))
+        ending = "".join(each.text for each in rest[-size:])
+        counted = re.fullmatch(r"(\w+?)(?:개|번|칸|마리|걸음)[만을를]?", ending)
         if counted and count is None and (count := _number(counted[1])):
             rest = rest[:-size]
     if vocabulary.world.actions is not None:
@@ -200,14 +202,14 @@ def _korean_order(verb: Token | None, rest: list[Token], vocabulary: Vocabulary)
         particle = rest[0].particle if rest else ""
         if particle not in (*_OBJECT_PARTICLES, *_TOWARDS, "에"):
             return None
-        return _declared(verb, rest, particle in _TOWARDS, count, vocabulary)
+        return _declared_order(verb, rest, particle in _TOWARDS, count, vocabulary)
     words = [each.text for each in rest]
     noun, particle = korean.without_particle(words.pop()) if words else ("", "")
     is_thing = particle in _OBJECT_PARTICLES and not {noun, noun + particle} & listed("vague")
     if noun and not (is_direction(noun) or is_thing):
         return None
     action = korean.nominal(_korean_name(verb)) if verb else "이동" if is_direction(noun) else None
-    return _free(action, [*words, noun] if noun else [], count)
+    return _free_order(action, [*words, noun] if noun else [], count)
 
 
 def _without_its_side(rest: list[Token]) -> list[Token]:
@@ -229,16 +231,12 @@ def _without_its_side(rest: list[Token]) -> list[Token]:
     return [thing] if is_a_thing else rest
 
 
-def _joined(tokens: Sequence[Token]) -> str:
-    return "".join(each.text for each in tokens)
-
-
 def _korean_name(verb: Token) -> str:
     group = next(group for group in lexicon()["verbs"] if group[0] == verb.actions[0])
     return str(next(filter(is_korean, group)))
 
 
-def _declared(
+def _declared_order(
     verb: Token | None,
     rest: list[Token],
     is_towards: bool,
@@ -262,7 +260,7 @@ def _declared(
     return found[0] if len(found) == 1 else None
 
 
-def _free(action: str | None, words: list[str], count: int | None) -> Order | None:
+def _free_order(action: str | None, words: list[str], count: int | None) -> Order | None:
     """Any one word may be a target, after words that say which one is meant."""
     if action is None or not all(is_direction(w) or w in listed("which") for w in words[:-1]):
         return None

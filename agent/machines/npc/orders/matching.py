@@ -17,13 +17,13 @@ from agent.machines.npc.orders.world import Order, Parameter, World, names_in
 from agent.machines.npc.state import NpcContext
 
 # Probabilities, set on benchmarks/data/npc-farm-lines.jsonl.
-_BEYOND_DOUBT = 0.995  # a choice that stands, unless the comparison all but rules it out
+_CERTAIN = 0.995  # a choice that stands, unless the comparison all but rules it out
 _WORTH_ASKING = 0.05
 _MAX_CANDIDATES = 40
 _TYPES = {"integer": int, "number": float, "boolean": bool, "string": str}
 
 
-class Comparison(Form):
+class SameOrDifferent(Form):
     answer: Literal["same", "different"]
 
 
@@ -38,7 +38,7 @@ class Match(NamedTuple):
 
 
 def match_command(command: str, line: str, language: Language, context: NpcContext) -> list[Match]:
-    vocabulary, is_free = vocabulary_of(context.world), context.world.actions is None
+    vocabulary, is_free = context.vocabulary, context.world.actions is None
     exact = None if is_free and language != "en" else read_exactly(command, vocabulary)
     if exact:
         return [Match(None if exact.is_forbidden else each) for each in exact.orders]
@@ -56,7 +56,7 @@ def _starts_with_a_verb(command: str, vocabulary: Vocabulary) -> bool:
 
 def _choose(command: str, line: str, context: NpcContext) -> Match:
     """The model picks among a few of the world's actions, or none."""
-    vocabulary = vocabulary_of(context.world)
+    vocabulary = context.vocabulary
     candidates = _candidates(command, line, vocabulary)
     if not candidates:
         return Match(None)
@@ -71,11 +71,11 @@ def _choose(command: str, line: str, context: NpcContext) -> Match:
     if isinstance(signature, dict):
         filled = _with_parameters(order.action, signature, command, line, context)
         return Match(filled.order, probability * filled.probability)
-    # It picks a near miss too readily, and sees the difference when it has just the two.
+    # The model picks a near miss too readily, but sees the difference when shown just the two.
     values = {"command": command, "action": answer.action}
-    compared, chance = ask_weighed(context, Comparison, "npc/compare", values)
+    compared, chance = ask_weighed(context, SameOrDifferent, "npc/compare", values)
     same = chance if compared.answer == "same" else 1 - chance
-    if same >= _WORTH_ASKING and probability >= _BEYOND_DOUBT:
+    if same >= _WORTH_ASKING and probability >= _CERTAIN:
         same = probability
     elif has_another_verb(command, vocabulary):
         same = min(same, _WORTH_ASKING)
@@ -85,9 +85,10 @@ def _choose(command: str, line: str, context: NpcContext) -> Match:
 
 def _candidates(command: str, line: str, vocabulary: Vocabulary) -> dict[str, Order]:
     """What can be done with the things that are named. If none is, all that can be done."""
-    named = mentioned(command, vocabulary) or mentioned(line, vocabulary)
+    in_command = mentioned(command, vocabulary)
+    named = in_command or mentioned(line, vocabulary)
     verbs = {name for token in vocabulary.tokens(command.casefold()) for name in token.actions}
-    things = {each for each in mentioned(command, vocabulary) if not is_speaker(each)}
+    names_a_thing = not all(map(is_speaker, in_command))
     found: dict[str, Order] = {}
     for action, signature in (vocabulary.world.actions or {}).items():
         names = names_in(signature)
@@ -100,7 +101,7 @@ def _candidates(command: str, line: str, vocabulary: Vocabulary) -> dict[str, Or
         for target in targets:
             is_open = not named and (action in verbs or not verbs)
             # An action with no target cannot account for a thing that the command names.
-            if (target in named or is_open) if target else not things:
+            if (target in named or is_open) if target else not names_a_thing:
                 label = " ".join(map(words_of, filter(None, (action, target))))
                 found[label if label != "none" else f"{label}()"] = Order(
                     action=action, target=target
@@ -137,7 +138,7 @@ def _with_parameters(
         for name, value in parameters.items()
         if signature[name] in ("integer", "number", "string")
     ]
-    is_said = {*names} <= mentioned(said, vocabulary_of(context.world)) and all(
+    is_said = {*names} <= mentioned(said, context.vocabulary) and all(
         re.search(
             rf"(?<![\d.]){re.escape(str(value).removesuffix('.0'))}(?!\d)", said, re.IGNORECASE
         )
@@ -147,8 +148,7 @@ def _with_parameters(
 
 
 def _free_order(command: str, line: str, context: NpcContext) -> Order | None:
-    values: dict[str, Any] = {"text": line, "command": command, "actions": None, "aliases": {}}
-    answer = ask_form(context, FreeOrder, "npc/generate_action", values)
+    answer = ask_form(context, FreeOrder, "npc/generate_action", {"text": line, "command": command})
     if not (action := one_line(answer.action or "", 60)):
         return None
     target = one_line(answer.target or "", 60) or None

@@ -59,10 +59,12 @@ def _tokens(text: str, vocabulary: Vocabulary) -> list[Token]:
 def _spellings(vocabulary: Vocabulary) -> dict[str, Token]:
     found = {alias: Token(alias, targets=names) for alias, names in vocabulary.nouns.items()}
     for alias, names in vocabulary.verbs.items():
-        is_dictionary_form = is_korean(alias[-2:-1]) and alias.endswith("다")
-        spoken = korean.infinitive(alias[:-1]) if is_dictionary_form else alias
-        # Players also conjugate an irregular verb as a regular one.
-        for form in [spoken, *[f"{spoken}줘", f"{alias[:-1]}어"] * is_dictionary_form]:
+        forms = [alias]
+        if is_korean(alias[-2:-1]) and alias.endswith("다"):
+            spoken = korean.infinitive(alias[:-1])
+            # Players also conjugate an irregular verb as a regular one.
+            forms = [spoken, f"{spoken}줘", f"{alias[:-1]}어"]
+        for form in forms:
             found.setdefault(form, Token(alias, actions=names))
     # One changed letter makes a short word another word.
     return {sounds: each for form, each in found.items() if len(sounds := _sounds(form)) > 3}

@@ -72,7 +72,7 @@ def with_its_target(order: Order, things: set[str], vocabulary: Vocabulary) -> O
     return order.model_copy(update={"target": fitting.pop()})
 
 
-def is_an_echo(order: Order, line: str, shown: Sequence[Turn], vocabulary: Vocabulary) -> bool:
+def may_be_copied(order: Order, line: str, shown: Sequence[Turn], vocabulary: Vocabulary) -> bool:
     """Whether the model may only have copied an order from the turn that it was shown."""
     return not _AGAIN.search(line) and any(
         summary_of([order], turn["text"], vocabulary, language_of(turn["content"]))

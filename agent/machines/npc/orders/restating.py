@@ -16,7 +16,7 @@ from agent.machines.npc.orders import references
 from agent.machines.npc.orders.exact import MAX_ORDERS, answer_in, read_exactly
 from agent.machines.npc.orders.matching import Match, has_another_verb, match_command
 from agent.machines.npc.orders.mentions import glossary, mentioned, names_nothing_else
-from agent.machines.npc.orders.vocabulary import Vocabulary, vocabulary_of
+from agent.machines.npc.orders.vocabulary import Vocabulary
 from agent.machines.npc.orders.world import Order
 from agent.machines.npc.state import NpcContext, Turn
 
@@ -49,7 +49,7 @@ class Reading(NamedTuple):
 def read(
     line: str, history: Sequence[Turn], language: Language, is_in_doubt: bool, context: NpcContext
 ) -> Reading:
-    vocabulary = vocabulary_of(context.world)
+    vocabulary = context.vocabulary
     recent = references.turns_needed(line, history, vocabulary)
     if answer_in(line) and not any(turn["task"] == "DIALOGUE" for turn in recent):
         return Reading("talk")  # nothing was offered
@@ -80,7 +80,9 @@ def read(
         if match.order or len(some) > 1 or _restated(command, [], context)[0].kind == "command"
     ]
     orders = [order for order, _ in groupby(each.order for each in matches) if order]
-    fresh = [each for each in orders if not references.is_an_echo(each, line, recent, vocabulary)]
+    fresh = [
+        each for each in orders if not references.may_be_copied(each, line, recent, vocabulary)
+    ]
     is_sure = (
         probability >= _SURE_OF_THE_KIND
         and all(each.order and each.probability >= _SURE for each in matches)
@@ -94,7 +96,7 @@ def _matches(
     command: str, line: str, things: set[str], language: Language, context: NpcContext
 ) -> list[Match]:
     """`things` are those that a pronoun may stand for."""
-    vocabulary = vocabulary_of(context.world)
+    vocabulary = context.vocabulary
     if filled := references.filled_in(command, things, vocabulary):
         matches = match_command(filled, line, language, context)
         if all(each.order for each in matches):
@@ -123,12 +125,12 @@ def _is_mislabelled(restated: Restatement, vocabulary: Vocabulary) -> bool:
 
 def _restated(line: str, recent: Sequence[Turn], context: NpcContext) -> tuple[Restatement, float]:
     earlier = " ".join(map(references.said_in, recent))
-    hints = glossary(f"{line} {earlier}", vocabulary_of(context.world))
+    hints = glossary(f"{line} {earlier}", context.vocabulary)
     values = {"text": line, "turns": recent, "glossary": hints}
     return ask_weighed(context, Restatement, "npc/restate", values)
 
 
-def read_prompts(context: NpcContext) -> None:
+def cache_prompts(context: NpcContext) -> None:
     """Has the embedded engine read the worked examples, so that the first order need not wait."""
     blank = {"text": "…", "turns": [], "glossary": {}, "command": "…", "options": [], "action": "…"}
     for name in ("compare", "choose_action", "restate"):

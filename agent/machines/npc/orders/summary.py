@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from agent.machines.npc.language import korean
 from agent.machines.npc.language.lexicon import is_direction, is_filler, is_speaker, lexicon
 from agent.machines.npc.language.text import Language, is_korean, plain, words_of
-from agent.machines.npc.orders.verbs import phrases_of
+from agent.machines.npc.orders.verbs import first_verb
 from agent.machines.npc.orders.vocabulary import Vocabulary, vocabulary_of
 from agent.machines.npc.orders.world import Order, World
+
+_POSITION = re.compile(r"(?:옆|앞|뒤|근처|위|아래|밑|안|속|너머|주변)(?:에|에서|의|에있는)?")
 
 
 def summary_of(
@@ -80,10 +82,22 @@ def gist_of(line: str, meaning: str, language: Language) -> str:
     words = [each.text for each in tokens if not is_filler(each.text)]
     if language == "en":
         return " ".join(words[:2]) or "…"
-    for phrase in phrases_of(tokens):
-        nouns = [korean.without_particle(each.text)[0] for each in phrase.objects[-1:]]
-        return " ".join([*nouns, korean.nominal(phrase.verb.verb)])
-    return " ".join(words[-2:]) or "…"
+    if (at := first_verb(tokens)) is None:
+        return " ".join(words[-2:]) or "…"
+    verb = korean.nominal(tokens[at].verb)
+    noun = _korean_object([each.text for each in tokens[:at] if not each.is_filler])
+    return f"{noun} {verb}" if noun else verb
+
+
+def _korean_object(words: list[str]) -> str | None:
+    """The last of the words before a verb, unless it says where or when."""
+    if len(words) > 1 and (place := _POSITION.fullmatch(words[-1])):
+        if place[0].endswith("서"):
+            return None
+        words = words[:-1]  # in 바닥 위에 올라가, the place is the object
+    if not words or words[-1].endswith(("으면", "이면", "오면", "하면")):
+        return None
+    return korean.without_particle(words[-1])[0]
 
 
 def as_prohibition(summary: str, language: Language) -> str:

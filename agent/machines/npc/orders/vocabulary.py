@@ -34,7 +34,8 @@ class Token:
 class Vocabulary:
     def __init__(self, world: World) -> None:
         self.world = world
-        actions = lexicon_actions() if world.actions is None else world.actions
+        common_verbs = [group[0] for group in lexicon()["verbs"]]
+        actions = common_verbs if world.actions is None else world.actions
         groups = [*lexicon()["directions"], lexicon()["speaker"]]
         self.verbs = _aliases(actions, world, lexicon()["verbs"])
         self.nouns = _aliases(world.targets, world, groups)
@@ -104,10 +105,6 @@ def vocabulary_of(world: World) -> Vocabulary:
 @lru_cache(64)
 def _vocabulary(world: str) -> Vocabulary:
     return Vocabulary(World.model_validate_json(world))
-
-
-def lexicon_actions() -> list[str]:
-    return [group[0] for group in lexicon()["verbs"]]
 
 
 def _aliases(

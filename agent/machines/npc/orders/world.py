@@ -17,6 +17,7 @@ from pydantic import (
 from agent.core.errors import UsageError
 
 MAX_NAMES = 1000
+_UNDECLARED = "{!r} has aliases, but is no action or target; declare it"
 
 Name = Annotated[str, Field(max_length=200, pattern=r"\w")]
 Parameter = (
@@ -102,8 +103,8 @@ class World(BaseModel):
 
     @model_validator(mode="after")
     def _names_only_what_it_declares(self) -> Self:
-        for name in self.aliases.keys() - self.names:
-            raise ValueError(f"{name!r} has aliases, but is no action or target; declare it")
+        if unknown := self.aliases.keys() - self.names:
+            raise ValueError(_UNDECLARED.format(min(unknown)))
         for phrase in self.examples:
             if not self.allows(phrase.order):
                 meant = f"{phrase.action!r} and {phrase.target!r}"
@@ -134,17 +135,17 @@ class World(BaseModel):
 
     def for_turn(
         self,
-        facts: Facts | None = None,
-        actions: Actions | None = None,
-        aliases: Aliases | None = None,
-        emotions: Emotions | None = None,
+        facts: Facts | None,
+        actions: Actions | None,
+        aliases: Aliases | None,
+        emotions: Emotions | None,
     ) -> "World":
         """Keeps the aliases and examples that still apply. New aliases add to the world's."""
         given = {"facts": facts, "actions": actions, "emotions": emotions}
         world = self.model_copy(update={k: v for k, v in given.items() if v is not None})
         names, added = world.names, aliases or {}
-        for name in added.keys() - names:
-            raise UsageError(f"{name!r} has aliases, but is no action or target; declare it")
+        if unknown := added.keys() - names:
+            raise UsageError(_UNDECLARED.format(min(unknown)))
         world.aliases = {
             name: [*self.aliases.get(name, ()), *added.get(name, ())]
             for name in self.aliases | added

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from agent.machines.npc.language.text import is_korean, plain
-from agent.machines.npc.orders.verbs import phrases_of
+from agent.machines.npc.orders.verbs import first_verb
 from agent.machines.npc.orders.vocabulary import Vocabulary, vocabulary_of
 from agent.machines.npc.orders.world import World
 
@@ -69,7 +69,7 @@ def _kind(word: str) -> str:
 
 
 def _has_order_verb(clause: list[str], vocabulary: Vocabulary) -> bool:
-    return any(phrases_of(list(vocabulary.tokens(" ".join(clause)))))
+    return first_verb(list(vocabulary.tokens(" ".join(clause)))) is not None
 
 
 def _english(clauses: list[list[str]]) -> Iterator[str]:

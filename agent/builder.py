@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Self
@@ -15,43 +15,54 @@ from agent.core.errors import UsageError
 from agent.core.events import Emit
 from agent.core.machine import Job
 from agent.core.validation import first_problem
-from agent.machines.workflow.agent import DEFAULT_STEPS, Workflow
-from agent.machines.workflow.gate import by_name
-from agent.machines.workflow.transition import Transition
+from agent.machines.workflow.agent import Agent
+from agent.machines.workflow.gate import FunctionsByName, by_name
+from agent.machines.workflow.workflow import DEFAULT_STEPS, Setup, Workflow
 from agent.runtime.runner import Runner
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
 
 
-class WorkflowAgent(Workflow):
+class WorkflowAgent(Agent):
     """`transitions` maps each state to its functions by name. WorkflowAgentBuilder makes one."""
 
-    _runner: Runner | None = None
+    def __init__(
+        self,
+        goal: str,
+        transitions: Mapping[str, FunctionsByName],
+        *,
+        data: BaseModel | None = None,
+        _setup: Setup | None = None,
+    ) -> None:
+        self._setup = _setup or Setup()
+        self._runner: Runner | None = None
+        super().__init__(Workflow(goal, transitions, data, self._setup))
 
     @contextmanager
     def _opened(self) -> Iterator[Runner]:
-        if self._run_id is None:
-            self._runner = self._runner or Runner(self._settings, emit=self._on_event)
+        setup = self._setup
+        if setup.run_id is None:
+            self._runner = self._runner or Runner(setup.settings, emit=setup.on_event)
             yield self._runner
             return
         from agent.machines.registry import load_machine
         from agent.machines.workflow.machine import WorkflowRequest
         from agent.store.record import Record
 
-        record, settings = Record(self._run_id), replace(self._settings, log=True)
+        record, settings = Record(setup.run_id), replace(setup.settings, log=True)
         try:
             record.claim()
             if previous := record.previous:
                 if not previous.request.get("is_stepped"):
                     raise UsageError(
-                        f"run {self._run_id} is the command line's; use `agentsm resume`"
+                        f"run {setup.run_id} is the command line's; use `agentsm resume`"
                     )
                 if settings.max_tokens:  # the budget is for all steps
                     left = settings.max_tokens - previous.outcome.usage.total_tokens
                     settings = replace(settings, max_tokens=max(1, left))
             job = Job(load_machine("run"), WorkflowRequest())
-            yield Runner(settings, emit=self._on_event, job=job, record=record)
+            yield Runner(settings, emit=setup.on_event, job=job, record=record)
         finally:
             record.release()
 
@@ -61,7 +72,7 @@ class WorkflowAgentBuilder:
 
     def __init__(self) -> None:
         self._system_messages: list[str] = []
-        self._states: list[tuple[str, dict[str, Transition]]] = []
+        self._states: list[tuple[str, FunctionsByName]] = []
         self._failures: set[str] = set()
         self._data: type[BaseModel] | BaseModel | None = None
 
@@ -114,21 +125,22 @@ class WorkflowAgentBuilder:
             raise UsageError(f"bad run_id {run_id!r}; use up to 100 letters, digits, - and _")
         if not isinstance(max_steps, int) or max_steps < 1:
             raise UsageError(f"bad value for max_steps: {max_steps!r}; pass 1 or more")
-        states: dict[str, dict[str, Callable[..., object]]] = {}
+        states: dict[str, FunctionsByName] = {}
         for name, allowed in self._states:
             if name in states:
                 raise UsageError(f"duplicate state {name}; add it once, with all its functions")
-            states[name] = {key: each.function for key, each in allowed.items()}
-        built = WorkflowAgent("\n\n".join(self._system_messages), states, data=self._first_data())
-        built._gate.failures = frozenset(self._failures)
-        built._progress["max_attempts"] = max_steps
-        built._on_event = on_event
-        built._settings = settings_of(
-            model, base_url=base_url, timeout=timeout, max_tokens=max_tokens, seed=seed
+            states[name] = allowed
+        setup = Setup(
+            failures=frozenset(self._failures),
+            max_steps=max_steps,
+            settings=settings_of(
+                model, base_url=base_url, timeout=timeout, max_tokens=max_tokens, seed=seed
+            ),
+            on_event=on_event,
+            run_id=None if run_id is None else str(run_id),
         )
-        if run_id is not None:
-            built._restore(str(run_id))
-        return built
+        goal = "\n\n".join(self._system_messages)
+        return WorkflowAgent(goal, states, data=self._first_data(), _setup=setup)
 
     def _first_data(self) -> BaseModel | None:
         try:

@@ -1,85 +1,45 @@
-"""A state-gated machine with its conversation. agent/builder.py gives it a runner."""
+"""The methods with which a program steps a workflow. agent/builder.py gives it a runner."""
 
 from __future__ import annotations
 
-import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from contextvars import ContextVar
 from inspect import isawaitable
 from typing import Any
 
-from pydantic import BaseModel
-
 from agent.core.errors import AgentError, BudgetError, UsageError
-from agent.core.events import Emit
 from agent.core.local_options import LocalOptions
 from agent.core.machine import Run, RunSpec, Update
 from agent.core.protocols import Call
-from agent.core.settings import Settings
 from agent.core.text import one_line
-from agent.machines.workflow import data as stored_data
 from agent.machines.workflow import pausing
 from agent.machines.workflow.awaiting import in_a_thread
 from agent.machines.workflow.conversation import as_chat_message
-from agent.machines.workflow.gate import Gate
 from agent.machines.workflow.options import Answer, WorkflowOptions
 from agent.machines.workflow.pausing import Pending
-from agent.machines.workflow.state import ChatMessage, WorkflowContext, WorkflowState, first_state
-from agent.machines.workflow.transition import Transition
-from agent.machines.workflow.variables import Variables
-
-DEFAULT_STEPS = 100
-
-# `agentsm run` sets this, to take over a file's agent at its first step.
-before_step: ContextVar[Callable[[Workflow], None] | None] = ContextVar("before_step", default=None)
-# The locks that the caller is inside of. Not by thread, since an async transition has another.
-_held: ContextVar[tuple[object, ...]] = ContextVar("held", default=())
+from agent.machines.workflow.state import WorkflowContext
+from agent.machines.workflow.workflow import Workflow, before_step
 
 
-class Workflow(ABC):
-    """Names with an underscore are for this package; the others are public."""
-
-    def __init__(
-        self,
-        goal: str,
-        transitions: Mapping[str, Mapping[str, Callable[..., object]]],
-        *,
-        data: BaseModel | None = None,
-    ) -> None:
-        data_type = None if data is None else type(data)
-        states = {
-            state: {name: Transition(function, data_type) for name, function in allowed.items()}
-            for state, allowed in transitions.items()
-        }
-        self._gate = Gate(states, data_type)
-        for allowed in self._gate.states.values():
-            for transition in allowed.values():
-                _ = transition.description  # refuses a parameter that no model could fill in
-        messages = [as_chat_message({"role": "system", "content": goal})] if goal else []
-        self._progress = first_state(messages, DEFAULT_STEPS)
-        if data is not None:
-            self._progress["data"] = stored_data.dump(data)
-        self._settings = Settings()
-        self._on_event: Emit | None = None
-        self._run_id: str | None = None  # a program's
-        self._recorded_as: str | None = None  # that, or the id of `agentsm run`
-        self._variables = Variables()
-        self._seen: str | None = None  # the id of the last question that the program was given
-        self._lock = threading.Lock()
-        self._holder: object = None
-        self._arrivals: list[ChatMessage] | None = None  # a list while the graph runs
-        self._untold = ""  # the text of a call that an answer led to
+class Agent(ABC):
+    def __init__(self, workflow: Workflow) -> None:
+        self._workflow = workflow
+        self._run_id = workflow.setup.run_id
+        self._last_question: str | None = None  # the id of the last that the program was given
+        self._approved_text = ""  # of the call that approve() made, for run() to return
+        if self._run_id:
+            workflow.record_as(self._run_id)
+            self._open_record()
 
     @property
     def current_state(self) -> str:
-        return self._progress["state"]
+        return self._workflow.progress["state"]
 
     @property
     def messages(self) -> list[dict[str, Any]]:
         """The conversation, in OpenAI's format."""
-        return self._progress["messages"]
+        return self._workflow.messages
 
     @property
     def last_message(self) -> dict[str, Any] | None:
@@ -88,51 +48,52 @@ class Workflow(ABC):
     @property
     def data(self) -> Any:
         """A copy of the `with_data` model, or None. Only a transition can change it."""
-        return self._gate.load(self._progress.get("data"))
+        return self._workflow.gate.load(self._workflow.progress.get("data"))
 
     @property
     def pending(self) -> Pending | None:
         """What the agent waits for a person about."""
-        if not (waiting := self._details().get("pending")):
+        if not (waiting := self._workflow.details().get("pending")):
             return None
-        self._seen = waiting["id"]
+        self._last_question = waiting["id"]
         return Pending(**waiting)
 
     def add_message(self, message: Any) -> None:
-        added, waiting = as_chat_message(message), self._arrivals
-        with nullcontext() if waiting is not None or self._is_nested else self._changing():
-            (self.messages if waiting is None else waiting).append(added)
-            self._progress["repeats"] = 0
+        added, workflow = as_chat_message(message), self._workflow
+        is_running = workflow.arrivals is not None or workflow.is_in_a_transition
+        with nullcontext() if is_running else self._changing():
+            workflow.add_message(added)
 
     def trigger(self, function_call: str, args: Sequence[Any]) -> str:
         """Makes one call through the gate, with no model. Only a guarded one adds to `messages`."""
+        workflow = self._workflow
         if not isinstance(args, list | tuple):
             raise UsageError(f"trigger takes a list of arguments; pass [{args!r}]")
-        if self._is_nested:
-            move = self._gate.call_within(self.current_state, function_call, args)
-            self._progress["state"], self._progress["repeats"] = move.state, 0
+        if workflow.is_in_a_transition:
+            move = workflow.gate.call_within(self.current_state, function_call, args)
+            workflow.progress["state"], workflow.progress["repeats"] = move.state, 0
             return move.text
         with self._changing():
             self._refuse_while_pending()
-            state, data = self.current_state, self._progress.get("data")
-            transition = self._gate.states[state].get(function_call)
+            state, data = self.current_state, workflow.progress.get("data")
+            transition = workflow.gate.states[state].get(function_call)
             if not (transition and transition.guards):
-                noted = dict(self._progress.get("variables", {}))
-                with self._variables.watching(transition, noted):
-                    move = self._gate.call(state, function_call, args, data)
-                self._progress["variables"] = noted
-                self._progress["state"], self._progress["repeats"] = move.state, 0
-                self._progress["data"] = data if move.data is None else move.data
-                if move.asks_user and not self._gate.is_end(move.state):
+                noted = dict(workflow.progress.get("variables", {}))
+                with workflow.variables.watching(transition, noted):
+                    move = workflow.gate.call(state, function_call, args, data)
+                workflow.progress["variables"] = noted
+                workflow.progress["state"], workflow.progress["repeats"] = move.state, 0
+                workflow.progress["data"] = data if move.data is None else move.data
+                if move.asks_user and not workflow.gate.is_end(move.state):
                     asked = pausing.question("reply", function_call, {}, move.text)
-                    self._progress["pending"] = asked
+                    workflow.progress["pending"] = asked
                 return self.pending.text if self.pending else move.text
             try:
                 arguments = transition.as_call(args)
             except TypeError as error:
                 return f"Wrong arguments for {function_call}: {error}"
             name = f"trigger_{len(self.messages)}"
-            self._progress["calls"] = [Call(id=name, name=function_call, arguments=arguments)]
+            workflow.progress["calls"] = [Call(id=name, name=function_call, arguments=arguments)]
         return self._advance()
 
     def step(self) -> str:
@@ -184,158 +145,121 @@ class Workflow(ABC):
 
     @property
     def _can_go_on(self) -> bool:
-        return not (self._gate.is_end(self.current_state) or self._waits)
-
-    @property
-    def _waits(self) -> bool:
-        return bool(self._progress.get("pending"))
-
-    @property
-    def _is_nested(self) -> bool:
-        return self._holder in _held.get()
+        return not (self._workflow.has_ended or self._workflow.waits)
 
     def _first_text(self) -> str:
-        text, self._untold = self._untold, ""
+        text, self._approved_text = self._approved_text, ""
         return self.pending.text if self.pending else text
 
     def _answer(self, answer: Answer) -> str:
         text = self._advance(answer)
-        self._untold = text if answer.kind == "approve" else ""
+        self._approved_text = text if answer.kind == "approve" else ""
         return text
 
     def _advance(self, answer: Answer | None = None) -> str:
+        workflow = self._workflow
         if take_over := before_step.get():
-            take_over(self)
-        if self._is_nested:
+            take_over(workflow)
+        if workflow.is_in_a_transition:
             raise UsageError("a transition cannot step its own agent; return, and step again")
-        with self._busy(), self._opened() as run:
-            had, self._untold = self._progress.get("pending"), ""
+        with workflow.locked(), self._opened() as run:
+            had, self._approved_text = workflow.progress.get("pending"), ""
             self._catch_up(run)
             if answer:
-                answer = self._from_program(answer, had != self._progress.get("pending"))
+                answer = self._with_question(answer, had != workflow.progress.get("pending"))
             else:
                 self._check_can_step()
-            self._invoke(run, self._start(), answer)
-            if self._progress["status"] == "failed" and not self._gate.is_end(self.current_state):
-                raise AgentError(self._progress["error"])
-            return self.pending.text if self.pending else self._progress["result"]
+            self._invoke(run, answer)
+            if workflow.progress["status"] == "failed" and not workflow.has_ended:
+                raise AgentError(workflow.progress["error"])
+            return self.pending.text if self.pending else workflow.progress["result"]
 
-    def _from_program(self, answer: Answer, has_moved: bool) -> Answer:
+    def _with_question(self, answer: Answer, has_moved: bool) -> Answer:
         """With no id, it is for the question last given out, or else the first that it fits."""
-        answers, is_reply = self._details().get("answers", ()), answer.kind == "say"
+        answers, is_reply = self._workflow.details().get("answers", ()), answer.kind == "say"
         fitting = (each["id"] for each in answers if (each["answer"] == "say") == is_reply)
-        waiting = self._details().get("pending", {}).get("id")
-        meant = answer.question or self._seen or next(fitting, waiting)
+        waiting = self._workflow.details().get("pending", {}).get("id")
+        meant = answer.question or self._last_question or next(fitting, waiting)
         try:
-            return self._addressed(answer._replace(question=meant))
+            return self._workflow.addressed(answer._replace(question=meant))
         except UsageError as error:
             if has_moved:
                 raise UsageError(f"another process has moved this run on; {error}") from None
             raise
 
-    def _addressed(self, answer: Answer) -> Answer:
-        """Raises before anything has changed, if the answer cannot be acted on."""
-        answer = pausing.addressed(answer, self._details())
-        if answer.kind == "approve":
-            due = self._gate.states[self.current_state].get(self._progress["calls"][0]["name"])
-            self._variables.check(due, self._progress.get("variables", {}))
-        return answer
-
-    def _record_as(self, run_id: str) -> None:
-        allowed = self._gate.states.values()
-        self._recorded_as = run_id
-        self._variables = Variables(each for some in allowed for each in some.values())
-
-    def _restore(self, run_id: str) -> None:
-        self._run_id = run_id
-        self._record_as(run_id)
-        with self._busy(), self._opened() as run:
+    def _open_record(self) -> None:
+        workflow = self._workflow
+        with workflow.locked(), self._opened() as run:
             self._catch_up(run)
-            if self._calls_unknown(run) and self._start()["calls"] and not self._waits:
-                self._invoke(run, self._start())  # it only comes to the question
-            elif not self._progress["attempts"]:
-                self._invoke(run, self._start() | {"only_store": True})
+            if self._calls_unknown(run) and workflow.graph_input()["calls"] and not workflow.waits:
+                self._invoke(run)  # it only comes to the question
+            elif not workflow.progress["attempts"]:
+                self._invoke(run, only_store=True)
 
     @contextmanager
     def _changing(self) -> Iterator[None]:
         """For a change outside the graph, which is stored too if the agent is recorded."""
-        with self._busy():
+        with self._workflow.locked():
             if self._run_id is None:
                 yield
                 return
             with self._opened() as run:
                 self._catch_up(run)
                 yield
-                self._invoke(run, self._start() | {"only_store": True})
+                self._invoke(run, only_store=True)
 
     def _catch_up(self, run: Run) -> None:
         from agent.machines.workflow.graph import build_graph
 
+        workflow = self._workflow
         if not self._run_id:
             return
         if stored := run.stored_state(build_graph):
-            self._take_over(stored | {"max_attempts": self._progress["max_attempts"]})
-        elif self._waits:  # a run that waits is never pruned
+            workflow.restore(stored | {"max_attempts": workflow.progress["max_attempts"]})
+        elif workflow.waits:  # a run that waits is never pruned
             raise UsageError(f"run {self._run_id} has been answered and pruned; build it again")
         elif unknown := self._calls_unknown(run):
-            self._progress["pruned_calls"] = self._progress.get("pruned_calls", 0) + unknown
+            workflow.progress["pruned_calls"] = workflow.progress.get("pruned_calls", 0) + unknown
 
     def _calls_unknown(self, run: Run) -> int:
         """How many more @once calls the store has seen begin than the state tells of."""
-        known = self._progress.get("pruned_calls", 0) + len(self._progress.get("once_calls", ()))
+        progress = self._workflow.progress
+        known = progress.get("pruned_calls", 0) + len(progress.get("once_calls", ()))
         return max(0, run.calls_begun() - known)
 
-    def _take_over(self, stored: Update) -> None:
-        if (state := stored["state"]) not in self._gate.states:
-            raise UsageError(f"the machine no longer has the run's state {state}; restore it")
-        if not self._gate.is_end(state):
-            stored_data.check_kept(self._gate.data_type, stored.get("data"))
-        self.messages.clear()
-        self._follow(stored)
-
-    def _invoke(self, run: Run, start: Update, answer: Answer | None = None) -> None:
+    def _invoke(self, run: Run, answer: Answer | None = None, *, only_store: bool = False) -> None:
         from agent.machines.workflow.graph import build_graph
+
+        workflow = self._workflow
 
         def updates(context: WorkflowContext) -> Iterator[Update]:
             # The whole conversation, in place of the stored one.
             whole = {"messages": {"__overwrite__": start["messages"]}} if self._run_id else {}
             try:
                 for update in run.updates(build_graph, start | whole, context, lambda _: None):
-                    self._follow(update)
-                    yield update | {"details": self._details()}
+                    workflow.apply(update)
+                    yield update | {"details": workflow.details()}
             except AgentError as error:
                 failures.append(error)
                 raise
-            yield self._standing()
+            yield workflow.status()
 
         failures: list[AgentError] = []
-        start["one_step"] = True
-        self._progress["status"] = "pending"
+        start = workflow.graph_input() | {"one_step": True, "only_store": only_store}
+        workflow.progress["status"] = "pending"
         run.budget.start_clock()
-        with self._context(run, LocalOptions().having(WorkflowOptions, answer=answer)) as context:
+        local = LocalOptions().having(WorkflowOptions, answer=answer)
+        with workflow.context(run, local) as context:
             if self._run_id is None:
                 for _ in updates(context):
                     pass
                 return
             spec = RunSpec(self._run_id, "checkpoints", {"is_stepped": True}, is_stepped=True)
             with suppress(AgentError):
-                run.supervise(spec, start | {"details": self._details()}, updates(context))
+                run.supervise(spec, start | {"details": workflow.details()}, updates(context))
         if failures:
             raise failures[0]
         run.ensure_recorded()
-
-    def _standing(self) -> Update:
-        """For the history, between two steps."""
-        if pending := self._details().get("pending"):
-            return {"status": "waiting", "error": pending["text"]}
-        if self._gate.is_end(self.current_state):
-            return {"status": "failed" if self.current_state in self._gate.failures else "success"}
-        return {"status": "interrupted", "error": "its program has not taken the next step"}
-
-    def _details(self) -> Update:
-        progress: Mapping[str, Any] = self._progress
-        plain = {key: progress[key] for key in ("state", "data") if progress.get(key) is not None}
-        return plain | pausing.as_shown(progress, self._recorded_as)
 
     def _refuse_while_pending(self) -> None:
         if pending := self.pending:
@@ -343,67 +267,17 @@ class Workflow(ABC):
             raise UsageError(f"the agent waits for a person ({one_line(pending.text)}); call {way}")
 
     def _check_can_step(self) -> None:
-        state, steps = self.current_state, self._progress["max_attempts"]
+        workflow = self._workflow
+        state, steps = self.current_state, workflow.progress["max_attempts"]
         self._refuse_while_pending()
-        if self._gate.is_end(state):
+        if workflow.has_ended:
             raise UsageError(f"the agent has reached its end state {state}; build a new one")
-        if self._progress["attempts"] >= steps and not self._start()["calls"]:
+        if workflow.progress["attempts"] >= steps and not workflow.graph_input()["calls"]:
             raise BudgetError(
                 f"still in {state} after its budget of {steps} steps; raise max_steps in build()"
             )
 
-    def _start(self) -> Update:
-        """After a step that broke off, the model chooses anew, unless the call is a guarded one."""
-        calls = self._progress["calls"]
-        transition = calls and self._gate.states[self.current_state].get(calls[0]["name"])
-        return dict(self._progress) | {
-            "messages": list(self.messages),
-            "calls": calls if transition and transition.guards else [],
-            "status": "waiting" if self._waits else "pending",
-            "error": None,
-            "approved": None,  # it was for the step that broke off
-            "only_store": False,
-        }
 
-    def _follow(self, update: Any) -> None:
-        self.messages.extend(update.get("messages", ()))
-        changes: WorkflowState = update | {"messages": self.messages}
-        self._progress.update(changes)
-
-    @contextmanager
-    def _busy(self) -> Iterator[None]:
-        with self._lock:
-            self._holder = object()
-            token = _held.set((*_held.get(), self._holder))
-            try:
-                yield
-            finally:
-                _held.reset(token)
-                self._holder = None
-
-    @contextmanager
-    def _context(self, run: Run, local: LocalOptions) -> Iterator[WorkflowContext]:
-        def answer_to(state: WorkflowState) -> Answer | None:
-            shown = pausing.as_shown(state, self._recorded_as)
-            own = local.of(WorkflowOptions)
-            if own.answer and own.answer.question == shown["pending"]["id"]:
-                return own.answer
-            return own.ask_person(shown) if own.ask_person else None
-
-        arrivals: list[ChatMessage] = []
-        self._arrivals = arrivals
-        try:
-            yield run.context(
-                WorkflowContext,
-                gate=self._gate,
-                arrivals=arrivals,
-                around_call=local.around_user_code,
-                run_id=run.id,
-                answer_to=answer_to,
-                variables=self._variables,
-                begin_call=run.begin_call,
-                calls_begun=run.calls_begun,
-            )
-        finally:
-            self._arrivals = None
-            self.messages.extend(arrivals)
+def workflow_of(agent: Agent) -> Workflow:
+    """For `agentsm run`. As a method, it would be a public name."""
+    return agent._workflow

@@ -25,14 +25,14 @@ Update = dict[str, Any]
 def make_call(state: WorkflowState, context: WorkflowContext) -> Update:
     stop_if_cancelled()
     call, source, gate = state["calls"][0], state["state"], context.gate
-    # With no other function to turn to, a repeat may be a die that fell the same way.
+    # A state's only function may give the same result by chance, so it is not refused.
     has_other_choice = len(gate.states[source]) > 1
     if is_repeat(state, call) and state["repeats"] + 1 >= REFUSED_REPEAT and has_other_choice:
         move = Move("Not run: you have repeated this very call. Do something else.", source)
-        return _after(state, context, move, state["last_call"])
+        return _after_call(state, context, move, state["last_call"])
     if (arguments := arguments_of(call)) is None:
         move = Move(f"Not run: the arguments of {call['name']} are no JSON object.", source)
-        return _after(state, context, move)
+        return _after_call(state, context, move)
     transition, noted = gate.states[source].get(call["name"]), dict(state.get("variables", {}))
     events: list[Event] = []  # held back, since stdout is redirected for the user's code
     quiet = replace(context, emit=events.append)
@@ -41,7 +41,7 @@ def make_call(state: WorkflowState, context: WorkflowContext) -> Update:
             update = _guarded_call(transition, arguments, state, quiet)
         else:
             move = gate.call(source, call["name"], arguments, state.get("data"))
-            update = _after(state, quiet, move)
+            update = _after_call(state, quiet, move)
     for each in events:
         context.emit(each)
     return update | ({"variables": noted} if noted else {})
@@ -57,28 +57,28 @@ def _guarded_call(
     earlier, pruned = state.get("once_calls", []), state.get("pruned_calls", 0)
     # The file may have changed since the question, and with it a field, a default or a conversion.
     data, approved = gate.refreshed(state.get("data")), state.get("approved")
-    made = transition.made_defaults(arguments)
+    made = transition.factory_defaults(arguments)
     try:
         arguments = _with_defaults(transition, arguments, made, approved)
         bound = transition.bind(arguments, gate.load(data))
     except TypeError as error:
-        return _after(state, context, Move(f"Wrong arguments for {name}: {error}", source))
+        return _after_call(state, context, Move(f"Wrong arguments for {name}: {error}", source))
     shown = transition.shown(bound)
     this = repeating.once_call(name, {k: v for k, v in shown.items() if k not in made})
 
     def ask(reason: str | None) -> Update:
         return _pause(pausing.about_call(name, shown, reason)) | {"data": data}
 
-    def ask_after(failure: str, had: Stored | None) -> Update:
+    def ask_after_call(failure: str, had: Stored | None) -> Update:
         calls = [*earlier, this | {"error": failure, "data": repeating.digest(had)}]
         return ask(repeating.why_not_again(this, calls, pruned)) | {"once_calls": calls}
 
     is_once, number = transition.guards.once, pruned + len(earlier)
     if is_once and context.calls_begun() > number:
-        return ask_after(_BROKE_OFF, state.get("data"))
+        return ask_after_call(_BROKE_OFF, state.get("data"))
     if [this, data] in state.get("denied", []):
         move = Move("Not run: a person has denied this call. Do something else.", source)
-        return _after(state, context, move)
+        return _after_call(state, context, move)
     reason = repeating.why_not_again(this, earlier, pruned) if is_once else None
     if approved:
         was_shown = [approved["function"], approved["arguments"], state.get("data")]
@@ -87,18 +87,18 @@ def _guarded_call(
     elif reason or transition.needs_approval(bound):
         return ask(reason)
     if not is_once:
-        return _after(state, context, gate.call(source, name, arguments, data))
+        return _after_call(state, context, gate.call(source, name, arguments, data))
 
     if not context.begin_call(number):
-        return ask_after(_BROKE_OFF, data)
+        return ask_after_call(_BROKE_OFF, data)
     started = this | {"data": repeating.digest(data)}
     run = f"{context.run_id} {pruned}" if pruned else context.run_id
     key = repeating.idempotency_key(run, started, earlier, transition.takes_data)
     move = gate.call(source, name, arguments, data, key)
     if move.worked:
-        return _after(state, context, move) | {"once_calls": [*earlier, started]}
+        return _after_call(state, context, move) | {"once_calls": [*earlier, started]}
     report_call(context, source, state["calls"][0], move)
-    return ask_after(f"raised an error ({one_line(move.text)})", data)
+    return ask_after_call(f"raised an error ({one_line(move.text)})", data)
 
 
 def _with_defaults(
@@ -107,6 +107,7 @@ def _with_defaults(
     """A default that differs each time, such as the time, keeps the value that was shown."""
     if not made:
         return arguments
+    # Each bind runs the factories again, so `was` and `now` differ just where a default does.
     was = approved["arguments"] if approved else transition.shown(transition.bind(arguments))
     now = transition.shown(transition.bind(arguments))
     return arguments | {name: was[name] for name in made if was.get(name, now[name]) != now[name]}
@@ -125,14 +126,14 @@ def wait_for_person(state: WorkflowState, context: WorkflowContext) -> Update:
     with context.budget.paused():
         answer = context.answer_to(state)
     while answer is None:
-        interrupt(pending["kind"])  # it returns only what an earlier release left there
-    # Such a release did not note a call's data, which is still the same while it asks.
-    had = {"data": repeating.digest(state.get("data"))}
+        interrupt(pending["kind"])  # it returns only if an old checkpoint holds an answer
+    # Old checkpoints lack the digest of a call's data. While a run waits, that data is unchanged.
+    digest = {"data": repeating.digest(state.get("data"))}
     update: Update = {
         "pending": None,
         "status": "pending",
         "answers": [*state.get("answers", []), pausing.settled(pending, answer)],
-        "once_calls": [had | each for each in state.get("once_calls", [])],
+        "once_calls": [digest | each for each in state.get("once_calls", [])],
     }
     kind, text = answer.kind, answer.text
     if kind == "say":
@@ -141,20 +142,22 @@ def wait_for_person(state: WorkflowState, context: WorkflowContext) -> Update:
     context.emit(note(f"{'approved' if kind == 'approve' else 'denied'}: {pending['function']}"))
     if kind == "approve":
         return update | {"approved": pending}
-    doubt = " Its earlier call may have taken effect." if pending["kind"] == "repeat" else ""
+    caution = " Its earlier call may have taken effect." if pending["kind"] == "repeat" else ""
     move = Move(
-        f"Not run: a person denied it{f' ({text})' if text else ''}.{doubt}", state["state"]
+        f"Not run: a person denied it{f' ({text})' if text else ''}.{caution}", state["state"]
     )
     transition = context.gate.states[state["state"]].get(pending["function"])
-    made = transition.made_defaults(arguments_of(state["calls"][0]) or {}) if transition else []
+    made = transition.factory_defaults(arguments_of(state["calls"][0]) or {}) if transition else []
     arguments = {name: each for name, each in pending["arguments"].items() if name not in made}
     denied = [repeating.once_call(pending["function"], arguments), state.get("data")]
     # Any later calls of that reply were chosen on the belief that this one would run.
     alone: WorkflowState = state | {"calls": state["calls"][:1]}
-    return update | _after(alone, context, move) | {"denied": [*state.get("denied", []), denied]}
+    return (
+        update | _after_call(alone, context, move) | {"denied": [*state.get("denied", []), denied]}
+    )
 
 
-def _after(
+def _after_call(
     state: WorkflowState, context: WorkflowContext, move: Move, last_call: list[str] | None = None
 ) -> Update:
     call, *later = state["calls"]

@@ -55,7 +55,8 @@ def check_kept(model: type[BaseModel] | None, stored: Stored | None) -> None:
     """Raises if a stored value would be ignored, as it is after its field was renamed."""
     if model and stored is None:
         raise UsageError(f"the run began without a {model.__name__}; start a new one")
-    for name in _dropped(stored, refreshed(model, stored) if model and stored else {}):
+    now = refreshed(model, stored) if model and stored else {}
+    if (name := next(_dropped(stored, now), None)) is not None:
         raise UsageError(
             f"the run's data has {name}, which the machine's data no longer has; "
             "restore that field until the run has ended"

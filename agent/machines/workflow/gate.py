@@ -13,9 +13,11 @@ from agent.machines.workflow.awaiting import wait_for
 from agent.machines.workflow.data import Stored
 from agent.machines.workflow.guards import BypassError, Permit, permit
 from agent.machines.workflow.pausing import UserTurn
-from agent.machines.workflow.transition import Arguments, Transition
+from agent.machines.workflow.transition import Arguments, Transition, name_of
 
 FIRST_STATE = "INIT"
+
+FunctionsByName = Mapping[str, Callable[..., object]]
 
 # The states that the running transition has asked for.
 _asked: ContextVar[list[str]] = ContextVar("asked")
@@ -38,14 +40,14 @@ class Move:
     asks_user: bool = False
 
 
-def by_name(state: str, functions: Iterable[Callable[..., object]]) -> dict[str, Transition]:
+def by_name(state: str, functions: Iterable[Callable[..., object]]) -> FunctionsByName:
     if callable(functions) or isinstance(functions, str):
         raise UsageError(f"the transitions of {state} must be a set of functions; write {{f}}")
-    transitions: dict[str, Transition] = {}
-    for transition in map(Transition, functions):
-        if transitions.setdefault(transition.name, transition).function != transition.function:
-            raise UsageError(f"duplicate function name {transition.name} in {state}; rename one")
-    return transitions
+    named: dict[str, Callable[..., object]] = {}
+    for function in functions:
+        if named.setdefault(name := name_of(function), function) != function:
+            raise UsageError(f"duplicate function name {name} in {state}; rename one")
+    return named
 
 
 class Gate:
@@ -53,15 +55,20 @@ class Gate:
 
     def __init__(
         self,
-        states: Mapping[str, Mapping[str, Transition]],
+        states: Mapping[str, FunctionsByName],
         data_type: type[BaseModel] | None = None,
+        failures: frozenset[str] = frozenset(),
     ) -> None:
         if FIRST_STATE not in states:
             raise UsageError(f"the machine has no {FIRST_STATE} state; add one, to start in")
         if all(states.values()):
             raise UsageError("the machine has no end state; add one with add_end_state")
-        self.states = {name: dict(sorted(allowed.items())) for name, allowed in states.items()}
-        self.failures: frozenset[str] = frozenset()
+        self.states = {
+            state: {name: Transition(functions[name], data_type) for name in sorted(functions)}
+            for state, functions in states.items()
+        }
+        self.transitions = [each for allowed in self.states.values() for each in allowed.values()]
+        self.failures = failures
         self.data_type = data_type
         self._working: BaseModel | None = None  # the data that the running transition has
 

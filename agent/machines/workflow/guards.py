@@ -61,7 +61,9 @@ def needs_approval(function: Any = None, /, *, when: Predicate = lambda: True) -
 
     `when` takes any of the transition's parameters by name, and says whether to pause.
     """
-    if getattr(function, "__name__", "") == "<lambda>":  # no transition is one
+    if (
+        getattr(function, "__name__", "") == "<lambda>"
+    ):  # a predicate, since no transition is a lambda
         function, when = None, function
     if function is None:
         return lambda transition: needs_approval(transition, when=when)  # type: ignore[call-overload]

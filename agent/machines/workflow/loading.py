@@ -4,14 +4,15 @@ import sys
 import traceback
 from pathlib import Path
 from types import ModuleType
-from typing import Any, cast
+from typing import Any
 
 from agent.core.errors import UsageError
 from agent.core.local_options import LocalOptions
 from agent.core.text import one_line
 from agent.data.files import read_bytes
-from agent.machines.workflow.agent import Workflow, before_step
+from agent.machines.workflow.agent import Agent, workflow_of
 from agent.machines.workflow.options import WorkflowOptions
+from agent.machines.workflow.workflow import Workflow, before_step
 
 _MODULE = "agentsm_machine"  # never the file's own name, which may be `agent`
 
@@ -32,22 +33,23 @@ def load_workflow(local: LocalOptions) -> Workflow:
         names = {variable: names.get(variable)}
     elif stepped:
         return stepped
-    agents = {each: name for name, each in names.items() if isinstance(each, Workflow)}
+    agents = {each: name for name, each in names.items() if isinstance(each, Agent)}
     builders = {each: name for name, each in names.items() if hasattr(type(each), "add_end_state")}
-    for found in (agents, builders):
-        if len(found) > 1:
-            choices = " or ".join(f"{file}:{name}" for name in found.values())
-            raise UsageError(f"{file} defines several machines; name one, as {choices}")
-        for each in found:
-            return each if isinstance(each, Workflow) else cast(Workflow, each.build())
-    raise UsageError(
-        f"{reference} gives no machine; assign a WorkflowAgentBuilder to a top-level variable"
-    )
+    found = agents or builders
+    if not found:
+        raise UsageError(
+            f"{reference} gives no machine; assign a WorkflowAgentBuilder to a top-level variable"
+        )
+    if len(found) > 1:
+        choices = " or ".join(f"{file}:{name}" for name in found.values())
+        raise UsageError(f"{file} defines several machines; name one, as {choices}")
+    [only] = found
+    return workflow_of(only if isinstance(only, Agent) else only.build())
 
 
 def _execute(path: Path) -> tuple[dict[str, Any], Workflow | None]:
-    def stop(agent: Workflow) -> None:
-        raise _FirstStep(agent)
+    def stop(workflow: Workflow) -> None:
+        raise _FirstStep(workflow)
 
     source = read_bytes(path)
     module = sys.modules[_MODULE] = ModuleType(_MODULE)

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from agent.core.errors import UsageError
-from agent.core.events import warning
 from agent.core.local_options import LocalOptions
 from agent.core.machine import Machine, MachineInput, Run, RunSpec, Update
 from agent.core.outcome import Outcome
@@ -16,12 +15,7 @@ from agent.machines.workflow.drawing import draw
 from agent.machines.workflow.gate import Gate
 from agent.machines.workflow.loading import load_workflow
 from agent.machines.workflow.options import WorkflowOptions
-
-# For a run of an earlier release, which did not note the variables that were changed.
-_LOADED_ANEW = (
-    "is loaded anew, so its variables have their first values; "
-    "to keep them, use builder.with_data(Model)"
-)
+from agent.machines.workflow.workflow import due_transition
 
 
 class WorkflowRequest(MachineInput):
@@ -35,67 +29,64 @@ class RunWorkflow(Machine[WorkflowRequest]):
 
     def defaults(self, given: Settings, local: LocalOptions) -> Settings:
         # The file's timeout is for one step, and its URL is for its own model.
-        built = replace(local.once(load_workflow)._settings, timeout=None)
+        built = replace(local.once(load_workflow).setup.settings, timeout=None)
         return replace(built, base_url=None) if given.model else built
 
     def restore(self, stored: Mapping[str, Any], local: LocalOptions) -> LocalOptions:
         return local.having(WorkflowOptions, file=stored.get("file"))
 
     def draw(self, local: LocalOptions) -> str:
-        return draw(local.once(load_workflow)._gate)
+        return draw(local.once(load_workflow).gate)
 
     def run(self, request: WorkflowRequest, local: LocalOptions, run: Run) -> Outcome:
         from agent.machines.workflow.graph import build_graph
 
         workflow, file = local.once(load_workflow), local.of(WorkflowOptions).file
-        if workflow._run_id:
+        if workflow.setup.run_id:
             raise UsageError(
                 f"the agent of {file} has a run_id; drop it, or run the file with python"
             )
-        if workflow._gate.is_end(workflow.current_state):
-            raise UsageError(f"the agent is already in its end state {workflow.current_state}")
+        if workflow.has_ended:
+            raise UsageError(f"the agent is already in its end state {workflow.progress['state']}")
         if request.input:
             workflow.add_message({"role": "user", "content": request.input})
         again = {"make_call": f"a function of {file} was stopped, and would run again"}
         stored = {"file": file, "folder": str(Path.cwd())}
-        is_guarded = partial(_asks_by_itself, workflow._gate)
+        is_guarded = partial(_asks_by_itself, workflow.gate)
         spec = RunSpec(
             f"{file} {request.input or ''}", "checkpoints", stored, again, is_guarded=is_guarded
         )
-        start = workflow._start()
+        start = workflow.graph_input()
         start["max_attempts"] = request.max_attempts or start["max_attempts"]
         if run.settings.log:
-            workflow._record_as(run.id)
+            workflow.record_as(run.id)
 
         def updates() -> Iterator[Update]:
             answer = local.of(WorkflowOptions).answer
             if answer:
-                workflow._take_over(stored := run.stored_state(build_graph) or start)
-                yield {"attempts": stored["attempts"], "details": workflow._details()}
-                answer = workflow._addressed(answer)
-            with workflow._context(run, local.having(WorkflowOptions, answer=answer)) as context:
+                workflow.restore(stored := run.stored_state(build_graph) or start)
+                yield {"attempts": stored["attempts"], "details": workflow.details()}
+                answer = workflow.addressed(answer)
+            with workflow.context(run, local.having(WorkflowOptions, answer=answer)) as context:
                 for update in run.updates(build_graph, start, context, lambda _: None):
                     if "one_step" in update:  # the whole stored state of a resumed run
-                        if "variables" not in update and update.get("data") is None:
-                            run.emit(warning(f"{file} {_LOADED_ANEW}"))
-                        workflow._take_over(update)
+                        workflow.restore(update)
                     else:
-                        workflow._follow(update)
-                    yield update | {"details": workflow._details()}
-            if workflow.pending:
+                        workflow.apply(update)
+                    yield update | {"details": workflow.details()}
+            if workflow.waits:
                 if not run.settings.log:
                     raise UsageError(
                         "the machine waits for a person; run it on a terminal, or without --no-log"
                     )
                 run.ensure_recorded()
-                yield workflow._standing()
+                yield workflow.status()
 
-        with workflow._busy():
-            return run.supervise(spec, start | {"details": workflow._details()}, updates())
+        with workflow.locked():
+            return run.supervise(spec, start | {"details": workflow.details()}, updates())
 
 
 def _asks_by_itself(gate: Gate, state: Update) -> bool:
     """Whether the call that is due cannot run a second time without a person's word."""
-    name = state["calls"][0]["name"] if state["calls"] else ""
-    transition = gate.states.get(state["state"], {}).get(name)
+    transition = due_transition(gate, state)
     return bool(transition and transition.guards.once)

@@ -76,7 +76,7 @@ def as_shown(state: Mapping[str, Any], run_id: str | None) -> dict[str, Any]:
     """The run's `pending` and `answers`, if it has any, as people and programs get them."""
 
     def with_id(each: Question) -> dict[str, Any]:
-        # An earlier release gave a question no id, and printed the run's.
+        # A question in an old checkpoint has no id, and goes by the run's.
         return each | {"id": ".".join(filter(None, (run_id, each.get("id"))))}
 
     shown: dict[str, Any] = {}
@@ -95,11 +95,11 @@ def addressed(answer: Answer, shown: Mapping[str, Any]) -> Answer:
     first = answers[0] if answers else pending
     meant = answer.question or (first and first.get("id"))
     now = f"the run now waits at {pending['id']}" if pending else "the run waits for nobody"
-    for each in (each for each in answers if each["id"] == meant):
-        words = f" ({one_line(each['text'])})" if each["text"] else ""
+    if earlier := next((each for each in answers if each["id"] == meant), None):
+        words = f" ({one_line(earlier['text'])})" if earlier["text"] else ""
         raise UsageError(
-            f"too late to {answer.kind}: question {meant}, about {each['function']}, was "
-            f"{_SETTLED[each['answer']]} by {each['by']} at {each['at']}{words}; {now}"
+            f"too late to {answer.kind}: question {meant}, about {earlier['function']}, was "
+            f"{_SETTLED[earlier['answer']]} by {earlier['by']} at {earlier['at']}{words}; {now}"
         )
     if pending is None:
         raise UsageError(f"{now}, so there is nothing to {answer.kind}; drop the answer")

@@ -30,7 +30,7 @@ class WorkflowState(TypedDict):
     status: Literal["pending", "success", "failed", "max_attempts", "waiting"]
     result: str
     error: str | None
-    # A run that an earlier release stored has none of these.
+    # Absent until they are first set.
     data: NotRequired[dict[str, Any] | None]
     pending: NotRequired[Question | None]
     approved: NotRequired[Question | None]  # the one about `calls[0]`, once that may run
@@ -68,6 +68,6 @@ class WorkflowContext(Context):
     run_id: str = ""
     answer_to: Callable[[WorkflowState], Answer | None] = lambda _: None  # for its `pending`
     variables: Variables = field(default_factory=Variables)
-    # The Run's.
+    # These two are the methods of core.machine.Run.
     begin_call: Callable[[int], bool] = lambda _: False
     calls_begun: Callable[[], int] = lambda: 0

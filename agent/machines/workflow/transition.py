@@ -26,24 +26,27 @@ _CHECKING = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False)
 _JSON_TYPES = {bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
 
 
-def _names_taken_by(predicate: Callable[..., object], there_are: Mapping[str, Any]) -> set[str]:
+def _names_taken_by(predicate: Callable[..., object], available: Mapping[str, Any]) -> set[str]:
     taken = inspect.signature(predicate).parameters.values()
     if any(each.kind == each.VAR_KEYWORD for each in taken):
-        return set(there_are)
-    return {each.name for each in taken if each.name in there_are or each.default is each.empty}
+        return set(available)
+    return {each.name for each in taken if each.name in available or each.default is each.empty}
+
+
+def name_of(function: Callable[..., object]) -> str:
+    """Raises if it cannot be a transition."""
+    name = getattr(function, "__name__", None)
+    if not callable(function) or not isinstance(name, str):
+        raise UsageError(f"the transition {function!r} is no named function; define it by def")
+    plain = inspect.unwrap(function) if guards_of(function) else function
+    if inspect.isgeneratorfunction(plain) or inspect.isasyncgenfunction(plain):
+        raise UsageError(f"{name} is a generator; have it return its text")
+    return name
 
 
 class Transition:
-    def __init__(
-        self, function: Callable[..., object], data_type: type[BaseModel] | None = None
-    ) -> None:
-        name = getattr(function, "__name__", None)
-        if not callable(function) or not isinstance(name, str):
-            raise UsageError(f"the transition {function!r} is no named function; define it by def")
-        plain = inspect.unwrap(function) if guards_of(function) else function
-        if inspect.isgeneratorfunction(plain) or inspect.isasyncgenfunction(plain):
-            raise UsageError(f"{name} is a generator; have it return its text")
-        self.name = name
+    def __init__(self, function: Callable[..., object], data_type: type[BaseModel] | None) -> None:
+        self.name = name_of(function)
         self.function = function
         self.guards = guards_of(function)
         self._signature = inspect.signature(function)
@@ -55,7 +58,7 @@ class Transition:
         self._data_names = [n for n, each in named.items() if self._is_data(each, data_type)]
         self.takes_data = bool(self._data_names)
         self._takes_key = self.guards.once and _KEY in named
-        hidden = {*self._data_names, *[_KEY] * self._takes_key}
+        hidden = {*self._data_names, _KEY} if self._takes_key else {*self._data_names}
         self._parameters = {name: each for name, each in named.items() if name not in hidden}
         self._fields = {
             name: each.default
@@ -66,9 +69,10 @@ class Transition:
             parameters=[e for name, e in self._signature.parameters.items() if name not in hidden]
         )
         for predicate in self.guards.approval:
-            for unknown in _names_taken_by(predicate, named) - named.keys():
+            if unknown := _names_taken_by(predicate, named) - named.keys():
                 raise UsageError(
-                    f"the predicate of {name} takes {unknown}; use the names of its parameters"
+                    f"the predicate of {self.name} takes {min(unknown)}; "
+                    "use the names of its parameters"
                 )
 
     def _is_data(self, parameter: inspect.Parameter, data_type: type[BaseModel] | None) -> bool:
@@ -111,11 +115,11 @@ class Transition:
         meant, given = self.bind(arguments).arguments, self._visible.bind(*arguments).arguments
         written = to_jsonable_python(given, fallback=lambda each: type(each).__name__)
         again = self.bind(written).arguments
-        for name in (name for name in given if again[name] != meant[name]):
+        if name := next((name for name in given if again[name] != meant[name]), None):
             raise TypeError(f"{name!r} would change when it is stored; pass what JSON keeps whole")
         return json.dumps(written)
 
-    def made_defaults(self, arguments: Mapping[str, Any]) -> list[str]:
+    def factory_defaults(self, arguments: Mapping[str, Any]) -> list[str]:
         """The parameters that a `default_factory` fills, maybe with another value each time."""
         return [
             n for n, each in self._fields.items() if each.default_factory and n not in arguments
@@ -168,7 +172,7 @@ class Transition:
         purpose = f"{docstring.short_description or ''} {docstring.long_description or ''}"
         return {
             "purpose": " ".join(purpose.split()),
-            # Stored replies go by this order of keys.
+            # Sorted, so that the prompt does not depend on the order that pydantic writes.
             "parameters": {key: schema[key] for key in sorted(schema) if key != "$defs"},
         }
 

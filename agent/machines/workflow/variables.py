@@ -46,7 +46,7 @@ class Variables:
         if not (transition and lost):
             return
         read = Reach(self._functions).variables([transition.function])
-        for name in sorted(lost & read.keys()):
+        if name := min(lost & read.keys(), default=None):
             raise UsageError(
                 f"{transition.name} uses the variable {name.rpartition('.')[2]}, which this run "
                 "changed and which is not stored; keep it in builder.with_data(Model), "

@@ -39,7 +39,8 @@ def main(
             say(earlier, settings, talk)
         outcome = say(line["text"], settings, talk)
         answer, verdict = outcome.details, _verdict(line, outcome.details)
-        tally.update([verdict, "lines", *["doable"] * bool(line.get("action"))])
+        tally.update([verdict, "lines"])
+        tally["doable"] += bool(line.get("action"))
         tally["task right"] += answer.get("task") == line["task"]
         tally["no model"] += verdict == "done" and not outcome.usage.model_calls
         if outcome.usage.model_calls and answer.get("task") == "ACTION":

@@ -30,10 +30,9 @@ class _Option:
     def look(self) -> list[tuple[str, frozenset[str]]]:
         return [(tag_of(each), frozenset(_features(each))) for each in self.line[:6]]
 
-    def fit(self, other: "_Option") -> tuple[bool, bool, float, int]:
-        """Greater is better. Among equals, a near neighbour wins."""
-        likeness = _likeness(self, other)
-        return other.is_whole, likeness >= _ALIKE, likeness, len(ids(self.line) & ids(other.line))
+    def fit(self, other: "_Option") -> tuple[bool, float]:
+        """Greater is better."""
+        return other.is_whole, _likeness(self, other)
 
 
 def _features(node: Node) -> list[str]:
@@ -46,7 +45,8 @@ def _likeness(one: _Option, other: _Option) -> float:
     for level, (mine, theirs) in enumerate(zip(one.look, other.look, strict=False)):
         either = mine[1] | theirs[1]
         overlap = len(mine[1] & theirs[1]) / len(either) if either else 1
-        score += 0.6**level * (mine[0] == theirs[0]) * (2 + overlap) / 3
+        if mine[0] == theirs[0]:
+            score += 0.6**level * (2 + overlap) / 3
         most += 0.6**level
     return round(score / most, 2)
 
@@ -77,7 +77,10 @@ def examples_by_kind(page: Page, wanted: Sequence[Located]) -> list[list[Node]]:
     kinds: list[list[Node]] = []
     for node in examples:
         kind = next((k for k in kinds if all(are_one_kind(node, each) for each in k)), None)
-        kinds.append([node]) if kind is None else kind.append(node)
+        if kind is None:
+            kinds.append([node])
+        else:
+            kind.append(node)
     return kinds
 
 
@@ -98,25 +101,18 @@ def _best_level(page: Page, levels: list[list[Node]]) -> tuple[list[Node], int]:
     """The innermost elements, unless they are formatting that only some of the kind have."""
     chosen, count = levels[0], len(page.match(css(pattern_of(levels[0]))))
     for outer in levels[1:]:
-        inner, tag = chosen[0], tag_of(outer[0])
-        is_formatting = tag_of(inner) in _FORMATTING
+        tag, is_formatting = tag_of(outer[0]), tag_of(chosen[0]) in _FORMATTING
         is_owner = tag in _OWNERS or bool(names_of(outer[0]))
         if tag not in CELLS and not (is_formatting and is_owner):
             continue
         matches = page.match(css(pattern_of(outer)))
         holders = _holders(page.match(css(pattern_of(chosen))), ids(matches))
-        says_more = sum(
-            m.text().split() != holders[m.mem_id] for m in matches if m.mem_id in holders
-        )
         # A row of another shape is a heading or a note, and says nothing of the examples' kind.
         shapes = {_row_shape(each) for each in outer}
         bare = (each for each in matches if each.mem_id not in holders and each.text().strip())
-        has_more = any(_row_shape(each) in shapes for each in bare)
-        is_split = len(holders) < count
-        adds_nothing = is_formatting and not says_more and len(matches) == count
-        # `<li><b>Term</b>: more words</li>` in most items means that the term is the kind.
-        is_partial = has_more and 2 * says_more < len(holders)
-        if is_split or is_partial or (adds_nothing and not names_of(inner)):
+        some_lack_it = any(_row_shape(each) in shapes for each in bare)
+        some_have_several = len(holders) < count
+        if some_lack_it or some_have_several:
             chosen, count = outer, len(matches)
     return chosen, count
 
@@ -126,14 +122,8 @@ def _row_shape(node: Node) -> object:
     return None if row is None else (frozenset(names_of(row)), len(list(children(row))))
 
 
-def _holders(inner: list[Node], outer: set[int]) -> dict[int, list[str]]:
-    """The words of the inner matches, by the outer match that holds them."""
-    words: dict[int, list[str]] = {}
-    for node in inner:
-        holder: Node | None = node
-        while holder is not None and holder.mem_id not in outer:
-            holder = holder.parent
-        words.setdefault((node if holder is None else holder).mem_id, []).extend(
-            node.text().split()
-        )
-    return words
+def _holders(inner: list[Node], outer: set[int]) -> set[int]:
+    """For each inner match, the outer match that holds it, or else itself."""
+    return ids(
+        next((each for each in lineage(node) if each.mem_id in outer), node) for node in inner
+    )

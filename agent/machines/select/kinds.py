@@ -36,7 +36,7 @@ def are_one_kind(one: Node, other: Node) -> bool:
 def pattern_of(examples: list[Node]) -> Pattern:
     """The exact path up to what holds them all, and above that only the named ancestors."""
     if len(ids(examples)) == 1:
-        examples = [examples[0], *(_twins(examples[0], None) or _twins(examples[0], 1))]
+        examples = [examples[0], *_twins(examples[0])]
     lines = [lineage(each) for each in examples]
     steps: list[Step] = []
     is_named, length = False, 0
@@ -107,25 +107,19 @@ def _scopes(lines: list[list[Node]], first_level: int) -> list[Step]:
     return steps[:_MAX_SCOPES]
 
 
-def _twins(example: Node, most_marks: int | None) -> list[Node]:
+def _twins(example: Node) -> list[Node]:
     """For a lone example, the same element in a few neighbours of its most repeated ancestor."""
     line = lineage(example)[: _MAX_LEVELS_IN_A_RECORD + 1]
     path: Pattern = ()
-    best: list[list[Node]] = []
+    best: list[Node] = []
     for level, (node, parent) in enumerate(pairwise(line)):
         column = [f":nth-child({position(node)})"] if tag_of(node) in CELLS else []
-        path = (
-            *path,
-            Step(level, css_tag(node), (*marks_of(node)[:most_marks], *column), level > 0),
-        )
-        records: dict[int, list[Node]] = {}
-        places = [position(each) for each in line[:level]]
+        path = (*path, Step(level, css_tag(node), (*marks_of(node), *column), level > 0))
+        records: dict[int, Node] = {}
         for found in parent.css(css(path))[:200]:
             above = lineage(found)[: level + 2]
             if above[-1].mem_id == parent.mem_id and above[-2].mem_id != node.mem_id:
-                record = records.setdefault(above[-2].mem_id, [])
-                if not record or [position(each) for each in above[:level]] == places:
-                    record[:] = [found]
+                records.setdefault(above[-2].mem_id, found)
         if len(records) > len(best):
             best = list(records.values())
-    return [best[at][0] for at in (0, len(best) // 2, -1)] if best else []
+    return [best[at] for at in (0, len(best) // 2, -1)] if best else []

@@ -14,14 +14,14 @@ from agent.core.outcome import Outcome
 from agent.core.protocols import Call
 from agent.core.text import sha256_of
 from agent.data.secrets import secrets_in
-from agent.machines.select.doubts import doubts
 from agent.machines.select.graph import build_gate
 from agent.machines.select.locating import excerpt
 from agent.machines.select.nodes import Functions
 from agent.machines.select.page import Page
-from agent.machines.select.records import doubts_about, learn_rule
+from agent.machines.select.records import learn_rule
 from agent.machines.select.rules import FieldRule, Rule, fault_in, records_of, written
 from agent.machines.select.state import Search, check_texts
+from agent.machines.select.warnings import record_warnings, selector_warnings
 from agent.machines.workflow.calling import report_call
 from agent.machines.workflow.drawing import draw
 from agent.machines.workflow.gate import FIRST_STATE
@@ -53,12 +53,8 @@ class Select(Machine[SelectRequest]):
         return draw(build_gate(Functions))
 
     def run(self, request: SelectRequest, local: LocalOptions, run: Run) -> Outcome:
-        if (
-            bool(request.want or request.exclude or request.agent)
-            + bool(request.fields)
-            + bool(request.rule)
-            > 1
-        ):
+        ways = request.want or request.exclude or request.agent, request.fields, request.rule
+        if len([way for way in ways if way]) > 1:
             raise UsageError("--field and --using take no other way to select; keep one")
         steps = request.max_attempts or DEFAULT_STEPS
         title = ", ".join(
@@ -87,8 +83,8 @@ def _records(request: SelectRequest, run: Run) -> Iterator[Update]:
         fix = "make the rule again from this page" if request.rule else "take them all from one"
         yield {"status": "failed", "attempts": 1, "error": f"{fault}; {fix}"}
         return
-    for doubt in doubts_about(page, rule, records, is_new=not request.rule):
-        run.emit(warning(doubt))
+    for message in record_warnings(page, rule, records, is_new=not request.rule):
+        run.emit(warning(message))
     details = {"selector": rule.record, "texts": [], "records": records, "rule": rule.model_dump()}
     result = written(records, request.format)
     yield {
@@ -112,8 +108,8 @@ def _selector(request: SelectRequest, run: Run, steps: int) -> Iterator[Update]:
             yield update | {"result": None, "candidate": search.selector}
     if selector is not None:
         texts = search.texts(selector)
-        for doubt in doubts(search, selector, texts):
-            context.emit(warning(doubt))
+        for message in selector_warnings(search, selector, texts):
+            context.emit(warning(message))
         text = FieldRule(attribute=search.attribute, required=True)
         rule = Rule.model_construct(record=selector, fields={search.attribute or "text": text})
         details = {"selector": selector, "texts": texts, "rule": rule.model_dump()}

@@ -24,7 +24,7 @@ class Functions:
         if len(selector) > MAX_SELECTOR:
             raise ValueError("That selector is too long.")
         matches = search.page.match_given(selector)
-        search.selector, search.validated = selector if matches else None, None
+        search.selector = selector if matches else None
         if not matches:
             return f"It matches nothing. {whereabouts(search)}", "INIT"
         shown = ", ".join(repr(one_line(text_of(each), 40)) for each in matches[:5])
@@ -37,10 +37,9 @@ class Functions:
         assert search.selector is not None
         if fault := fault_of(search, search.selector):
             return f"{search.selector} is wrong: {fault}. {whereabouts(search)}", "INIT"
-        search.validated = search.selector
         return "It is right. Now call result.", "VALIDATED"
 
     def result(self) -> tuple[str, str]:
         """Finish, with the selector that was validated."""
-        assert self._search.validated is not None
-        return self._search.validated, "DONE"
+        assert self._search.selector is not None
+        return self._search.selector, "DONE"

@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from itertools import islice, product
 
 from agent.core.errors import UsageError
-from agent.core.text import one_line
 from agent.machines.select.exclusion import MAX_POSITION
 from agent.machines.select.kinds import CELLS
 from agent.machines.select.locating import ATTRIBUTES, locate, spellings_of, squeezed, with_value
 from agent.machines.select.marks import GENERATED, css_tag, frailty, marks_of, names_of
 from agent.machines.select.page import Node, Page, children, ids, lineage, position, tag_of, text_of
 from agent.machines.select.patterns import css
-from agent.machines.select.rules import FieldRule, Record, Rule, records_of, values_of
+from agent.machines.select.rules import FieldRule, Rule, records_of, values_of
 from agent.machines.select.state import derive
 
 _MAX_PLACES = 50  # of the rarest value, around which the record is looked for
@@ -115,9 +114,10 @@ def _layouts(page: Page, reading: dict[str, _Spot]) -> Iterator[tuple[str, list[
         first = f"{css(derive(page, [holder], set()))} > {_step(rows[0])}"
         inside = [each for each in rows[0].css("*")[1:] if each.mem_id in used]
         selectors = [first, *(f"{first}:has({_step(each)})" for each in inside[:3])]
-        # Rows that nothing tells apart may take turns.
-        spans = [len(rows), len(rows) + 1] * (len(list(children(holder))) <= 2 * MAX_POSITION)
-        selectors += [f"{first}:nth-child({n}n+{position(rows[0]) % n})" for n in spans]
+        # Rows with no names of their own may alternate, with or without a gap between records.
+        if len(list(children(holder))) <= 2 * MAX_POSITION:
+            spans = len(rows), len(rows) + 1
+            selectors += [f"{first}:nth-child({n}n+{position(rows[0]) % n})" for n in spans]
         for selector in selectors:
             if ids(page.match(selector)).isdisjoint(ids(rows[1:])):
                 yield selector, rows
@@ -164,13 +164,20 @@ def _field_rules(rows: list[Node], spot: _Spot, text: str) -> Iterator[tuple[Fie
         depth = next((n for n, each in enumerate(line) if each.mem_id in ids(rows)), None)
         if depth is None:
             return
-        row = [each.mem_id for each in rows].index(line[depth].mem_id)
-        step = _step(rows[row])
-        later = [f" ~ {step}"] * bool(names_of(rows[row]) or tag_of(rows[row]) != tag_of(rows[0]))
-        for lead in [*later, " + *" * (row - 1) + f" + {step}"] if row else [""]:
+        for lead in _ways_to_row(rows, [each.mem_id for each in rows].index(line[depth].mem_id)):
             for path in dict.fromkeys(_paths(line[:depth][::-1])):
-                for reading in _readings_of(node, spot, text):
-                    yield reading.model_copy(update={"path": lead + path}), node
+                for field in _value_rules(node, spot, text):
+                    yield field.model_copy(update={"path": lead + path}), node
+
+
+def _ways_to_row(rows: list[Node], row: int) -> Iterator[str]:
+    """From a record's first row: by this one's name or tag, and by counting."""
+    if not row:
+        yield ""
+        return
+    if names_of(rows[row]) or tag_of(rows[row]) != tag_of(rows[0]):
+        yield f" ~ {_step(rows[row])}"
+    yield " + *" * (row - 1) + f" + {_step(rows[row])}"
 
 
 def _paths(down: list[Node]) -> Iterator[str]:
@@ -180,9 +187,10 @@ def _paths(down: list[Node]) -> Iterator[str]:
         if tag_of(node) in CELLS and (with_position or not names_of(node)):
             return f"{css_tag(node)}:nth-child({position(node)})"
         alike = [each for each in _siblings(node) if tag_of(each) == tag_of(node)]
-        with_position &= len(alike) <= MAX_POSITION
+        if not with_position or not 1 < len(alike) <= MAX_POSITION:
+            return _step(node)
         place = [each.mem_id for each in alike].index(node.mem_id) + 1
-        return _step(node) + f":nth-of-type({place})" * (with_position and len(alike) > 1)
+        return f"{_step(node)}:nth-of-type({place})"
 
     if down and names_of(down[-1]):
         yield "".join(
@@ -196,7 +204,7 @@ def _siblings(node: Node) -> Iterator[Node]:
     return iter([node]) if node.parent is None else children(node.parent)
 
 
-def _readings_of(node: Node, spot: _Spot, text: str) -> Iterator[FieldRule]:
+def _value_rules(node: Node, spot: _Spot, text: str) -> Iterator[FieldRule]:
     """A label around a value tells it from its neighbours, as "Size:" does from "Price:"."""
     if spot.is_whole:
         yield FieldRule(attribute=spot.attribute)
@@ -209,17 +217,3 @@ def _readings_of(node: Node, spot: _Spot, text: str) -> Iterator[FieldRule]:
         if found := re.search(pattern, whole):
             prefix, suffix = whole[: found.start()].strip(), whole[found.end() :].strip()
             yield FieldRule(own_text=own_text, prefix=prefix, suffix=suffix)
-
-
-def doubts_about(page: Page, rule: Rule, records: list[Record], *, is_new: bool) -> Iterator[str]:
-    if is_new and len(records) == 1:
-        yield "only the example looks like a record"
-    for name, field in rule.fields.items():
-        values = values_of(page, rule.record, field).values()
-        if several := next((each for each in values if len(set(each)) > 1), None):
-            shown = one_line(str(several), 100)
-            yield f"a record has several of {name}, and gets the first of {shown}"
-        if field.required and (lacking := len(records) - len(values)):
-            yield f"{lacking} of {len(records)} records lack {name}, which every record had"
-        if is_new and len(values) == 1 < len(records):
-            yield f"no other record has {name}; give its element's whole text, or another example"

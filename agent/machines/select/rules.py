@@ -60,7 +60,7 @@ def values_of(page: Page, record: str, field: FieldRule) -> dict[int, list[str]]
     values: dict[int, list[str]] = {}
     for node, text in zip(nodes, (" ".join(each.split()) for each in texts), strict=True):
         # The record itself matches a path that is empty, and never one that leads into it.
-        line = lineage(node)[bool(field.path) and not in_a_later_row :]
+        line = lineage(node)[1:] if field.path and not in_a_later_row else lineage(node)
         around = _rows_before(line, starts) if in_a_later_row else (each.mem_id for each in line)
         owner = next((each for each in around if each in starts), None)
         fits = text.startswith(field.prefix) and text.endswith(field.suffix)

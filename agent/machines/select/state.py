@@ -24,7 +24,6 @@ class Search:
         located = locate(self.page, [*want, *exclude], self.attribute)
         self.wanted, self.excluded = located[: len(want)], located[len(want) :]
         self.selector: str | None = None
-        self.validated: str | None = None
 
     @cached_property
     def kinds(self) -> list[list[Node]]:

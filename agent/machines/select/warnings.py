@@ -1,18 +1,18 @@
-"""The check proves that the examples match. Which others are of their kind is a guess."""
+"""Warnings on a selector that passed, since which elements are of a kind is a guess."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from agent.core.text import one_line
 from agent.machines.select.kinds import HEADINGS
-from agent.machines.select.page import Node, children, ids, lineage, text_of
+from agent.machines.select.page import Node, Page, ids, lineage, text_of
 from agent.machines.select.patterns import css
+from agent.machines.select.rules import Record, Rule, values_of
 from agent.machines.select.state import Search
 
 _MAX_GROWTH = 1.25  # a selector that matches far more is after another kind of thing
 
 
-def doubts(search: Search, selector: str, texts: list[str]) -> Iterator[str]:
+def selector_warnings(search: Search, selector: str, texts: list[str]) -> Iterator[str]:
     matched = ids(search.page.match(selector))
     for wanted in search.wanted:
         if not any(ids(place) & matched for place in wanted.whole):
@@ -29,6 +29,22 @@ def doubts(search: Search, selector: str, texts: list[str]) -> Iterator[str]:
         yield f"it matches {len(texts)}, where `{search.derived}` matches {len(derived)}"
     elif len(search.kinds) == 1 and (rival := next(_rivals(search, selector), None)):
         yield rival
+
+
+def record_warnings(
+    page: Page, rule: Rule, records: list[Record], *, is_new: bool
+) -> Iterator[str]:
+    if is_new and len(records) == 1:
+        yield "only the example looks like a record"
+    for name, field in rule.fields.items():
+        values = values_of(page, rule.record, field).values()
+        if several := next((each for each in values if len(set(each)) > 1), None):
+            shown = one_line(str(several), 100)
+            yield f"a record has several of {name}, and gets the first of {shown}"
+        if field.required and (lacking := len(records) - len(values)):
+            yield f"{lacking} of {len(records)} records lack {name}, which every record had"
+        if is_new and len(values) == 1 < len(records):
+            yield f"no other record has {name}; give its element's whole text, or another example"
 
 
 def _rivals(search: Search, selector: str) -> Iterator[str]:
@@ -61,18 +77,11 @@ def _alternatives(search: Search) -> Iterator[str]:
     for length in range(len(pattern) - 1, 0, -1):  # with fewer of its ancestors
         if length > 1 or pattern[0].name or pattern[0].tag in HEADINGS:
             yield css(pattern[:length])
-    yield css((replace(pattern[0], marks=pattern[0].marks[:1]), *pattern[1:]))
-    for step in () if search.attribute else (_around, _inside):
-        nested = examples
-        while all(nodes := [step(each) for each in nested]):
-            nested = [each for each in nodes if each]
-            yield css(search.pattern_for(nested))
+    while not search.attribute and all(outer := [_around(each) for each in examples]):
+        examples = [each for each in outer if each]
+        yield css(search.pattern_for(examples))
 
 
 def _around(node: Node) -> Node | None:
     """The element around it, if that reads the same."""
     return next((each for each in lineage(node)[1:2] if text_of(each) == text_of(node)), None)
-
-
-def _inside(node: Node) -> Node | None:
-    return next((each for each in children(node) if text_of(each) == text_of(node)), None)

@@ -12,18 +12,9 @@ class Profile:
     samples: int  # candidates drawn in one attempt
     temperature: float
     lead: int  # how many more votes than any rival an answer needs to be accepted early
-    turns: int  # the most turns of a conversation that a character is shown
-    passages: int  # of lore, for each turn
 
 
 PROFILES: dict[ProfileName, Profile] = {
-    "small": Profile(
-        is_small=True,
-        samples=4,
-        temperature=0.7,
-        lead=3,
-        turns=16,
-        passages=1,
-    ),
-    "strong": Profile(is_small=False, samples=1, temperature=0.7, lead=1, turns=60, passages=3),
+    "small": Profile(is_small=True, samples=4, temperature=0.7, lead=3),
+    "strong": Profile(is_small=False, samples=1, temperature=0.7, lead=1),
 }

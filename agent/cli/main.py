@@ -4,10 +4,12 @@ import gc
 import os
 import signal
 import sys
+import textwrap
 import traceback
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from agent.cli.commands import (
     batch,
@@ -33,8 +35,23 @@ from agent.core.keys import safe_to_show
 from agent.core.outcome import EXIT_CODES
 from agent.core.text import printable
 
+
+class CommandGroup(TyperGroup):
+    """Lays out each command's docstring: a description, an empty line, and then its examples."""
+
+    def __init__(self, **attributes: Any) -> None:
+        super().__init__(**attributes)
+        for command in (self, *self.commands.values()):
+            if not command.short_help:  # an inner group has laid out its own
+                description, _, examples = (command.help or "").partition("\n\n")
+                command.short_help = description  # or Click would cut it to one line
+                # Click does not rewrap a paragraph that starts with \b.
+                command.help = f"{description}\n\n\b\nExamples:\n{textwrap.indent(examples, '  ')}"
+
+
 # Plain help starts faster, and never reads brackets as markup.
 app = typer.Typer(
+    cls=CommandGroup,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
@@ -50,8 +67,8 @@ app.command("verify")(verify.verify)
 app.command("batch")(batch.batch)
 app.command("worker")(worker.worker)
 app.command("resume")(resume.resume)
-app.add_typer(runs.app, name="runs")
-app.add_typer(models.app, name="models")
+app.add_typer(runs.app, name="runs", cls=CommandGroup)
+app.add_typer(models.app, name="models", cls=CommandGroup)
 app.command("bench")(bench.bench)
 app.command("graph")(graph.graph)
 app.command("doctor")(doctor.doctor)
@@ -74,7 +91,11 @@ def _top(
     ] = False,
     debug: Annotated[bool, typer.Option("--debug", help="Show a fault's traceback.")] = False,
 ) -> None:
-    """A model proposes, a machine checks, and exit code 0 means the check passed."""
+    """A model proposes, a machine checks, and exit code 0 means the check passed.
+
+    agentsm retry "What is the total amount?" --input orders.csv
+    agentsm generate "Square the argument." --example '12 => 144' -o square.py
+    """
     if context.invoked_subcommand is None:
         print(context.get_help(), file=sys.stderr)
         raise typer.Exit(EXIT_CODES["usage_error"])

@@ -50,7 +50,9 @@ class Flags:
     json: bool = option(None, "Print one JSON object.", False)
     events: bool = option(None, "Print each event as a line of JSON.", False)
     quiet: bool = option(None, "Only errors and warnings on stderr.", False, short="-q")
-    debug: bool = option(None, "Show tracebacks and rejected candidates.", False)
+    debug: bool = option(
+        None, "Show tracebacks, and a single run's states and failed attempts.", False
+    )
 
     @property
     def reading(self) -> dict[str, Any]:
@@ -83,8 +85,13 @@ def _parameter(name: str, help: str | None) -> inspect.Parameter:
     return inspect.Parameter(name, keyword, default=default, annotation=Annotated[kind, flag])
 
 
-def shared(*groups: str, **helps: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """The command gets these flags' values as its first argument. `helps` reword some."""
+def shared(
+    *groups: str, first: str = "", **helps: str
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """The command gets these flags' values as its first argument. `helps` reword some.
+
+    `first` names the common flags, shared or the command's own, which lead its help.
+    """
     names = [name for name in _FIELDS if name in " ".join(groups).split()]
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
@@ -106,8 +113,10 @@ def shared(*groups: str, **helps: str) -> Callable[[Callable[..., None]], Callab
                 command(Flags(Settings(**of(Settings)), local, **of(Flags)), **values)
 
         _, *own = inspect.signature(command).parameters.values()
-        added = [_parameter(name, helps.get(name)) for name in names]
-        vars(with_flags)["__signature__"] = inspect.Signature(own + added)
+        parameters = {each.name: each.replace(kind=each.KEYWORD_ONLY) for each in own}
+        parameters |= {name: _parameter(name, helps.get(name)) for name in names}
+        common = [parameters.pop(name) for name in first.split()]
+        vars(with_flags)["__signature__"] = inspect.Signature([*common, *parameters.values()])
         return with_flags
 
     return decorate

@@ -20,7 +20,8 @@ _IN_THE_LINE = {"max": "max_attempts", "seed": "seed", "require": "require"}
     options.RUN,
     options.CHECKED,
     options.MESSAGES,
-    output="Results. A second run reuses them.",
+    first="output jobs model max quiet",
+    output="Write the results here. A second run reuses them.",
 )
 def batch(
     flags: options.Flags,
@@ -32,7 +33,11 @@ def batch(
     ] = False,
     run: options.RunCommand = None,
 ) -> None:
-    """Run many lines, and write one JSON result for each, in order."""
+    """Run each job of a JSON Lines file, and write the results in order.
+
+    agentsm batch jobs.jsonl
+    agentsm batch jobs.jsonl --jobs 8 -o results.jsonl
+    """
     from agent.batch.lines import Setup, count_lines, read_lines
     from agent.batch.local import setup_digest
     from agent.batch.queue import queue_url

@@ -14,6 +14,7 @@ from agent.cli.ui.output import print_json, print_result
 @options.shared(
     "model base_url profile max timeout max_tokens prompts seed judge_model require json",
     options.MESSAGES,
+    first="limit model base_url json",
     json="Print the totals and each task's result as JSON.",
 )
 def bench(
@@ -29,7 +30,11 @@ def bench(
         int | None, typer.Option(metavar="N", min=1, help="The most tasks of each kind.")
     ] = None,
 ) -> None:
-    """Score a model on tasks with hidden cases, to help you choose one."""
+    """Score a model on tasks with hidden cases, to help you choose one.
+
+    agentsm bench --limit 1
+    agentsm bench shell --limit 10 --json
+    """
     from agent.bench.scoring import score, totals
     from agent.bench.tasks import chosen
     from agent.runtime.settings import load_settings

@@ -24,7 +24,11 @@ def doctor(
         bool, typer.Option("--probe", help="Also try the model, with five tiny requests.")
     ] = False,
 ) -> None:
-    """Show the model, engine, sandbox and paths in use. Exits 6 if no sandbox works."""
+    """Show the model, engine, sandbox and paths in use, and exit 6 if no sandbox works.
+
+    agentsm doctor
+    agentsm doctor --probe
+    """
     from huggingface_hub.constants import HF_HUB_CACHE
 
     from agent.core.paths import cache_folder, config_file, store_file

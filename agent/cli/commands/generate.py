@@ -28,6 +28,7 @@ _EXAMPLE = "Create a Python CLI that converts temperatures between Celsius and F
     options.RUN,
     options.CHECKED,
     options.RESULT,
+    first="example examples test inputs output start_from model max json quiet",
 )
 def generate(
     flags: options.Flags,
@@ -57,7 +58,11 @@ def generate(
         ),
     ] = None,
 ) -> None:
-    """Write a Python script, and run it before accepting it."""
+    """Write a Python script, and run it before accepting it.
+
+    agentsm generate "Square the argument." --example '12 => 144' -o square.py
+    agentsm generate "Write slugify(title)." --test test_slugs.py -o slugs.py
+    """
     command, saved = Command(flags), None
 
     def summarise(display: Display, outcome: Outcome) -> None:

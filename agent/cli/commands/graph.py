@@ -13,7 +13,11 @@ _FILE = "a Python file with a WorkflowAgentBuilder"
 
 
 def graph(name: Annotated[str, typer.Argument(help=f"A machine's name, or {_FILE}")]) -> None:
-    """Print a machine as a Mermaid diagram."""
+    """Print a machine as a Mermaid diagram.
+
+    agentsm graph retry
+    agentsm graph refund_desk.py
+    """
     from agent.machines.registry import load_machine, served_machines
 
     if name.isidentifier() and name not in served_machines():

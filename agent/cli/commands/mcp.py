@@ -6,9 +6,13 @@ from agent.cli import options
 from agent.core.errors import UsageError, how_to_install
 
 
-@options.shared("judge_model debug", options.RUN)
+@options.shared("judge_model debug", options.RUN, first="model base_url max")
 def mcp(flags: options.Flags) -> None:
-    """Offer verify, generate, retry and select to a coding agent, as MCP tools on stdio."""
+    """Offer verify, generate, retry and select to a coding agent, as MCP tools on stdio.
+
+    agentsm mcp
+    agentsm mcp --max 3 --no-log
+    """
     if not find_spec("mcp"):
         raise UsageError(f"agentsm mcp needs an extra; {how_to_install('mcp')}")
     import asyncio

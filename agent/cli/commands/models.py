@@ -11,12 +11,21 @@ from agent.cli.ui.display import Display
 from agent.cli.ui.output import print_result
 from agent.core.text import size_text
 
-app = typer.Typer(help="Manage embedded models and their engine.", rich_markup_mode=None)
+_HELP = """Manage embedded models and their engine.
+
+agentsm models list
+agentsm models pull
+"""
+app = typer.Typer(help=_HELP, rich_markup_mode=None)
 
 
 @app.command("list")
 def list_models() -> None:
-    """Show the catalog, and what is downloaded or running."""
+    """Show the catalog, and what is downloaded or running.
+
+    agentsm models list
+    agentsm models list | grep ready
+    """
     from agent.models.catalog import catalog
     from agent.models.downloads import stored_default, stored_path
     from agent.models.engine import running_engines
@@ -44,7 +53,11 @@ def pull(
         typer.Option("--upgrade", help="Get today's default, even with an earlier one on disk."),
     ] = False,
 ) -> None:
-    """Download a model now, and print its file's path."""
+    """Download a model now, and print its file's path.
+
+    agentsm models pull
+    agentsm models pull --quiet
+    """
     from agent.models.downloads import obtain
 
     with closing(Display(quiet=flags.quiet)) as display:
@@ -60,7 +73,11 @@ def build_engine(
         str | None, typer.Argument(help="The model to time it on. Default: the default model.")
     ] = None,
 ) -> None:
-    """Compile the engine for this CPU, and keep it if it is faster. Takes some minutes."""
+    """Compile the engine for this CPU, which takes minutes, and keep it if it is faster.
+
+    agentsm models build-engine
+    agentsm models build-engine --quiet
+    """
     from agent.models import native_build
     from agent.models.downloads import obtain
     from agent.runtime.settings import load_settings
@@ -82,7 +99,11 @@ def build_engine(
 
 @app.command()
 def stop() -> None:
-    """Stop the resident engines, to free their memory."""
+    """Stop the resident engines, to free their memory.
+
+    agentsm models stop
+    agentsm models stop && agentsm models list
+    """
     from agent.models.engine import stop_engines
 
     stopped = [f"stopped {Path(engine.model).name}" for engine in stop_engines()]

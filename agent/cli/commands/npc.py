@@ -15,7 +15,13 @@ from agent.core.outcome import Outcome
 from agent.machines.npc.options import NpcOptions
 
 
-@options.shared("router output", options.CHARACTER, options.RUN, options.RESULT)
+@options.shared(
+    "router output",
+    options.CHARACTER,
+    options.RUN,
+    options.RESULT,
+    first="world character lore session model json",
+)
 def npc(
     flags: options.Flags,
     text: Annotated[
@@ -32,7 +38,11 @@ def npc(
         bool, typer.Option("--index", help="Index all of --lore by meaning, however long it takes.")
     ] = False,
 ) -> None:
-    """Talk to a game character that tells talk from orders, in Korean or English."""
+    """Talk to a game character that tells talk from orders, in Korean or English.
+
+    agentsm npc "Ring the bell twice." --world world.json --json
+    agentsm npc "Who made the bell?" --lore lore --session save-1
+    """
     is_chat = text is None and inputs.on_terminal()
     if index:
         _index(flags)

@@ -18,6 +18,7 @@ from agent.machines.workflow.options import Answer, WorkflowOptions
 @options.shared(
     "output model base_url max timeout max_tokens best_effort no_sandbox",
     options.RESULT,
+    first="max approve deny say output json quiet",
     max="A new, higher limit on its attempts.",
 )
 def resume(
@@ -44,7 +45,11 @@ def resume(
         str | None, typer.Option("--file", metavar="FILE", help="Where the workflow's file is now.")
     ] = None,
 ) -> None:
-    """Go on with a run that stopped or waits, without paying again for what it had done."""
+    """Go on with a run that stopped or waits, without paying again for what it had done.
+
+    agentsm resume
+    agentsm resume 3f9c --max 10
+    """
     command = Command(flags)
     with command.running(say_cost, "a check, and start a new run"), ExitStack() as stack:
         from agent.machines.registry import load_machine

@@ -36,7 +36,12 @@ class SignedTaskCommand(TyperCommand):
 
 
 @options.shared(
-    "check output jobs best_effort", options.READING, options.RUN, options.CHECKED, options.RESULT
+    "check output jobs best_effort",
+    options.READING,
+    options.RUN,
+    options.CHECKED,
+    options.RESULT,
+    first="input schema check save output model max json quiet",
 )
 def retry(
     flags: options.Flags,
@@ -71,7 +76,11 @@ def retry(
         float, typer.Option(metavar="SHARE", help="Make this share of attempts fail, as a demo.")
     ] = 0.0,
 ) -> None:
-    """Execute, verify and correct, until success or the last attempt."""
+    """Answer a question or do a task, and try again until the result passes its check.
+
+    agentsm retry "What is the total amount?" --input orders.csv
+    agentsm retry "Extract the order" --input order.eml --schema 'total float'
+    """
 
     def summarise(display: Display, outcome: Outcome) -> None:
         _show_final_state(display, outcome)

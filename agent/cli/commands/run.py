@@ -13,7 +13,11 @@ from agent.machines.workflow.options import WorkflowOptions
 
 
 @options.shared(
-    "output", options.RUN, options.RESULT, max="The most steps. Default: the file's, or 100."
+    "output",
+    options.RUN,
+    options.RESULT,
+    first="model max output json quiet",
+    max="The most steps. Default: the file's, or 100.",
 )
 def run(
     flags: options.Flags,
@@ -25,7 +29,11 @@ def run(
         typer.Argument(help="What to do, unless the file says so itself. - reads it from stdin."),
     ] = None,
 ) -> None:
-    """Run your own machine, whose state decides which functions the model may call."""
+    """Run your own machine, whose state decides which functions the model may call.
+
+    agentsm run refund_desk.py "Order 1051 arrived broken."
+    agentsm run guess_number.py --max 20 --json
+    """
     with (command := Command(flags)).running(_summarise, attempt_name="step"):
         from agent.machines.workflow.loading import load_workflow
         from agent.machines.workflow.machine import WorkflowRequest

@@ -11,17 +11,29 @@ from agent.cli.ui.output import print_json, print_result
 from agent.core.errors import UsageError
 from agent.core.text import printable
 
-app = typer.Typer(help="List, show and prune the recorded runs.", no_args_is_help=True)
+_HELP = """List, show and prune the recorded runs.
+
+agentsm runs list
+agentsm runs show
+"""
+app = typer.Typer(help=_HELP, no_args_is_help=True)
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 @app.command("list")
 def list_runs(
-    limit: Annotated[int, typer.Option("--limit", "-n", metavar="N", min=0, help="0: all.")] = 20,
+    limit: Annotated[
+        int,
+        typer.Option("--limit", "-n", metavar="N", min=0, help="How many to list. 0 lists all."),
+    ] = 20,
     json: Json = False,
 ) -> None:
-    """The newest runs first."""
+    """List the recorded runs, the newest first.
+
+    agentsm runs list
+    agentsm runs list --limit 5 --json
+    """
     from agent.store.history import recent_runs
 
     runs = recent_runs(limit or None)
@@ -39,11 +51,16 @@ def list_runs(
 @app.command("show")
 def show(
     run_id: Annotated[
-        str | None, typer.Argument(metavar="[ID]", help="Its start is enough. Default: the newest.")
+        str | None,
+        typer.Argument(metavar="[ID]", help="A run's id, or its start. Default: the newest."),
     ] = None,
     json: Json = False,
 ) -> None:
-    """A run's attempts, why each failed, and what changed between them."""
+    """Show a run's attempts, why each failed, and what changed between them.
+
+    agentsm runs show
+    agentsm runs show 3f9c --json
+    """
     from agent.cli.ui.run_report import report_of
     from agent.store.history import full_id, whole_run
 
@@ -58,13 +75,21 @@ def show(
 def prune(
     older_than: Annotated[
         float | None,
-        typer.Option(metavar="DAYS", min=0, help="Default: 30, unless --keep is given."),
+        typer.Option(
+            metavar="DAYS",
+            min=0,
+            help="Delete runs older than this. Default: 30, unless --keep is given.",
+        ),
     ] = None,
     keep: Annotated[int | None, typer.Option(metavar="N", min=0, help="Keep the newest N.")] = None,
     everything: Annotated[bool, typer.Option("--all", help="Delete every run.")] = False,
     json: Json = False,
 ) -> None:
-    """Delete old runs and their checkpoints. Running ones, and characters' memory, stay."""
+    """Delete old runs and their checkpoints. Running ones, and characters' memory, stay.
+
+    agentsm runs prune --older-than 7
+    agentsm runs prune --keep 100
+    """
     from agent.store import history
     from agent.store.replaced import prune_copies
 

@@ -19,12 +19,17 @@ from agent.data.destinations import refuse_destination
 
 
 @options.shared(
-    "output best_effort", options.RUN, options.RESULT, max="The model's most steps. Default: 15."
+    "output best_effort",
+    options.RUN,
+    options.RESULT,
+    first="want exclude extract field form save using output json",
+    max="The model's most steps. Default: 15.",
 )
 def select(
     flags: options.Flags,
     pages: Annotated[
-        list[str] | None, typer.Argument(help="HTML files. - reads one from stdin.")
+        list[str] | None,
+        typer.Argument(metavar="[PAGE]...", help="HTML files. - reads one from stdin."),
     ] = None,
     want: Annotated[
         list[str] | None,
@@ -55,7 +60,11 @@ def select(
         typer.Option("--format", help="How records are printed. Default: jsonl."),
     ] = None,
 ) -> None:
-    """Find a CSS selector, or every record of a page, from examples."""
+    """Find a CSS selector, or every record of a page, from examples.
+
+    agentsm select shop.html --want Rope --want "Brass bell" --extract
+    agentsm select shop.html --field name=Rope --field price=4.50 --format csv
+    """
     with (command := Command(flags)).running(_summarise, attempt_name="step"):
         if not pages and inputs.on_terminal():
             raise UsageError("no page given; pass an HTML file, or pipe one in")

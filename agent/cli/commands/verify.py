@@ -11,7 +11,12 @@ from agent.cli.ui.display import Display
 from agent.core.outcome import Outcome
 
 
-@options.shared("timeout no_sandbox no_log", options.SCRIPT, options.RESULT)
+@options.shared(
+    "timeout no_sandbox no_log",
+    options.SCRIPT,
+    options.RESULT,
+    first="example examples test script_check inputs json quiet",
+)
 def verify(
     flags: options.Flags,
     script: Annotated[Path, typer.Argument(help="A Python file. - reads it from stdin.")],
@@ -19,7 +24,11 @@ def verify(
     examples: options.Examples = None,
     test: options.Test = None,
 ) -> None:
-    """Check a script against examples, tests or commands, in the sandbox and with no model."""
+    """Check a script against examples, tests or commands, in the sandbox and with no model.
+
+    agentsm verify square.py --example '12 => 144' --example '-3 => 9'
+    agentsm verify slugs.py --test test_slugs.py
+    """
     with (command := Command(flags)).running(_summarise):
         from agent.machines.generate.verify import VerifyRequest
 

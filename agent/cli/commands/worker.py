@@ -13,7 +13,13 @@ from agent.core.events import Event
 from agent.core.outcome import Outcome
 
 
-@options.shared("jobs characters judge_model", options.CHARACTER, options.MODEL, options.MESSAGES)
+@options.shared(
+    "jobs characters judge_model",
+    options.CHARACTER,
+    options.MODEL,
+    options.MESSAGES,
+    first="jobs model base_url",
+)
 def worker(
     flags: options.Flags,
     stalled_after: Annotated[
@@ -23,7 +29,11 @@ def worker(
         ),
     ] = 30,
 ) -> None:
-    """Run the lines of `agentsm batch --queue`, on this machine's model."""
+    """Run the jobs that `agentsm batch --queue` has put in AGENTSM_DATABASE_URL.
+
+    agentsm worker
+    agentsm worker --jobs 8 --stalled-after 60
+    """
     from agent.batch.queue import queue_url
     from agent.machines.npc.service import NpcService
     from agent.runtime.runner import Runner

@@ -15,12 +15,30 @@ GENERATE = ("generate", "Double it", "--example", "2 => 4")
 
 
 def test_retry_prints_the_result_and_the_final_state():
-    done = agentsm("retry", "2+2", "--max", "5")
+    done = agentsm("retry", "2+2", "--max", "5", "--debug")
     assert (done.returncode, done.stdout) == (0, "4\n")
     assert done.stderr == (
+        "start ----> execute_task\nexecute_task ----> verify_result\n"
         "--- Final State ---\nresult: 4\nattempts: 1\nstatus: success\nerror: None\n"
         "max_attempts: 5\n"
     )
+
+
+def test_an_ordinary_run_leaves_its_states_and_failed_attempts_to_debug(cli, server):
+    assert cli("retry", "2+2").err == ""
+    server.set(generator=fenced(TRIPLE, DOUBLE))
+    model, verdict = cli(*GENERATE).err.splitlines()
+    assert model.startswith("model: ") and verdict.startswith("accepted (evidence: examples)")
+    server.set(generator=fenced(TRIPLE, DOUBLE))
+    shown = cli(*GENERATE, "--debug").err
+    assert "--SCRIPT_GENERATED-->" in shown and "attempt 1 failed" in shown and TRIPLE in shown
+
+
+def test_a_terminal_is_told_the_progress_in_plain_words(cli, server, monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    shown = cli(*GENERATE).err
+    assert "reading the request" in shown and "REQUIREMENTS" not in shown
 
 
 @pytest.mark.parametrize(
@@ -176,7 +194,7 @@ def test_text_stays_text(cli, server, monkeypatch, on_terminal):
     server.set(text=text)
     for stream in (sys.stdout, sys.stderr):
         monkeypatch.setattr(stream, "isatty", lambda: on_terminal)
-    done = cli("retry", text)
+    done = cli("retry", text, "--debug")
     assert text in server.prompts["text"][0]
     assert r"{name} {{ 7*7 }} [/data] \x1b]0;title\x07" in done.err
     assert "\x1b]" not in done.err

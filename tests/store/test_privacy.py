@@ -129,7 +129,7 @@ def test_a_finished_run_keeps_the_name_and_hash_of_its_data(cli, server, given):
     table = "stdin" if given == "-" else "salaries"
     queries = [f"SELECT name FROM {table} WHERE name = 'Ada'", f"SELECT sum(salary) FROM {table}"]
     server.set(query=queries)
-    done = cli("retry", "The total salary.", "--input", given, stdin=SALARIES)
+    done = cli("retry", "The total salary.", "--input", given, "--debug", stdin=SALARIES)
     assert done.out == "120011\n" and "Quill" in done.err
     run = json.loads(cli("runs", "show", "--json").out)
     name = "stdin" if given == "-" else given

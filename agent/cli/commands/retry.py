@@ -9,7 +9,7 @@ import typer
 from typer.core import TyperCommand, TyperOption
 
 from agent.cli import inputs, options
-from agent.cli.run_command import Command, cost_of
+from agent.cli.run_command import Command, say_cost
 from agent.cli.ui.display import Display
 from agent.core.errors import UsageError
 from agent.core.outcome import Outcome
@@ -83,9 +83,10 @@ def retry(
     """
 
     def summarise(display: Display, outcome: Outcome) -> None:
-        _show_final_state(display, outcome)
+        if flags.debug:
+            _show_final_state(display, outcome)
         if outcome.model:
-            display.say(cost_of(outcome), "dim")
+            say_cost(display, outcome)
         by_model = outcome.model and outcome.evidence != "computed" and not run
         if (
             by_model

@@ -35,6 +35,7 @@ def verify(
         inputs.one_reader_of_stdin("", script, *(examples or ()), *(test or ()))
         checks = inputs.read_checks(example, examples, test, script)
         source = inputs.read_source(script)
+        command.display.show_activity("running the checks")
         command.perform("verify", VerifyRequest(input=source, **checks))
 
 

@@ -1,4 +1,4 @@
-"""Shows a run's events on stderr: a live line on a terminal, and plain lines otherwise."""
+"""Shows a run on stderr: its notes and warnings, and on a terminal one live line of progress."""
 
 import sys
 import time
@@ -11,6 +11,18 @@ if TYPE_CHECKING:
     from rich.live import Live
     from rich.text import Text
 
+# What the progress line calls the machines' states.
+_ACTIVITIES = {
+    "REQUIREMENTS_EVALUATION": "reading the request",
+    "SCRIPT_GENERATION": "writing a script",
+    "SOLUTION_VERIFICATION": "checking the script",
+    "REQUIREMENTS_REVISION": "working out what went wrong",
+    "execute_task": "working on the task",
+    "verify_result": "checking the result",
+    "generate_dialogue": "writing a reply",
+    "generate_action": "working out the order",
+}
+
 
 class Display:
     def __init__(self, *, quiet: bool = False, debug: bool = False) -> None:
@@ -19,10 +31,10 @@ class Display:
         self._on_terminal = sys.stderr.isatty()
         self._live: Live | None = None
         self._started = time.monotonic()
-        self._activity = ""
-        self._progress = ""
+        self._progress = ""  # of a download or an index; it replaces the activity
         self._tokens = 0
         self._last_tenth = -1
+        self.activity = "preparing"
         self.subject = ""  # starts each warning, where there are several runs
 
     def __call__(self, event: Event) -> None:
@@ -41,14 +53,12 @@ class Display:
                 self._tokens = event["total_tokens"]
             case "run":
                 self._show_run(event)
-            case "attempt_failed":
-                if self._debug and event["result"]:
+            case "attempt_failed" if self._debug:
+                if event["result"]:
                     self.say(event["result"].rstrip(), "dim")
                 self.say(f"attempt {event['attempt']} failed: {event['error']}", "yellow")
             case "call":
-                arguments = "" if event["arguments"] == "{}" else one_line(event["arguments"], 120)
-                said = f"{arguments} → {one_line(event['text'], 160)}".strip()
-                self.say(f"  {said}", "dim" if event["worked"] else "yellow")
+                self._show_call(event)
             case "note":
                 self.say(event["message"])
             case "warning":
@@ -69,7 +79,7 @@ class Display:
         console.print(Text(printable(message), style), soft_wrap=True)
 
     def show_activity(self, activity: str) -> None:
-        self._activity = activity
+        self.activity = activity
         self._go_live()
 
     def warn(self, message: str) -> None:
@@ -81,12 +91,21 @@ class Display:
             self._live = None
 
     def _show_transition(self, event: Event) -> None:
-        self._activity = event["state"]
-        if event["attempt"]:
-            self._activity += f" · attempt {event['attempt']}"
-        if event["event"]:
-            self.say(f"{event['source']} --{event['event']}--> {event['state']}", "cyan")
-        self._go_live()
+        if self._debug and event["source"]:
+            self.say(f"{event['source']} --{event['event'] or ''}--> {event['state']}", "cyan")
+        activity = _ACTIVITIES.get(event["state"], "working")
+        if event["attempt"] > 1:
+            activity += f" · attempt {event['attempt']}"
+        self.show_activity(activity)
+
+    def _show_call(self, event: Event) -> None:
+        if self._debug:
+            arguments = "" if event["arguments"] == "{}" else one_line(event["arguments"], 120)
+            said = f"{arguments} → {one_line(event['text'], 160)}".strip()
+            self.say(f"  {said}", "dim" if event["worked"] else "yellow")
+        self.show_activity(
+            f"working on the step after {printable(one_line(event['function'], 30))}"
+        )
 
     def _show_progress(self, event: Event) -> None:
         share = event["done"] / event["total"]
@@ -135,5 +154,6 @@ class Display:
         from rich.text import Text
 
         seconds = time.monotonic() - self._started
-        activity = self._progress or f"{self._activity or 'preparing'} · {self._tokens:,} tokens"
-        return Text(f"{activity} · {seconds:.0f} s", "dim", no_wrap=True, overflow="ellipsis")
+        tokens = f" · {self._tokens:,} tokens" if self._tokens else ""
+        line = f"{self._progress or self.activity}{tokens} · {seconds:.0f} s"
+        return Text(line, "dim", no_wrap=True, overflow="ellipsis")

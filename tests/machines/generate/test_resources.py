@@ -117,7 +117,7 @@ def test_with_installs_declares_and_caches_only_what_the_user_named(
     spoils = "import doubling, sys\nopen(doubling.__file__, 'w')\nprint(4, sys.argv[9:] or '')"
     server.set(generator=fenced("import made_up\nmade_up.go(input())", spoils, made_up + uses))
     command = ["generate", "Double it.", "--example", "2 => 4", "--with", "twice>=1"]
-    done = cli(*command)
+    done = cli(*command, "--debug")
     assert done.out == '# /// script\n# dependencies = ["twice>=1"]\n# ///\n\n' + uses
     assert "made_up is not in the standard library" in done.err and "attempt 2 failed" in done.err
     Path("twice-1.0-py3-none-any.whl").unlink()

@@ -66,7 +66,7 @@ def test_a_reply_is_cut_to_what_the_character_says(cli, server, reply, said):
 )
 def test_a_reply_that_fails_a_check_is_never_printed(cli, server, reply, fault):
     server.set(dialogue=[reply, FINE])
-    done = cli("npc", "How are you?")
+    done = cli("npc", "How are you?", "--debug")
     assert (done.code, done.out) == (0, f"{FINE}\n") and fault in done.err
     server.set(dialogue=reply)
     done = cli("npc", "How are you?", "--max", 2)

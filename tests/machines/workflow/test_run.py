@@ -25,7 +25,7 @@ machine = WorkflowAgentBuilder().add_state_and_transitions("INIT", {say}).add_en
 
 def test_the_refund_desk_pays_only_for_an_order_that_qualifies(cli, server):
     server.set(call=[call("look_up", order_number=1051), call("refund")])
-    done = cli("run", REFUNDS, "Order 1051 is broken.")
+    done = cli("run", REFUNDS, "Order 1051 is broken.", "--debug")
     assert (done.code, done.out) == (0, "Refunded $8 for the mug.\n")
     assert "INIT --look_up--> REFUNDABLE" in done.err
 

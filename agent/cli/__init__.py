@@ -1,4 +1,9 @@
-"""The command line. Heavy imports stay inside commands, so that --help is quick."""
+"""The command line. Heavy imports stay inside commands, so that --help is quick.
+
+main.py lists the commands, and commands/ has a module for each. options.py declares the flags that
+they share, and inputs.py reads their files and stdin. run_command.py takes one run to its output
+and exit code, and run_batch.py takes many. ui/ has all that is shown or asked.
+"""
 
 import sys
 

@@ -1,5 +1,6 @@
 """Stdin is read only for `-` or a missing argument, and prompts appear only on a terminal."""
 
+import getpass
 import glob
 import io
 import os
@@ -11,6 +12,7 @@ from typing import Any, BinaryIO, TypeVar
 import typer
 
 from agent.core.errors import UsageError
+from agent.core.text import printable
 from agent.data.destinations import refuse_destination
 from agent.data.files import as_text, read_bytes, read_stream
 
@@ -21,10 +23,15 @@ def on_terminal() -> bool:
     return bool(sys.stdin and sys.stdin.isatty())
 
 
+def ask_line(prompt: str) -> str:
+    """Unlike `input`, it prompts on stderr, and gives an empty line at the end of stdin."""
+    print(printable(prompt), end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().rstrip("\r\n")
+
+
 def main_text(given: str | None, question: str, example: str) -> str:
     if given is None and on_terminal():
-        print(f"{question}\nFor example: {example}\n> ", end="", file=sys.stderr, flush=True)
-        if answer := sys.stdin.readline().strip():
+        if answer := ask_line(f"{question}\nFor example: {example}\n> ").strip():
             return answer
         raise typer.Exit
     return read_source(Path("-")).strip() if given in (None, "-") else str(given)
@@ -106,8 +113,6 @@ def stdin_holds_data() -> bool:
 def ask_key(variable: str) -> str:
     if not on_terminal():
         return ""
-    import getpass
-
     try:
         return getpass.getpass(f"{variable} is not set. Paste a key (hidden, not stored): ")
     except EOFError:

@@ -55,6 +55,10 @@ class Flags:
     )
 
     @property
+    def output_file(self) -> Path | None:
+        return None if self.output == Path("-") else self.output
+
+    @property
     def reading(self) -> dict[str, Any]:
         """The fields of a request that say how its files are written."""
         given = {"encoding": self.encoding, "locale": self.locale, "totals": self.totals}

@@ -4,7 +4,6 @@ import secrets
 import sys
 from collections.abc import Iterable
 from contextlib import ExitStack, closing
-from pathlib import Path
 from typing import Any, NoReturn
 
 import typer
@@ -16,6 +15,7 @@ from agent.batch.queue import open_queue
 from agent.batch.results import open_results
 from agent.cli.options import Flags
 from agent.cli.ui.batch_progress import BatchProgress
+from agent.cli.ui.display import Display
 from agent.cli.ui.output import check_destination, is_stream, print_json
 from agent.core.errors import UsageError
 from agent.machines.retry.options import RetryOptions
@@ -24,34 +24,37 @@ from agent.runtime.runner import Runner
 
 
 def run_batch(flags: Flags, lines: Iterable[Line], total: int, *, queue: bool = False) -> NoReturn:
-    """All that can be refused is, before -o is touched."""
-    output = None if flags.output == Path("-") else flags.output
-    if output:
+    """Every usage error is raised before -o is touched."""
+    if output := flags.output_file:
         if is_stream(output):
             raise UsageError("-o needs a regular file, to reuse it; drop -o to use stdout")
         check_destination(output)
     check_commands(flags.local.of(RetryOptions).run, flags.local.of(RetryOptions).check)
     count = 0 if queue else flags.threads(Runner(flags.settings).is_embedded)
     on_screen = not output and sys.stdout.isatty()
-    progress = BatchProgress(total, quiet=flags.quiet, results_on_screen=on_screen)
-    with ExitStack() as stack:
-        kept = stack.enter_context(open_results(output, progress.say)) if output else None
+    display = Display(quiet=flags.quiet)
+    progress = BatchProgress(total, display, results_on_screen=on_screen)
+    with closing(display), ExitStack() as stack:
+        kept = stack.enter_context(open_results(output, display.say)) if output else None
         if queue:
             batch_id = kept.batch_id if kept else secrets.token_hex(8)
             performer: Any = stack.enter_context(open_queue(batch_id, progress.warn))
-            progress.say("queued; the results come from each `agentsm worker` on this database")
+            display.say("queued; the results come from each `agentsm worker` on this database")
         else:
             threads = Threads(count, flags.settings, flags.local, progress.listen, kept)
             performer = stack.enter_context(closing(threads))
-        stack.enter_context(progress)
+        progress.start()
         for result in results_in_order(lines, performer, kept, progress.count):
-            kept.write(result) if kept else print_json(result)
+            if kept:
+                kept.write(result)
+            else:
+                print_json(result)
         set_aside = kept.set_aside() if kept else 0
     if queue:
         performer.drop_results()
 
     if kept and set_aside:
-        progress.say(f"earlier results that no longer apply: {set_aside:,}, in {kept.earlier}")
+        display.say(f"earlier results that no longer apply: {set_aside:,}, in {kept.earlier}")
     reused = f", {progress.reused:,} reused" if progress.reused else ""
-    progress.say(f"{progress.accepted:,} of {total:,} accepted{reused}")
+    display.say(f"{progress.accepted:,} of {total:,} accepted{reused}")
     raise typer.Exit(progress.accepted != total)

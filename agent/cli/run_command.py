@@ -13,7 +13,7 @@ import typer
 
 from agent.cli import inputs
 from agent.cli.options import Flags
-from agent.cli.ui import output, pauses
+from agent.cli.ui import output, questions
 from agent.cli.ui.display import Display
 from agent.core.errors import UsageError
 from agent.core.events import Emit, Event, discard, event
@@ -33,7 +33,7 @@ class Command:
     def __init__(self, flags: Flags) -> None:
         self.flags, self.settings = flags, flags.settings
         self.display = Display(quiet=flags.quiet, debug=flags.debug)
-        self.local = replace(flags.local, ask_key=self._ask_key, around_user_code=self._lending)
+        self.local = replace(flags.local, ask_key=self._ask_key, around_user_code=self._user_code)
         self.listen: Emit = discard
         self.outcome = Outcome(status="error")
         self.is_script = self._can_be_resumed = False
@@ -55,7 +55,7 @@ class Command:
         self.is_script = job.machine.writes_a_script
         if name == "run" and inputs.on_terminal():
             self.local = self.local.having(
-                WorkflowOptions, ask_person=partial(pauses.ask_person, self.display)
+                WorkflowOptions, ask_person=partial(questions.ask_person, self.display)
             )
         runner = Runner(settings, self.local, self._on_event, job, record)
         try:
@@ -73,15 +73,14 @@ class Command:
         """However the block ends, its outcome is printed, and the command exits."""
         flags = self.flags
         # Absolute, since a resumed run may move to the folder that it began in.
-        destination = None if flags.output in (None, Path("-")) else flags.output
-        target = destination and destination.absolute()
+        target = flags.output_file and flags.output_file.absolute()
         try:
             from agent.runtime.settings import load_settings
 
             if flags.json and flags.events:
                 raise UsageError("--json and --events both use stdout; pass one of them")
-            if destination:
-                output.check_destination(destination)
+            if flags.output_file:
+                output.check_destination(flags.output_file)
             load_settings(self.settings)  # before any question is asked
             yield
         except typer.Exit:
@@ -89,7 +88,7 @@ class Command:
         except (Exception, KeyboardInterrupt) as error:
             if flags.debug:
                 self.display.say(safe_to_show(traceback.format_exc()), always=True)
-            if not (self.outcome.run_id and self.outcome.exit_code):  # or the run has said why
+            if not (self.outcome.run_id and self.outcome.exit_code):  # a failed run keeps its error
                 self.outcome = failure_of(error, "; --debug shows where")
         finally:
             self.display.close()
@@ -102,7 +101,7 @@ class Command:
         raise typer.Exit(self.outcome.exit_code)
 
     def _deliver(self, destination: Path | None) -> str:
-        """Returns what there is to say of the file that it wrote."""
+        """Writes the result to its file or to stdout. Returns "wrote …" if it was the file."""
         outcome, flags, written = self.outcome, self.flags, ""
         if flags.best_effort and outcome.result is None:
             outcome = replace(outcome, result=outcome.candidate)
@@ -123,8 +122,8 @@ class Command:
         elif "script" in outcome.details:  # a resumed run does not know where it was to go
             self.display.say(f"the script is in `agentsm runs show {outcome.run_id} --json`")
         if flags.events or flags.json:
-            told = outcome.to_dict()
-            output.print_json(event("final", **told) if flags.events else told)
+            fields = outcome.to_dict()
+            output.print_json(event("final", **fields) if flags.events else fields)
         elif outcome.result is not None and not written:
             output.print_result(outcome.result, is_table=outcome.details.get("is_table", False))
         self.outcome = outcome
@@ -134,11 +133,11 @@ class Command:
         outcome, made = self.outcome, self.outcome.attempts
         resume, error = f"agentsm resume {outcome.run_id}", outcome.error
         if pending := outcome.details.get("pending"):  # also after an answer that was refused
-            print(printable(pauses.how_to_answer(pending)), file=sys.stderr)
+            print(printable(questions.how_to_answer(pending)), file=sys.stderr)
         if outcome.status == "waiting":
             return
         if outcome.status == "max_attempts":
-            error = f"not verified in {made} {attempt_name}{'s' * (made != 1)}: {error}"
+            error = f"not verified in {counted(made, attempt_name)}: {error}"
             hint = f"why: agentsm runs show {outcome.run_id}\nmore: {resume} --max {made + 5}"
         else:  # only where some work is there to save
             has_work = outcome.status in UNFINISHED and (made or outcome.usage.model_calls)
@@ -164,7 +163,7 @@ class Command:
         return inputs.ask_key(variable)
 
     @contextmanager
-    def _lending(self) -> Iterator[None]:
+    def _user_code(self) -> Iterator[None]:
         self.display.close()  # the live line would write over a function's prompt
         try:
             with output.stdout_to_stderr():
@@ -173,6 +172,10 @@ class Command:
             raise UsageError(
                 "a function of the machine exited; return an end state instead"
             ) from ending
+
+
+def counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def cost_of(outcome: Outcome) -> str:

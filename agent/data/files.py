@@ -1,6 +1,8 @@
 """Reads the files that users name."""
 
 import io
+import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
@@ -22,17 +24,18 @@ def read_bytes(path: Path) -> bytes:
         raise UsageError(f"cannot read {path}: {error.strerror}; check the path") from None
 
 
+def visible_files(folder: Path) -> Iterator[Path]:
+    """At any depth, but not hidden ones, such as `.env` or the `._` files that macOS adds."""
+    for parent, folders, names in os.walk(folder):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        paths = (Path(parent, name) for name in sorted(names) if not name.startswith("."))
+        yield from filter(Path.is_file, paths)
+
+
 def files_in(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
-    """At any depth, but not hidden ones, such as the `._` files that macOS adds."""
     if not folder.is_dir():
         raise UsageError(f"{folder} is no folder; check the path")
-    paths = [
-        path
-        for path in sorted(folder.rglob("*"))
-        if path.suffix.lower() in suffixes
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-        and path.is_file()
-    ]
+    paths = sorted(path for path in visible_files(folder) if path.suffix.lower() in suffixes)
     if not paths:
         raise UsageError(f"{folder} holds no {' or '.join(suffixes)} file; check the path")
     return paths

@@ -1,6 +1,5 @@
 """Turns the files, pipes and folders that a user names into sources."""
 
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,16 +7,13 @@ from typing import IO
 
 from agent.core.errors import UsageError
 from agent.core.events import Emit, warning
+from agent.data.files import visible_files
 from agent.data.sources import Source, source_of
 
 
 def files_in(folder: Path) -> Iterator[Path]:
-    """Hidden files and links are left out: they may be secrets, or lead outside."""
-    for parent, folders, names in os.walk(folder):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        for path in (Path(parent, name) for name in sorted(names) if not name.startswith(".")):
-            if path.is_file() and not path.is_symlink():
-                yield path
+    """Links are left out, since they may lead outside."""
+    return (path for path in visible_files(folder) if not path.is_symlink())
 
 
 def sources_of(given: Sequence[Path | IO[bytes]], encoding: str | None, emit: Emit) -> list[Source]:

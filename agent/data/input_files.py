@@ -42,11 +42,9 @@ def read_input_files(paths: Sequence[Path], flag: str = "--input") -> dict[str, 
 
 def is_utf16(file: InputFile) -> bool:
     start = encode(file.text[:64])
-    halves = (start[0::2], start[1::2])
-    is_unmarked = len(start) > 7 and sorted((any(each), all(each)) for each in halves) == [
-        (False, False),
-        (True, True),
-    ]
+    even, odd = start[0::2], start[1::2]
+    # With no byte order mark, Latin text shows by a NUL in every other byte, and in no others.
+    is_unmarked = len(start) > 7 and ((all(even) and not any(odd)) or (all(odd) and not any(even)))
     return is_unmarked or start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
 
 

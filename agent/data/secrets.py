@@ -43,7 +43,7 @@ def _named_value() -> re.Pattern[str]:
 def _providers_forms() -> list[re.Pattern[str]]:
     from detect_secrets.core.plugins.util import get_mapping_from_secret_type_to_class
 
-    # An address is no secret, and these two give too little of theirs.
+    # An IP address is no secret. The other two match only a part of one, so we have our own.
     others = ("Public IP (ipv4)", "Private Key", "Basic Auth Credentials")
     detectors: dict[str, type] = get_mapping_from_secret_type_to_class()
     kinds = (kind for name, kind in detectors.items() if name not in others)
@@ -58,7 +58,8 @@ def secrets_in(text: str, is_code: bool = False) -> Iterator[str]:
             values = [value]
         else:  # with no quotes, it ends at a comment, at the next pair, or at the line's end
             whole = re.split(r"\s+#|[\s&;,]+[\w.-]+[=:]", value)[0]
-            values = [] if is_code else [whole, *whole.split()[:1] * bool(re.search(r"\d", whole))]
+            first_word = whole.split()[:1] if re.search(r"\d", whole) else []
+            values = [] if is_code else [whole, *first_word]
         yield from (each for each in values if not _NO_SECRET.fullmatch(each))
     yield from _IN_A_URL.findall(text)
     for block in _KEY_BLOCK.findall(text):
@@ -67,7 +68,8 @@ def secrets_in(text: str, is_code: bool = False) -> Iterator[str]:
     for found in (each for pattern in _providers_forms() for each in pattern.finditer(short)):
         part = max(found.groups(""), key=len, default="")
         yield part if len(part) >= 16 else found[0].strip(" \t\r\n=:\"'")
-    yield from () if is_code else _in_columns(text)
+    if not is_code:
+        yield from _in_columns(text)
 
 
 def _is_a_secrets_name(title: str) -> bool:

@@ -18,7 +18,7 @@ def test_retry_prints_the_result_and_the_final_state():
     done = agentsm("retry", "2+2", "--max", "5", "--debug")
     assert (done.returncode, done.stdout) == (0, "4\n")
     assert done.stderr == (
-        "start ----> execute_task\nexecute_task ----> verify_result\n"
+        "start --> execute_task\nexecute_task --> verify_result\n"
         "--- Final State ---\nresult: 4\nattempts: 1\nstatus: success\nerror: None\n"
         "max_attempts: 5\n"
     )
@@ -38,7 +38,7 @@ def test_a_terminal_is_told_the_progress_in_plain_words(cli, server, monkeypatch
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     shown = cli(*GENERATE).err
-    assert "reading the request" in shown and "REQUIREMENTS" not in shown
+    assert "writing a script" in shown and "SCRIPT_GENERATION" not in shown
 
 
 @pytest.mark.parametrize(

@@ -65,8 +65,8 @@ def _refuse_the_workers_flags(flags: options.Flags) -> None:
     own = ((vars(flags.local.of(kind)), vars(kind())) for kind in options.MACHINES_OPTIONS)
     local = [name for given, default in own for name in given if given[name] != default[name]]
     local += ["no_sandbox"] if flags.local.no_sandbox else []
-    settings = (name for name in flags.settings.values() if name not in _IN_THE_LINE)
-    for name in (*["jobs"] * bool(flags.jobs), *local, *settings):
-        flag = "no-log" if name == "log" else name.replace("_", "-")
-        fix = "workers run no commands" if name in ("run", "check") else "give it to the worker"
+    settings = [name for name in flags.settings.values() if name not in _IN_THE_LINE]
+    if refused := ["jobs"] if flags.jobs else local + settings:
+        flag = "no-log" if refused[0] == "log" else refused[0].replace("_", "-")
+        fix = "workers run no commands" if flag in ("run", "check") else "give it to the worker"
         raise UsageError(f"--{flag} has no effect with --queue; {fix}")

@@ -90,9 +90,8 @@ def generate(
         checks = inputs.read_checks(example, examples, test, flags.output or old)
         text = inputs.main_text(requirements, "What should the script do?", _EXAMPLE)
         if save_examples:
-            read_input_files(
-                flags.local.of(ScriptOptions).inputs
-            )  # so that a sample is refused before the write
+            # Reading refuses an --input that --save-examples is about to replace.
+            read_input_files(flags.local.of(ScriptOptions).inputs)
             saved = ExamplesFile(save_examples, flags.output, command.display)
             saved.add(checks["examples"])
             command.listen = saved.listen

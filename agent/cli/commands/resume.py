@@ -1,6 +1,5 @@
 """`agentsm resume`."""
 
-import sys
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -11,7 +10,7 @@ import typer
 from agent.cli import inputs, options
 from agent.cli.run_command import Command, say_cost
 from agent.core.errors import UsageError
-from agent.core.text import one_line, printable
+from agent.core.text import one_line
 from agent.machines.workflow.options import Answer, WorkflowOptions
 
 
@@ -80,7 +79,7 @@ def resume(
         if answer and run_id and not record.run_id.startswith(run_id):
             answer = answer._replace(question=f"{record.run_id}.{run_id.rpartition('.')[2]}")
         if answer and previous.status in ("success", "failed", "max_attempts"):
-            addressed(answer, shown(previous.outcome.details))  # it says who came first
+            addressed(answer, shown(previous.outcome.details))  # refuses it, and names who answered
         local = replace(command.local, ask_consent=partial(_ask_consent, yes))
         local = local.having(WorkflowOptions, answer=answer, file=file)
         if previous.status == "success":
@@ -109,8 +108,6 @@ def _answer(approve: bool, deny: str | None, say: str | None) -> Answer | None:
 def _ask_consent(given: bool, what: str) -> None:
     if given:
         return
-    if inputs.on_terminal():
-        print(f"{printable(what)}.\nGo on? [y/N] ", end="", file=sys.stderr, flush=True)
-        if sys.stdin.readline().strip().lower() in ("y", "yes"):
-            return
-    raise UsageError(f"{one_line(what, 1000)}; add --yes to go on")
+    answer = inputs.ask_line(f"{what}.\nGo on? [y/N] ") if inputs.on_terminal() else "no"
+    if answer.strip().lower() not in ("y", "yes"):
+        raise UsageError(f"{one_line(what, 1000)}; add --yes to go on")

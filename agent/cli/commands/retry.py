@@ -82,17 +82,15 @@ def retry(
     agentsm retry "Extract the order" --input order.eml --schema 'total float'
     """
 
+    has_unread_stdin = task not in (None, "-") and not input and inputs.stdin_holds_data()
+
     def summarise(display: Display, outcome: Outcome) -> None:
         if flags.debug:
             _show_final_state(display, outcome)
         if outcome.model:
             say_cost(display, outcome)
         by_model = outcome.model and outcome.evidence != "computed" and not run
-        if (
-            by_model
-            and command.local.of(RetryOptions).has_unread_stdin
-            and outcome.status == "success"
-        ):
+        if by_model and has_unread_stdin and outcome.status == "success":
             display.warn("stdin was not read. To hand it to the task, add --input -")
 
     def fields() -> dict[str, Any]:
@@ -108,11 +106,8 @@ def retry(
     if each:
         if input or save or flags.events or flags.best_effort:
             raise UsageError("--each takes no --input, --save, --events or --best-effort; drop it")
-        _run_for_each(
-            replace(flags, local=flags.local.having(RetryOptions, run=inputs.run_command(run))),
-            each,
-            fields(),
-        )
+        local = flags.local.having(RetryOptions, run=inputs.run_command(run))
+        _run_for_each(replace(flags, local=local), each, fields())
     command = Command(flags)
     with command.running(summarise, how_to_check="--check CMD"):
         from agent.core.validation import validated
@@ -122,9 +117,8 @@ def retry(
             raise UsageError("--jobs is for several files; add --each GLOB, or drop it")
         inputs.one_reader_of_stdin(task, *(input or ()))
         data = [inputs.stdin() if path == Path("-") else path for path in input or ()]
-        is_unread = task not in (None, "-") and not input and inputs.stdin_holds_data()
         command.local = command.local.having(
-            RetryOptions, run=inputs.run_command(run), data=data, has_unread_stdin=is_unread
+            RetryOptions, run=inputs.run_command(run), data=data, has_unread_stdin=has_unread_stdin
         )
         if save:
             command.save_script_to(save)

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from agent.cli import inputs, options
-from agent.cli.run_command import Command, cost_of
+from agent.cli.run_command import Command, cost_of, counted
 from agent.cli.ui import output
 from agent.cli.ui.display import Display
 from agent.core.errors import UsageError
@@ -102,7 +102,7 @@ def _select_in(command: Command, pages: list[str], fields: dict[str, Any], form:
     for page in pages:
         command.outcome = Outcome(status="error")
         html = decoded(raw := inputs.read_source_bytes(Path(page)))
-        command.display.subject = f"{page}: " * (len(pages) > 1)
+        command.display.subject = f"{page}: " if len(pages) > 1 else ""
         command.perform(
             "select", SelectRequest.model_validate(fields | {"input": html, "format": form})
         )
@@ -166,7 +166,7 @@ def _summarise(display: Display, outcome: Outcome) -> None:
     if records := outcome.details.get("records"):
         gaps = {name: sum(each[name] is None for each in records) for name in records[0]}
         lacking = "".join(f"; {count:,} without {name}" for name, count in gaps.items() if count)
-        display.say(f"{len(records):,} record{'s' * (len(records) > 1)}{lacking}", "green")
+        display.say(f"{counted(len(records), 'record')}{lacking}", "green")
     if texts := outcome.details["texts"]:
         last = f", to {one_line(texts[-1], 40)!r}" if len(texts) > 1 else ""
         display.say(f"{len(texts):,} matched, from {one_line(texts[0], 40)!r}{last}", "green")

@@ -34,6 +34,7 @@ class Display:
         self._progress = ""  # of a download or an index; it replaces the activity
         self._tokens = 0
         self._last_tenth = -1
+        self._transcript: list[Event] = []  # runs of the accepted script
         self.activity = "preparing"
         self.subject = ""  # starts each warning, where there are several runs
 
@@ -52,7 +53,7 @@ class Display:
             case "usage":
                 self._tokens = event["total_tokens"]
             case "run":
-                self._show_run(event)
+                self._transcript.append(event)
             case "attempt_failed" if self._debug:
                 if event["result"]:
                     self.say(event["result"].rstrip(), "dim")
@@ -65,6 +66,9 @@ class Display:
                 self.warn(event["message"])
             case "final":
                 self.close()
+                if self._debug or event["evidence"] != "examples":  # no check vouches for it
+                    for run in self._transcript:
+                        self._show_run(run)
 
     def say(self, message: str, style: str = "", *, always: bool = False) -> None:
         if self._quiet and not always:
@@ -92,8 +96,10 @@ class Display:
 
     def _show_transition(self, event: Event) -> None:
         if self._debug and event["source"]:
-            self.say(f"{event['source']} --{event['event'] or ''}--> {event['state']}", "cyan")
-        activity = _ACTIVITIES.get(event["state"], "working")
+            arrow = f"--{event['event']}-->" if event["event"] else "-->"
+            self.say(f"{event['source']} {arrow} {event['state']}", "cyan")
+        otherwise = "working" if event["source"] else "working on the first step"
+        activity = _ACTIVITIES.get(event["state"], otherwise)
         if event["attempt"] > 1:
             activity += f" · attempt {event['attempt']}"
         self.show_activity(activity)

@@ -104,7 +104,7 @@ def is_stream(path: Path) -> bool:
 
 
 def write_result(path: Path, result: str, *, executable: bool) -> str:
-    """Returns the line that tells of it."""
+    """Replaces the file in one step, keeps a copy of the old one, and returns a line to show."""
     from agent.store.replaced import keep_copy
 
     text = as_output(result)
@@ -116,7 +116,7 @@ def write_result(path: Path, result: str, *, executable: bool) -> str:
         return f"wrote {path.name}"
     target = path.resolve()
     is_lost = target.exists() and target.read_bytes() not in (b"", encode(text))
-    told = f"wrote {path.name}" + (f"; the old one is {keep_copy(target)}" if is_lost else "")
+    message = f"wrote {path.name}" + (f"; the old one is {keep_copy(target)}" if is_lost else "")
     os.umask(umask := os.umask(0))
     mode = target.stat().st_mode & 0o777 if target.exists() else 0o666 & ~umask
     if executable:
@@ -131,7 +131,7 @@ def write_result(path: Path, result: str, *, executable: bool) -> str:
         Path(temporary).replace(target)
     finally:
         Path(temporary).unlink(missing_ok=True)
-    return told
+    return message
 
 
 def cannot_write(path: Path, error: OSError) -> str:

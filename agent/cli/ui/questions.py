@@ -1,10 +1,14 @@
-"""`--ask`: shows where the surviving scripts disagree, and lets the user pick."""
+"""Asks the user which of several outputs is right (`--ask`), or what a workflow waits for."""
 
 import sys
-from typing import TYPE_CHECKING
+import termios
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
+from agent.cli.inputs import ask_line
 from agent.cli.ui.display import Display
-from agent.core.text import clip
+from agent.core.text import clip, printable
+from agent.machines.workflow.options import Answer
 
 if TYPE_CHECKING:
     from agent.machines.generate.state import Question
@@ -19,21 +23,40 @@ def ask_which(display: Display, question: "Question") -> str | bool:
         first, *rest = clip(output, 1000).split("\n") if output else ["(nothing)"]
         lines = [f"  [{number}] {first}", *(f"      {line}" for line in rest)]
         display.say("\n".join(lines), always=True)
-    while True:
-        answer = _read(f"Which is right? 1-{len(choices)}, t to type it, Enter to stop asking: ")
-        if not answer.strip():
-            return False
-        if answer.strip() in choices:
-            return choices[answer.strip()]
-        if answer.strip().lower() == "t" and (typed := _typed()):
+    prompt = f"Which is right? 1-{len(choices)}, t to type it, Enter to stop asking: "
+    while answer := ask_line(prompt).strip().lower():
+        if answer in choices:
+            return choices[answer]
+        if answer == "t" and (typed := _typed()):
             return typed
+    return False
 
 
 def _typed() -> str:
     print("Type the right output, and end it with an empty line.", file=sys.stderr)
-    return "\n".join(iter(lambda: _read("> "), ""))
+    return "\n".join(iter(lambda: ask_line("> "), ""))
 
 
-def _read(prompt: str) -> str:
-    print(prompt, end="", file=sys.stderr, flush=True)
-    return sys.stdin.readline().rstrip("\r\n")
+def ask_person(display: Display, waiting: dict[str, Any]) -> Answer | None:
+    """`waiting` has `pending`, and may have `answers`. An empty line leaves the run waiting."""
+    display.close()
+    if "answers" in waiting:  # what was typed ahead was meant for an earlier question
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)
+    print(printable(waiting["pending"]["text"]), file=sys.stderr)
+    if waiting["pending"]["kind"] == "reply":
+        return Answer("say", text) if (text := ask_line("> ").strip()) else None
+    while word := ask_line("[y]es, [n]o, or Enter to decide later: ").strip().lower():
+        if word in ("y", "yes"):
+            return Answer("approve")
+        if word in ("n", "no"):
+            return Answer("deny", ask_line("Why not? ").strip())
+    return None
+
+
+def how_to_answer(pending: Mapping[str, Any]) -> str:
+    resume = f"agentsm resume {pending['id']}"
+    if pending["kind"] == "reply":
+        ways = f'to answer: {resume} --say "TEXT"'
+    else:
+        ways = f'to run it: {resume} --approve\nto refuse: {resume} --deny "REASON"'
+    return f"{pending['text']}\n{ways}"

@@ -1,4 +1,4 @@
-"""Tells a recorded run as text."""
+"""A recorded run as text, for `agentsm runs show`."""
 
 import difflib
 import textwrap

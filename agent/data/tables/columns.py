@@ -83,7 +83,7 @@ class _Survey:
         self.values: dict[str, None] = {}
         self.gaps: set[str] = set()
         self.spellings: list[Spelling] | None = None
-        self.telling = ""  # a cell that those spellings read differently
+        self.unclear = ""  # a cell that those spellings read differently
         self.odd_cell = ""
         self.has_decimals = False
 
@@ -107,14 +107,14 @@ class _Survey:
             bare = (each for each in spellings if each.kind == "number" and not each.unit)
             fitting = [each for s in bare if (each := replace(s, unit=unit)).fits(cell)]
         self.spellings = [] if _CODE.fullmatch(cell) else fitting
-        if len(fitting) > 1 and not self.telling and len({s.read(cell) for s in fitting}) > 1:
-            self.telling = cell
+        if len(fitting) > 1 and not self.unclear and len({s.read(cell) for s in fitting}) > 1:
+            self.unclear = cell
         self.has_decimals = self.has_decimals or any("." in s.read(cell) for s in fitting)
         return bool(self.spellings)
 
     @property
     def is_ambiguous(self) -> bool:
-        return bool(self.telling) and len({s.read(self.telling) for s in self.spellings or ()}) > 1
+        return bool(self.unclear) and len({s.read(self.unclear) for s in self.spellings or ()}) > 1
 
 
 def settle_columns(
@@ -156,7 +156,7 @@ def totals_for(grid: Grid, reading: Reading) -> str:
 def _chosen(survey: _Survey, preferred: set[str], grid: Grid, title: str) -> Spelling:
     assert survey.spellings
     usual = survey.spellings[0]
-    if usual.kind == "number" and grid.is_typed and "," not in survey.telling:
+    if usual.kind == "number" and grid.is_typed and "," not in survey.unclear:
         return usual
     liked = [each for each in survey.spellings if each.convention in preferred]
     if len({each.convention for each in liked}) == 1:
@@ -165,13 +165,13 @@ def _chosen(survey: _Survey, preferred: set[str], grid: Grid, title: str) -> Spe
     if not survey.is_ambiguous:
         return survey.spellings[-1] if usual.kind == "number" and delimiter == ";" else usual
     # Those who write 1,25 or 1.250 don't separate with commas, and write 950 beside it.
-    is_plain = delimiter == "," if "," in survey.telling else delimiter != ";"
+    is_plain = delimiter == "," if "," in survey.unclear else delimiter != ";"
     has_bare = any(cell.lstrip("-").isdecimal() for cell in survey.values)
-    if usual.kind == "number" and is_plain and ("," in survey.telling or not has_bare):
+    if usual.kind == "number" and is_plain and ("," in survey.unclear or not has_bare):
         return usual
-    readings = " or ".join(dict.fromkeys(each.read(survey.telling) for each in survey.spellings))
+    readings = " or ".join(dict.fromkeys(each.read(survey.unclear) for each in survey.spellings))
     raise UsageError(
-        f"{grid.label}: in the column {title!r}, {survey.telling!r} could be {readings}; "
+        f"{grid.label}: in the column {title!r}, {survey.unclear!r} could be {readings}; "
         "say how the file is written, with --locale en_US, en_GB, de_DE or the like"
     )
 

@@ -146,7 +146,7 @@ class Database:
                     if merged := merge_spellings(db, *names):
                         self.merged.setdefault(" and ".join(names), {}).update(merged)
                 for view in self.views:
-                    db.execute(self.view_definition(view))
+                    db.execute(self._view_definition(view))
 
     def _load_table(self, db: sqlite3.Connection, table: Table, grid: Grid) -> None:
         db.execute(definition(table.name, table.columns))
@@ -195,9 +195,9 @@ class Database:
                     f"DROP TABLE {table.name}; ALTER TABLE _0_ RENAME TO {table.name}"
                 )
 
-    def view_definition(self, view: str, columns: Sequence[Column] = ()) -> str:
+    def _view_definition(self, view: str) -> str:
         tables = self.views[view]
-        names = ", ".join(column.name for column in columns or tables[0].columns)
+        names = ", ".join(column.name for column in tables[0].columns)
         files = (each.grid.name.replace("'", "''") for each in tables)
         parts = (
             f"SELECT {names}, '{file}' AS {FILE_COLUMN} FROM {table.name}"

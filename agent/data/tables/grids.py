@@ -130,7 +130,7 @@ def delimiter_of(text: str, suffix: str, words: set[str]) -> str | None:
         if not rows or (width := _usual_width(rows)) < 2:
             return 0
         even = [row for row in rows if len(row) == width]
-        return len(even) / len(rows) + 0.01 * (not any(map(_VALUE.fullmatch, even[0])))
+        return len(even) / len(rows) + (0 if any(map(_VALUE.fullmatch, even[0])) else 0.01)
 
     best = max("\t;,|", key=lambda each: evenness(top(each)))
     share = evenness(rows := top(best))

@@ -109,15 +109,11 @@ def _call(function: str, *arguments: str, **options: Any) -> str:
 def _printing(layout: Layout) -> str:
     rows, header, forms = "db.execute(QUERY)", _code([*layout.header]), _code([*layout.forms])
     if layout.kind == "value":
-        return _call("print_value", rows, header, *filter(None, map(_unless_empty, layout.forms)))
+        return _call("print_value", rows, header, *(_code(form) for form in layout.forms if form))
     if layout.kind == "lines":
         return _call("print_lines", rows, _code(layout.line), forms)
     options = {"delimiter": layout.delimiter} if layout.delimiter != "," else {}
     return _call("print_csv", rows, header, forms, **options)
-
-
-def _unless_empty(text: str) -> str:
-    return text and _code(text)
 
 
 class _Main:
@@ -196,7 +192,9 @@ class _Main:
         if len(listed) > _WIDTH - 12:
             listed = "[\n" + "".join(f"    {pair},\n" for pair in pairs) + "]"
         totals = totals_for(grid, self._database.reading)
-        arguments = ["db", _code(name), rows, listed, *[_code(totals)][: totals != "stop"]]
+        arguments = ["db", _code(name), rows, listed]
+        if totals != "stop":
+            arguments.append(_code(totals))
         if grid.reader is readers.sqlite_rows or self._database.has_an_empty_file:
             arguments.append("may_be_empty=True")
         yield _call("load", *arguments)
@@ -235,18 +233,17 @@ class _Main:
         given = [*map(id, arguments_of(sources))]
         if not all(each in self.parameters for each in given):
             raise NoScriptError("stdin and a file hold the same columns; pass both as files")
-        if len(given) == 1 or given != [*self.parameters][-len(given) :]:
-            return f"[{', '.join(self.parameters[each] for each in given)}]"
-        if any(t.name in self._needs.columns and t.grid.source in sources for t in self._tables):
+        are_last = given == [*self.parameters][-len(given) :]
+        is_read_alone = any(
+            table.name in self._needs.columns and table.grid.source in sources
+            for table in self._database.tables
+        )
+        if len(given) == 1 or not are_last or is_read_alone:
             return f"[{', '.join(self.parameters[each] for each in given)}]"
         for each in given[1:]:
             del self.parameters[each]
         self.parameters[given[0]] = "*paths"
         return "paths"
-
-    @property
-    def _tables(self) -> list[Table]:
-        return self._database.tables
 
 
 def _same(tables: Sequence[Table], column: Column) -> list[Column]:

@@ -180,7 +180,8 @@ class Table(Lines):
     def with_records(self, text: str, change: Callable[[list[Any]], list[Any]]) -> str:
         rows, written = self.cells(text), io.StringIO()
         writer = csv.writer(written, delimiter=self.delimiter, lineterminator="\n")
-        writer.writerows(rows[: self.has_header] + change(rows[self.has_header :]))
+        start = 1 if self.has_header else 0
+        writer.writerows(rows[:start] + change(rows[start:]))
         return written.getvalue()
 
 

@@ -22,5 +22,5 @@ def preview(value: Any, most: int = 4, room: int = 420, depth: int = 0) -> str:
             break
         inner = preview(item if is_list else value[item], most, left, depth + 1)
         shown.append(inner if is_list else f"{preview(item)}: {inner}")
-    text = ", ".join(shown + ["..."] * (len(shown) < len(value)))
+    text = ", ".join([*shown, "..."] if len(shown) < len(value) else shown)
     return f"[{text}]" if is_list else f"{{{text}}}"

@@ -5,9 +5,12 @@ import signal
 import subprocess
 import sys
 import threading
+from contextlib import closing
 
 import pytest
 
+from agent.cli.ui.display import Display
+from agent.core.events import event
 from agent.core.paths import config_file
 from tests.scripted import DOUBLE, TRIPLE, agentsm, fenced
 
@@ -34,11 +37,13 @@ def test_an_ordinary_run_leaves_its_states_and_failed_attempts_to_debug(cli, ser
     assert "--SCRIPT_GENERATED-->" in shown and "attempt 1 failed" in shown and TRIPLE in shown
 
 
-def test_a_terminal_is_told_the_progress_in_plain_words(cli, server, monkeypatch):
+def test_a_terminal_is_told_the_progress_in_plain_words(capsys, monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
-    shown = cli(*GENERATE).err
-    assert "writing a script" in shown and "SCRIPT_GENERATION" not in shown
+    with closing(Display()) as display:
+        display(event("transition", source="A", event="B", state="SCRIPT_GENERATION", attempt=2))
+    shown = capsys.readouterr().err
+    assert "writing a script · attempt 2" in shown and "SCRIPT_GENERATION" not in shown
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,8 @@ _IN_THE_LINE = {"max": "max_attempts", "seed": "seed", "require": "require"}
     options.RUN,
     options.CHECKED,
     options.MESSAGES,
-    output="Results. A second run reuses them.",
+    first="output jobs model max quiet",
+    output="Write the results here. A second run reuses them.",
 )
 def batch(
     flags: options.Flags,
@@ -32,7 +33,11 @@ def batch(
     ] = False,
     run: options.RunCommand = None,
 ) -> None:
-    """Run many lines, and write one JSON result for each, in order."""
+    """Run each job of a JSON Lines file, and write the results in order.
+
+    agentsm batch jobs.jsonl
+    agentsm batch jobs.jsonl --jobs 8 -o results.jsonl
+    """
     from agent.batch.lines import Setup, count_lines, read_lines
     from agent.batch.local import setup_digest
     from agent.batch.queue import queue_url
@@ -60,8 +65,8 @@ def _refuse_the_workers_flags(flags: options.Flags) -> None:
     own = ((vars(flags.local.of(kind)), vars(kind())) for kind in options.MACHINES_OPTIONS)
     local = [name for given, default in own for name in given if given[name] != default[name]]
     local += ["no_sandbox"] if flags.local.no_sandbox else []
-    settings = (name for name in flags.settings.values() if name not in _IN_THE_LINE)
-    for name in (*["jobs"] * bool(flags.jobs), *local, *settings):
-        flag = "no-log" if name == "log" else name.replace("_", "-")
-        fix = "workers run no commands" if name in ("run", "check") else "give it to the worker"
+    settings = [name for name in flags.settings.values() if name not in _IN_THE_LINE]
+    if refused := ["jobs"] if flags.jobs else local + settings:
+        flag = "no-log" if refused[0] == "log" else refused[0].replace("_", "-")
+        fix = "workers run no commands" if flag in ("run", "check") else "give it to the worker"
         raise UsageError(f"--{flag} has no effect with --queue; {fix}")

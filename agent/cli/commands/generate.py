@@ -28,6 +28,7 @@ _EXAMPLE = "Create a Python CLI that converts temperatures between Celsius and F
     options.RUN,
     options.CHECKED,
     options.RESULT,
+    first="example examples test inputs output start_from model max json quiet",
 )
 def generate(
     flags: options.Flags,
@@ -57,7 +58,11 @@ def generate(
         ),
     ] = None,
 ) -> None:
-    """Write a Python script, and run it before accepting it."""
+    """Write a Python script, and run it before accepting it.
+
+    agentsm generate "Square the argument." --example '12 => 144' -o square.py
+    agentsm generate "Write slugify(title)." --test test_slugs.py -o slugs.py
+    """
     command, saved = Command(flags), None
 
     def summarise(display: Display, outcome: Outcome) -> None:
@@ -85,9 +90,8 @@ def generate(
         checks = inputs.read_checks(example, examples, test, flags.output or old)
         text = inputs.main_text(requirements, "What should the script do?", _EXAMPLE)
         if save_examples:
-            read_input_files(
-                flags.local.of(ScriptOptions).inputs
-            )  # so that a sample is refused before the write
+            # Reading refuses an --input that --save-examples is about to replace.
+            read_input_files(flags.local.of(ScriptOptions).inputs)
             saved = ExamplesFile(save_examples, flags.output, command.display)
             saved.add(checks["examples"])
             command.listen = saved.listen

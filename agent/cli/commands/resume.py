@@ -1,6 +1,5 @@
 """`agentsm resume`."""
 
-import sys
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -11,13 +10,14 @@ import typer
 from agent.cli import inputs, options
 from agent.cli.run_command import Command, say_cost
 from agent.core.errors import UsageError
-from agent.core.text import one_line, printable
+from agent.core.text import one_line
 from agent.machines.workflow.options import Answer, WorkflowOptions
 
 
 @options.shared(
     "output model base_url max timeout max_tokens best_effort no_sandbox",
     options.RESULT,
+    first="max approve deny say output json quiet",
     max="A new, higher limit on its attempts.",
 )
 def resume(
@@ -44,7 +44,11 @@ def resume(
         str | None, typer.Option("--file", metavar="FILE", help="Where the workflow's file is now.")
     ] = None,
 ) -> None:
-    """Go on with a run that stopped or waits, without paying again for what it had done."""
+    """Go on with a run that stopped or waits, without paying again for what it had done.
+
+    agentsm resume
+    agentsm resume 3f9c --max 10
+    """
     command = Command(flags)
     with command.running(say_cost, "a check, and start a new run"), ExitStack() as stack:
         from agent.machines.registry import load_machine
@@ -75,7 +79,7 @@ def resume(
         if answer and run_id and not record.run_id.startswith(run_id):
             answer = answer._replace(question=f"{record.run_id}.{run_id.rpartition('.')[2]}")
         if answer and previous.status in ("success", "failed", "max_attempts"):
-            addressed(answer, shown(previous.outcome.details))  # it says who came first
+            addressed(answer, shown(previous.outcome.details))  # refuses it, and names who answered
         local = replace(command.local, ask_consent=partial(_ask_consent, yes))
         local = local.having(WorkflowOptions, answer=answer, file=file)
         if previous.status == "success":
@@ -104,8 +108,6 @@ def _answer(approve: bool, deny: str | None, say: str | None) -> Answer | None:
 def _ask_consent(given: bool, what: str) -> None:
     if given:
         return
-    if inputs.on_terminal():
-        print(f"{printable(what)}.\nGo on? [y/N] ", end="", file=sys.stderr, flush=True)
-        if sys.stdin.readline().strip().lower() in ("y", "yes"):
-            return
-    raise UsageError(f"{one_line(what, 1000)}; add --yes to go on")
+    answer = inputs.ask_line(f"{what}.\nGo on? [y/N] ") if inputs.on_terminal() else "no"
+    if answer.strip().lower() not in ("y", "yes"):
+        raise UsageError(f"{one_line(what, 1000)}; add --yes to go on")

@@ -9,7 +9,7 @@ import typer
 from typer.core import TyperCommand, TyperOption
 
 from agent.cli import inputs, options
-from agent.cli.run_command import Command, cost_of
+from agent.cli.run_command import Command, say_cost
 from agent.cli.ui.display import Display
 from agent.core.errors import UsageError
 from agent.core.outcome import Outcome
@@ -36,7 +36,12 @@ class SignedTaskCommand(TyperCommand):
 
 
 @options.shared(
-    "check output jobs best_effort", options.READING, options.RUN, options.CHECKED, options.RESULT
+    "check output jobs best_effort",
+    options.READING,
+    options.RUN,
+    options.CHECKED,
+    options.RESULT,
+    first="input schema check save output model max json quiet",
 )
 def retry(
     flags: options.Flags,
@@ -71,18 +76,21 @@ def retry(
         float, typer.Option(metavar="SHARE", help="Make this share of attempts fail, as a demo.")
     ] = 0.0,
 ) -> None:
-    """Execute, verify and correct, until success or the last attempt."""
+    """Answer a question or do a task, and try again until the result passes its check.
+
+    agentsm retry "What is the total amount?" --input orders.csv
+    agentsm retry "Extract the order" --input order.eml --schema 'total float'
+    """
+
+    has_unread_stdin = task not in (None, "-") and not input and inputs.stdin_holds_data()
 
     def summarise(display: Display, outcome: Outcome) -> None:
-        _show_final_state(display, outcome)
+        if flags.debug:
+            _show_final_state(display, outcome)
         if outcome.model:
-            display.say(cost_of(outcome), "dim")
+            say_cost(display, outcome)
         by_model = outcome.model and outcome.evidence != "computed" and not run
-        if (
-            by_model
-            and command.local.of(RetryOptions).has_unread_stdin
-            and outcome.status == "success"
-        ):
+        if by_model and has_unread_stdin and outcome.status == "success":
             display.warn("stdin was not read. To hand it to the task, add --input -")
 
     def fields() -> dict[str, Any]:
@@ -98,11 +106,8 @@ def retry(
     if each:
         if input or save or flags.events or flags.best_effort:
             raise UsageError("--each takes no --input, --save, --events or --best-effort; drop it")
-        _run_for_each(
-            replace(flags, local=flags.local.having(RetryOptions, run=inputs.run_command(run))),
-            each,
-            fields(),
-        )
+        local = flags.local.having(RetryOptions, run=inputs.run_command(run))
+        _run_for_each(replace(flags, local=local), each, fields())
     command = Command(flags)
     with command.running(summarise, how_to_check="--check CMD"):
         from agent.core.validation import validated
@@ -112,9 +117,8 @@ def retry(
             raise UsageError("--jobs is for several files; add --each GLOB, or drop it")
         inputs.one_reader_of_stdin(task, *(input or ()))
         data = [inputs.stdin() if path == Path("-") else path for path in input or ()]
-        is_unread = task not in (None, "-") and not input and inputs.stdin_holds_data()
         command.local = command.local.having(
-            RetryOptions, run=inputs.run_command(run), data=data, has_unread_stdin=is_unread
+            RetryOptions, run=inputs.run_command(run), data=data, has_unread_stdin=has_unread_stdin
         )
         if save:
             command.save_script_to(save)

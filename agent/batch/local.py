@@ -1,6 +1,7 @@
 """Performs a batch's lines in this process's threads."""
 
 import hashlib
+import json
 import re
 import threading
 from collections.abc import Iterator
@@ -130,12 +131,11 @@ def setup_digest(settings: Settings, local: LocalOptions) -> Setup:
 
 
 def _digest(settings: Settings, local: LocalOptions) -> str:
-    """Of all that results depend on, besides their lines. Its form is as released."""
+    """Of all that results depend on, besides their lines."""
     choice, retry, npc = choose(settings), local.of(RetryOptions), local.of(NpcOptions)
-    told = version("agentsm"), settings_json(settings), choice.label, choice.url
-    check = retry.check[0] if len(retry.check) == 1 else retry.check or None
-    flags = [retry.run, check, npc.player, local.no_sandbox]
-    digest = hashlib.sha256(ascii((told, flags)).encode())
+    model = settings_json(settings), choice.label, choice.url
+    flags = retry.run, list(retry.check), npc.player, local.no_sandbox
+    digest = hashlib.sha256(json.dumps([version("agentsm"), model, flags]).encode())
     for given in (settings.prompts, npc.world, npc.lore, npc.character, npc.characters):
         digest.update(b"\0")
         root = given and given.expanduser()

@@ -1,7 +1,6 @@
 """The Typer app, and the one place where an error becomes a line and an exit code."""
 
 import gc
-import os
 import signal
 import sys
 import traceback
@@ -104,9 +103,6 @@ def run(arguments: list[str] | None = None) -> int:
 def main() -> None:
     # Imports make many objects and little garbage, so collecting less often starts faster.
     gc.set_threshold(100_000, 50, 100)
-    # peewee would import the PostgreSQL driver unasked, which is a tenth of a quick command's time.
-    if sys.argv[1:2] in (["retry"], ["select"], ["npc"]) and not os.getenv("AGENTSM_DATABASE_URL"):
-        sys.modules["psycopg"] = None  # type: ignore[assignment]
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     exit_code = run()
     gc.freeze()  # skips the last collection at exit

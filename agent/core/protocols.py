@@ -67,9 +67,6 @@ class Model(Protocol):
     @property
     def profile(self) -> Profile: ...
 
-    def choose_for(self, use: str) -> None:
-        """`use` is a machine's name, or that and a language, as in "npc/ko"."""
-
     def ensure_ready(self) -> None:
         """Names the model, and downloads it if need be."""
 

@@ -1,7 +1,6 @@
 """The models that the embedded engine knows by name."""
 
 import tomllib
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
@@ -15,8 +14,6 @@ class Entry:
     megabytes: int = 0
     licence: str = ""
     default: bool = False
-    default_for: Sequence[str] = ()  # as "npc" or "npc/ko"
-    superseded: bool = False
     template: str = ""
     note: str = ""
 
@@ -40,9 +37,6 @@ def find_entry(name: str) -> Entry | None:
     return next((each for each in catalog() if wanted in (each.name, each.repo.lower())), None)
 
 
-def defaults_for(use: str) -> list[Entry]:
-    """In the order to try them: the machine's in that language, the machine's, and everyone's."""
-    uses = (use, use.partition("/")[0])
-    own = [each for name in uses for each in catalog() if name in each.default_for]
-    own += [each for each in catalog() if each.default]
-    return list({each.name: each for each in own}.values())
+def defaults() -> list[Entry]:
+    """In the order to try them."""
+    return [each for each in catalog() if each.default]

@@ -1,6 +1,6 @@
 """The Model that graphs talk to. It connects on first use, so arithmetic needs none."""
 
-import hashlib
+import json
 import threading
 import zlib
 from collections.abc import Callable
@@ -15,6 +15,7 @@ from agent.core.masks import Masks
 from agent.core.profiles import PROFILES
 from agent.core.protocols import Enough, Journal, Reply, Request
 from agent.core.settings import Settings
+from agent.core.text import sha256_of
 from agent.core.tracing import Tracing
 from agent.models.choice import Choice
 
@@ -42,7 +43,7 @@ class ChatClient:
         ask_key: Callable[[str], str] | None = None,
         role: str = "model",
     ) -> None:
-        self._role, self._use, self._announced = role, "", ""
+        self._role = role
         self._profile_name = settings.profile or choice.default_profile
         self.profile = PROFILES[self._profile_name]
         self.label: str | None = None  # set once the model is used
@@ -56,11 +57,6 @@ class ChatClient:
         self._tracing = tracing
         self._ask_key = ask_key
         self._exchange: Exchange | None = None
-
-    def choose_for(self, use: str) -> None:
-        """With no model named, the catalog's default for a machine, or for "machine/language"."""
-        if use != self._use and self._choice.name is None:
-            self._use, self._exchange = use, None
 
     def ensure_ready(self) -> None:
         if self._exchange is None:
@@ -119,10 +115,11 @@ class ChatClient:
         return replies
 
     def _connect(self) -> Exchange:
-        label = self._choice.label if self._choice.name else _default_label(self._use)
-        if label != self._announced:
-            self.label = self._announced = label
-            self._emit(event("model", model=label, profile=self._profile_name, role=self._role))
+        if self.label is None:
+            self.label = self._choice.label if self._choice.name else _default_label()
+            self._emit(
+                event("model", model=self.label, profile=self._profile_name, role=self._role)
+            )
         self._exchange = self._open_exchange()
         self.label = self._exchange.label
         return self._exchange
@@ -133,7 +130,7 @@ class ChatClient:
         if choice.kind == "embedded":
             from agent.models.embedded import EmbeddedExchange
 
-            return EmbeddedExchange(choice.name, self._use, self._engine, budget, self._emit)
+            return EmbeddedExchange(choice.name, self._engine, budget, self._emit)
 
         from agent.models.connect import connect
         from agent.models.exchange import HostedExchange
@@ -157,21 +154,15 @@ class ChatClient:
             return future.result()
 
 
-def replay_key(role: str, sample: int | None, asked: Request) -> str:
-    """Stored replies go by this text, so it is part of the store's format."""
-    text = (
-        f"({role!a}, {sample}, Request(messages={asked.messages!a}, "
-        f"samples={asked.samples}, temperature={asked.temperature}, schema={asked.schema!a}, "
-        f"attempt={asked.attempt}, max_tokens={asked.max_tokens}, stop={asked.stop!a}, "
-        f"grammar={asked.grammar!a}, watch=None))"
-    )
-    return hashlib.sha256(text.encode()).hexdigest()[:32]
+def replay_key(role: str, sample: int | None, request: Request) -> str:
+    """What a stored reply is found by. One that is not found is asked for again."""
+    return sha256_of(json.dumps([role, sample, vars(request) | {"watch": None}]))[:32]
 
 
-def _default_label(use: str) -> str:
+def _default_label() -> str:
     from agent.models.downloads import stored_default
 
-    entry = stored_default(use)
+    entry = stored_default()
     return f"local:{entry.name if entry else 'default'}"
 
 

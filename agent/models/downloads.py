@@ -9,11 +9,11 @@ from pathlib import Path
 from filelock import FileLock
 
 from agent.core.errors import ModelError, UsageError
-from agent.core.events import Emit, discard, event, note, warning
+from agent.core.events import Emit, discard, event, warning
 from agent.core.paths import cache_folder
 from agent.core.text import one_line, size_text
 from agent.models import hub
-from agent.models.catalog import Entry, defaults_for, find_entry
+from agent.models.catalog import Entry, defaults, find_entry
 
 _DESCRIPTION_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json")
 _PART = re.compile(r"-\d{5}-of-(\d{5})\.gguf$")
@@ -27,15 +27,11 @@ class LocalModel:
     template: str = ""  # a chat template to use in place of the model's own
 
 
-def obtain(name: str | None, emit: Emit, *, upgrade: bool = False, use: str = "") -> LocalModel:
-    """`name` is a catalog name, hub repo, GGUF file or model folder; None means the default.
-
-    With `upgrade`, a superseded default that is on disk does not count. `use` is a machine, or
-    a machine and a language as in "npc/ko", which the catalog may have a default for.
-    """
+def obtain(name: str | None, emit: Emit) -> LocalModel:
+    """`name` is a catalog name, hub repo, GGUF file or model folder; None means the default."""
     try:
         if name is None:
-            return _obtain_default(emit, upgrade, use)
+            return _obtain_default(emit)
         if entry := find_entry(name):
             return _obtain_entry(entry, emit)
         if (path := Path(name).expanduser()).exists():
@@ -57,25 +53,16 @@ def stored_path(entry: Entry) -> Path | None:
     return converted if converted.exists() else None
 
 
-def stored_default(use: str = "") -> Entry | None:
+def stored_default() -> Entry | None:
     """A fallback is remembered by being on disk, so the hub is asked only once."""
-    return next((entry for entry in defaults_for(use) if stored_path(entry)), None)
+    return next((entry for entry in defaults() if stored_path(entry)), None)
 
 
-def _obtain_default(emit: Emit, upgrade: bool, use: str) -> LocalModel:
-    stored = stored_default(use)
-    if stored and not (upgrade and stored.superseded):
-        if stored.superseded:
-            message = (
-                f"{stored.name} is an earlier default; "
-                "`agentsm models pull --upgrade` downloads SmolLM3-3B, which replaces it"
-            )
-            emit(note(message))
+def _obtain_default(emit: Emit) -> LocalModel:
+    if stored := stored_default():
         return _obtain_entry(stored, emit)
     refused: list[str] = []
-    for entry in defaults_for(use):
-        if upgrade and entry.superseded:
-            continue
+    for entry in defaults():
         try:
             hub.size(entry.repo, entry.file)
         except hub.NotServedError:
@@ -138,8 +125,8 @@ def _from_disk(path: Path, emit: Emit) -> Path:
     if path.is_file() and _PART.search(path.name):
         # Not resolved: in the hub's cache each part is a link to a file of another name.
         parts = [path.absolute().with_name(name) for name in _parts(path.name)]
-        for missing in (each for each in parts if not each.is_file()):
-            raise UsageError(f"{missing} is missing; put all {len(parts)} parts in one folder")
+        if missing := [each for each in parts if not each.is_file()]:
+            raise UsageError(f"{missing[0]} is missing; put all {len(parts)} parts in one folder")
         return parts[0]
     path = path.resolve()
     if path.is_file():

@@ -21,18 +21,16 @@ from agent.models.engine_client import EngineClient
 from agent.models.prompt_cache import CONVERSATION_SLOT, forget_loaded_prompt, load_prompt
 
 _RETRIES = 3
-_NEVER_A_STRAGGLER = 60  # tokens
+_SHORTEST_CANCELLED = 60  # tokens; a shorter sample is never cancelled for its length
 # The engine's slots share one context, which many requests at once would overflow.
 _ENGINE_TURN = threading.Lock()
 
 
 class EmbeddedExchange:
-    def __init__(
-        self, name: str | None, use: str, engine: str | None, budget: Budget, emit: Emit
-    ) -> None:
+    def __init__(self, name: str | None, engine: str | None, budget: Budget, emit: Emit) -> None:
         self._builds = builds_to_try(engine)
         with budget.paused():
-            self._model = obtain(name, emit, use=use)
+            self._model = obtain(name, emit)
         self.label = f"local:{self._model.name}"
         self._budget = budget
         self._emit = emit
@@ -68,18 +66,18 @@ class EmbeddedExchange:
             if role != "opening"
         ]
         prompt = client.render(chat)
+        slot = None
         if request.constant:
+            slot = 0
             alone = client.render([*chat[: request.constant], ("user", "")])
             load_prompt(client, os.path.commonprefix([alone, prompt]))  # noqa: RUF071
-        elif not request.is_conversation:
+        elif request.is_conversation:
+            slot = CONVERSATION_SLOT
+        else:
             forget_loaded_prompt(client)
         body = {
             "prompt": prompt + without_control_tokens(request.opening),
-            "id_slot": 0
-            if request.constant
-            else CONVERSATION_SLOT
-            if request.is_conversation
-            else None,
+            "id_slot": slot,
             "n_probs": 1 if request.weighs else None,
             "n_cmpl": request.samples,
             "n_predict": min(request.max_tokens, share),
@@ -100,7 +98,7 @@ class EmbeddedExchange:
         """
         body = self._body(client, request, seed)
         texts, generated = [request.opening] * request.samples, [0] * request.samples
-        longest, prompt_tokens = _NEVER_A_STRAGGLER // 2, 0
+        longest, prompt_tokens = _SHORTEST_CANCELLED // 2, 0
         replies: list[Reply] = []
         chances: list[tuple[str, float]] = []
         try:

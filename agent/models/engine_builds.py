@@ -38,5 +38,4 @@ def builds_to_try(named: str | None) -> list[Build]:
                 f"{config_file()}, to a llama-server or to `bundled`"
             )
         return [Build(Path(found).absolute())]
-    servers = filter(None, map(shutil.which, (str(native_server()), "llama-server")))
-    return [*(Build(Path(server).absolute()) for server in servers), Build()]
+    return [Build(native_server()), Build()] if shutil.which(native_server()) else [Build()]

@@ -55,7 +55,6 @@ class Runner(Run):
         self.model = ChatClient(
             choice, settings, self.budget, self.emit, self._tracing, local.ask_key
         )
-        self.model.choose_for(job.machine.name if job else "")
         self._judge = None
         if judge:
             self._judge = ChatClient(

@@ -53,7 +53,7 @@ def _read_config() -> dict[str, Any]:
 
 
 def settings_json(settings: Settings) -> str:
-    """Those that a result depends on. A batch reuses results by this very text."""
+    """Those that a result depends on."""
     return _SETTINGS.dump_json(settings, include={*NAMES} - {"log", "engine"}).decode()
 
 

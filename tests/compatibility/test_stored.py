@@ -7,9 +7,7 @@ from pathlib import Path
 import pytest
 
 from agent.core.paths import store_file
-from agent.core.protocols import Request
 from agent.machines.workflow.repeating import idempotency_key, once_call
-from agent.models.client import replay_key
 from tests.scripted import DOUBLE, call, fenced
 
 HERE = Path(__file__).parent
@@ -48,9 +46,9 @@ def test_retry_resumes_with_its_data_and_its_commands(cli, server, stored):
     assert cli("resume", stored["retry", "max_attempts"], "--max", 3).out.strip() == "2"
 
 
-def test_select_replays_the_call_that_was_paid_for(cli, server, stored):
-    server.set(call=[call("validate"), call("result")])
-    assert (cli("resume", stored["select", "model_error"]).out, len(server.bodies)) == ("li\n", 2)
+def test_select_resumes_and_asks_again_for_its_replies(cli, server, stored):
+    server.set(call=[call("select", selector="li"), call("validate"), call("result")])
+    assert (cli("resume", stored["select", "model_error"]).out, len(server.bodies)) == ("li\n", 3)
 
 
 def test_a_workflow_goes_on_after_its_finished_function(cli, server, stored):
@@ -77,12 +75,6 @@ def test_a_large_input_is_whole(cli, server, stored):
     assert cli("resume", stored["Count the lines."], "--max", 2).out == "3000\n"
 
 
-def test_the_replay_key_is_the_released_one():
-    messages = [("system", 'It\'s "é"\n'), ("user", "문")]
-    request = Request(messages, 4, 0.7, {"type": "object"}, 2, 900, "\n", "root", bool, constant=1)
-    assert replay_key("judge", 1, request) == "52d2738e24665e9b2c68b9e618243693"
-
-
 def test_the_idempotency_key_is_the_released_one():
     """Or a payment that failed before an upgrade could be made twice."""
     this = once_call("pay", {"to": "é", "amount": 40}) | {"data": "same"}
@@ -93,9 +85,10 @@ def test_the_idempotency_key_is_the_released_one():
     )
 
 
-def test_a_batchs_results_are_reused(cli):
+def test_a_batchs_results_are_set_aside_and_not_lost(cli):
     shutil.copy(HERE / "format-1-results.jsonl", "out")
     Path("in.jsonl").write_text('{"machine": "retry", "input": "2+2"}\n')
     model = ["--model", "m", "--base-url", "http://127.0.0.1:9"]  # arithmetic calls no model
     flags = ["--check", "grep -q 4", "--max", 2, "--timeout", 50, *model]
-    assert "1 of 1 accepted, 1 reused" in cli("batch", "in.jsonl", "-o", "out", *flags).err
+    assert "1 of 1 accepted" in cli("batch", "in.jsonl", "-o", "out", *flags).err
+    assert Path("out.earlier").read_text() == (HERE / "format-1-results.jsonl").read_text()

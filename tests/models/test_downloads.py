@@ -4,13 +4,15 @@ import hashlib
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
+from safetensors.numpy import save
 
-from agent.models.catalog import catalog
+from agent.models.catalog import defaults
 from tests.scripted import Loopback, agentsm
 
 WEIGHTS = b"GGUF" + bytes(3_000_000)
-FIRST, SECOND = [entry for entry in catalog() if entry.file.endswith(".gguf")][:2]
+FIRST, SECOND = defaults()
 
 
 class Hub(Loopback):
@@ -48,6 +50,26 @@ def hub(monkeypatch, tmp_path):
         yield mock
 
 
+def serve_a_tiny_model(hub, entry):
+    """Safetensors in one shard, with just enough beside them to be converted."""
+    sizes = "hidden_size intermediate_size max_position_embeddings num_hidden_layers vocab_size"
+    others = "num_attention_heads num_key_value_heads rope_theta rms_norm_eps"
+    steps = [{"type": "Split"}, {"type": "ByteLevel"}]
+    files = {
+        entry.file: {"weight_map": {"model.norm.weight": "1.safetensors"}},
+        "config.json": dict.fromkeys(f"{sizes} {others}".split(), 1) | {"model_type": "smollm3"},
+        "tokenizer.json": {
+            "pre_tokenizer": {"pretokenizers": steps},
+            "added_tokens": [],
+            "model": {"vocab": {"a": 0}, "merges": ["a a"]},
+        },
+        "tokenizer_config.json": {},
+    }
+    for name, content in files.items():
+        hub.serve(entry.repo, name, json.dumps(content).encode())
+    hub.serve(entry.repo, "1.safetensors", save({"model.norm.weight": np.ones(32, np.float32)}))
+
+
 def pulled(done):
     assert done.returncode == 0, done.stderr
     return Path(done.stdout.strip())
@@ -55,19 +77,20 @@ def pulled(done):
 
 def test_the_first_entry_is_the_default_and_its_download_is_announced_even_when_quiet(hub):
     hub.serve(FIRST.repo, FIRST.file)
-    hub.serve(SECOND.repo, SECOND.file)
+    serve_a_tiny_model(hub, SECOND)
     done = agentsm("models", "pull", "-q")
     assert pulled(done).read_bytes() == WEIGHTS
     assert done.stderr == f"downloading {FIRST.repo} (3 MB), once\n"
 
 
 def test_a_fallback_is_announced_and_remembered(hub):
-    hub.serve(SECOND.repo, SECOND.file)
+    serve_a_tiny_model(hub, SECOND)
     done = agentsm("models", "pull")
-    assert f"does not serve {FIRST.repo} or {catalog()[1].repo}; using {SECOND.name}" in done.stderr
+    assert f"does not serve {FIRST.repo}; using {SECOND.name}" in done.stderr
     assert "downloading: 100%" in done.stderr
+    assert pulled(done).read_bytes().startswith(b"GGUF")
     hub.requests.clear()
-    assert pulled(agentsm("models", "pull")).name == SECOND.file
+    assert pulled(agentsm("models", "pull")) == pulled(done)
     [row] = [line for line in agentsm("models", "list").stdout.splitlines() if "default" in line]
     assert row.split()[0::4] == [SECOND.name, "ready"]
     assert not hub.requests
@@ -120,25 +143,6 @@ def test_a_file_that_the_engine_cannot_load_is_a_model_error(tmp_path):
     done = agentsm("retry", "Say hello", "--model", "local:bad.gguf")
     assert done.returncode == 3
     assert "could not load" in done.stderr
-
-
-def test_an_earlier_default_on_disk_is_kept_until_the_user_upgrades(hub):
-    earlier = next(entry for entry in catalog() if entry.superseded)
-    hub.serve(earlier.repo, earlier.file)
-    hub.serve(FIRST.repo, FIRST.file)
-    pulled(agentsm("models", "pull", earlier.name))
-    hub.requests.clear()
-    done = agentsm("models", "pull")
-    assert (pulled(done).name, hub.requests) == (earlier.file, [])
-    assert "agentsm models pull --upgrade" in done.stderr
-    assert pulled(agentsm("models", "pull", "--upgrade")).name == FIRST.file
-    done = agentsm("models", "pull")
-    assert (pulled(done).name, done.stderr) == (FIRST.file, "")
-
-
-def test_every_released_catalog_name_is_still_there():
-    released = "qwen2.5-coder-1.5b smollm2-1.7b-gguf smollm2-1.7b qwen2.5-coder-7b qwen3-4b"
-    assert {*released.split(), "smollm2-135m"} <= {entry.name for entry in catalog()}
 
 
 def test_all_parts_of_a_split_model_are_fetched_and_a_gated_one_hints_at_a_token(hub):

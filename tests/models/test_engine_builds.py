@@ -30,7 +30,7 @@ def test_a_named_engine_is_the_only_one_and_the_bundled_one_comes_last(tmp_path,
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
     assert servers() == [None]
     on_path, built = program(tmp_path / "bin/llama-server"), program(native_server())
-    assert servers() == [built, on_path, None]
+    assert servers() == [built, None]
     assert servers("bin/llama-server") == [on_path]
     assert servers("bundled") == [None]
     with pytest.raises(AgentError, match="nowhere is not a program; set AGENTSM_ENGINE"):

@@ -19,7 +19,7 @@ from agent.core.protocols import Request
 from agent.core.settings import Settings
 from agent.models import engine
 from agent.models.downloads import obtain
-from agent.models.engine_builds import Build
+from agent.models.engine_builds import Build, native_server
 from agent.models.engine_client import EngineClient
 from agent.runtime.runner import Runner
 from tests.models.test_engine_builds import program
@@ -105,9 +105,9 @@ def test_a_constant_prompt_is_read_once_and_the_users_text_is_not_saved(monkeypa
     assert saved.read_bytes() == content
 
 
-def test_a_broken_server_on_the_path_gives_way_to_the_bundled_engine(tmp_path, monkeypatch):
-    broken = program(tmp_path / "bin/llama-server", "exit 1")
-    monkeypatch.setenv("PATH", f"{broken.parent}:{os.environ['PATH']}")
+def test_a_broken_native_build_gives_way_to_the_bundled_engine(request):
+    broken = program(native_server(), "exit 1")
+    request.addfinalizer(broken.unlink)
     question = ("retry", "Say hi", "--model", MODEL, "--check", "cat")
     named = agentsm(*question, env={"AGENTSM_ENGINE": str(broken)})
     assert (named.returncode, str(broken) in named.stderr) == (3, True)

@@ -30,6 +30,7 @@ def test_each_tool_gives_a_structured_result_and_only_a_verified_one_is_no_error
         tools = {each.name: each for each in (await client.list_tools()).tools}
         assert set(tools) == {"verify", "generate", "retry", "select"}
         assert all(each.description and each.annotations.read_only_hint for each in tools.values())
+        assert "fail_rate" not in tools["retry"].input_schema["properties"]
 
         async def call(name, **arguments):
             done = await client.call_tool(name, arguments, progress_callback=on_progress)

@@ -39,16 +39,12 @@ def pull(
     name: Annotated[
         str | None, typer.Argument(help="A catalog name or hub repo. Default: the default model.")
     ] = None,
-    upgrade: Annotated[
-        bool,
-        typer.Option("--upgrade", help="Get today's default, even with an earlier one on disk."),
-    ] = False,
 ) -> None:
     """Download a model now, and print its file's path."""
     from agent.models.downloads import obtain
 
     with closing(Display(quiet=flags.quiet)) as display:
-        model = obtain((name or "").removeprefix("local:") or None, display, upgrade=upgrade)
+        model = obtain((name or "").removeprefix("local:") or None, display)
     print_result(str(model.path))
 
 

@@ -80,7 +80,6 @@ class Npc(Machine[NpcRequest]):
             raise UsageError(f"{len(text):,} characters is past a line's limit of {MAX_LINE:,}")
         line = unicodedata.normalize("NFC", text.strip())
         language = language_of(line)
-        context.model.choose_for(f"npc/{language}")
         fallback = context.character.filled(context.character.voice(language).fallback, language)
         # A turn that fails, at whatever point, still has something to say.
         details = {"fallback": fallback or lexicon()["replies"][language]["fallback"]}
@@ -161,7 +160,6 @@ def warm_up(local: LocalOptions, run: Run, languages: list[Language]) -> None:
     Npc().graph()
     context = Npc().context(NpcRequest.model_construct(), local, run)
     order_probability("", vocabulary_of(context.world))
-    context.model.choose_for(f"npc/{languages[0]}")
     context.model.ensure_ready()
     if context.lore:
         context.lore.prepare(context.embedder, run.emit)
@@ -172,6 +170,5 @@ def warm_up(local: LocalOptions, run: Run, languages: list[Language]) -> None:
     facts = context.world.facts
     turn = Turn(text="…", task="DIALOGUE", content="", reply=None, facts=facts, lore=[])
     for language in languages:
-        context.model.choose_for(f"npc/{language}")
         prompt = dialogue_prompt(context, language, [turn])
         context.model.complete(Request(prompt, max_tokens=1, is_conversation=True))

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
 
 from agent.core.checks import Check
 from agent.core.errors import UsageError
@@ -43,7 +44,7 @@ class RetryRequest(Reading, MachineInput):
     )
     script: bool = Field(default=False, description="Also write a script that repeats the query.")
     judge: bool = False
-    fail_rate: float = Field(default=0.0, description="The share of attempts that fail, as a demo.")
+    fail_rate: SkipJsonSchema[float] = 0.0  # for the demo, so no client is offered it
     require: Evidence | None = None
 
 

@@ -168,8 +168,7 @@ class Transition:
         purpose = f"{docstring.short_description or ''} {docstring.long_description or ''}"
         return {
             "purpose": " ".join(purpose.split()),
-            # Stored replies go by this order of keys.
-            "parameters": {key: schema[key] for key in sorted(schema) if key != "$defs"},
+            "parameters": {key: value for key, value in schema.items() if key != "$defs"},
         }
 
     @cached_property

@@ -1,15 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal
+# The shared layers, and the main tests of each machine.
+QUICK := tests/core tests/checks tests/data tests/compatibility tests/docs/test_readme.py \
+	tests/machines/generate/test_generate.py tests/machines/retry/test_retry.py \
+	tests/machines/npc/test_orders.py tests/machines/select/test_records.py \
+	tests/machines/workflow/test_workflow.py
 
-.PHONY: install demo test smoke lint typecheck fmt build bench bench-quick bench-engine bench-extract bench-kills bench-npc bench-orders bench-runs bench-sandbox bench-select bench-startup bench-tables bench-talk bench-workflows router reference constraints
+.PHONY: install demo test quick smoke lint typecheck fmt build bench bench-quick bench-engine bench-extract bench-kills bench-npc bench-orders bench-runs bench-sandbox bench-select bench-startup bench-tables bench-talk bench-workflows router reference constraints
 
 install: $(READY)
 
 $(READY): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "agentsm needs Python 3.11 or later; run make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet -c constraints.txt -e '.[dev]'
+	$(BIN)/pip install --quiet --no-compile -c constraints.txt -e '.[dev]'
+	@# pip would compile on one core. Some packages hold files that are not meant to compile.
+	@$(BIN)/python -m compileall -qq -j 0 -x '/tests/' .venv/lib || true
 	@touch $@
 
 demo: $(READY)
@@ -20,7 +28,10 @@ demo: $(READY)
 	$(BIN)/python build/revenue.py examples/sales/customers.csv examples/sales/orders.csv
 
 test: $(READY)
-	$(BIN)/pytest -q
+	$(PYTEST) $(ARGS)
+
+quick: lint
+	$(PYTEST) $(QUICK)
 
 smoke: $(READY)
 	$(BIN)/pytest -q -m smoke

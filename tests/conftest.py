@@ -1,3 +1,4 @@
+import gc
 import io
 import os
 import secrets
@@ -13,6 +14,9 @@ from tests.scripted import UNKNOWN_PROMPTS, ScriptedServer
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# As in the command's own `main`: the libraries' many objects make each collection slow.
+gc.set_threshold(100_000, 50, 100)
 
 
 @pytest.fixture(autouse=True)
@@ -33,7 +37,7 @@ def isolated(request, monkeypatch, tmp_path, tmp_path_factory):
     UNKNOWN_PROMPTS.clear()
     yield
     close_stores()
-    assert not UNKNOWN_PROMPTS, "add this prompt's role to tests/scripted.py"
+    assert not UNKNOWN_PROMPTS, "add this prompt's template to tests/scripted.py"
 
 
 def _no_embedded_model(*_, **__):

@@ -8,8 +8,12 @@ import sys
 import threading
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from jinja2 import Environment, FileSystemLoader
+from jinja2.meta import find_referenced_templates
+from jinja2.nodes import TemplateData
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
@@ -18,43 +22,77 @@ from agent.core.machine import Job
 from agent.core.settings import Settings
 from agent.machines.registry import load_machine
 from agent.runtime.runner import Runner
+from tests import ROOT
 
 DOUBLE = "import sys\nprint(int(sys.argv[1]) * 2)\n"
 TRIPLE = "import sys\nprint(int(sys.argv[1]) * 3)\n"
 
 # The code under test may swallow an exception, so conftest.py fails a test that adds to this.
 UNKNOWN_PROMPTS = []
-# How each prompt is recognised, and its default reply.
+# Each role's default reply, and the templates that ask for it.
 _ROLES = {
-    "evaluator": ("You sort requests", '{"verdict": "clear"}'),
+    "evaluator": ('{"verdict": "clear"}', "generate/evaluator"),
     "interface": (
-        "Design the simplest",
         '{"usage": "script.py N", "runs": [{"args": "4"}, {"args": "21"}]}',
+        "generate/evaluator_interface",
     ),
-    "inputs": ("Give one realistic input.", "sys.argv[1:] = ['4']"),
-    "rules": ("You find the rules", '{"tests": []}'),
-    "route": ("Sort a request about", '{"kind": "question"}'),
-    "query": ("Answer with one SQLite query", "no query was scripted"),
-    "generator": ("You write one", f"```python\n{DOUBLE}```"),
-    "judge": ("You check", '{"verdict": "success"}'),
-    "rewriter": ("A script failed", "REWRITTEN requirements"),
-    "method": ("Say how the task", '{"method": "text"}'),
-    "needs": ("Say what a task lacks", '{"needs": "nothing"}'),
-    "program": ("Solve the task", "```python\nprint(42)\n```"),
-    "json": ("Fill in the JSON", "no JSON was scripted"),
-    "call": ("You work by calling", "no call was scripted"),
-    "routing": ("You sort a player's", '{"task": "DIALOGUE"}'),
-    "order": ("You turn a player's", '{"action": null, "target": null}'),
-    "restate": ("You restate", '{"meaning": "do something", "kind": "command"}'),
-    "choice": ("You match a command", '{"action": "none"}'),
-    "compare": ("You compare two commands", '{"answer": "same"}'),
-    "parameters": ("You fill in the parameters", "no parameters were scripted"),
-    "emotion": ("You name what a game", "no emotion was scripted"),
-    "dialogue": ("Speak as", "I am well. And you?"),
-    "korean": ("역할:", "괜찮아. 너는?"),
-    "text": ("Do the task", "Paris"),
-    "baseline": (("Say OK", "Say whether the solution", "A solution to", "Write a"), "OK"),
+    "generator": (f"```python\n{DOUBLE}```", "generate/generator"),
+    "inputs": ("sys.argv[1:] = ['4']", "generate/evaluator_inputs"),
+    "rules": ('{"tests": []}', "generate/evaluator_rules"),
+    "route": ('{"kind": "question"}', "queries/route"),
+    "query": ("no query was scripted", "queries/query"),
+    "judge": ('{"verdict": "success"}', "generate/verifier", "retry/verify_result"),
+    "rewriter": ("REWRITTEN requirements", "generate/rewriter"),
+    "method": ('{"method": "text"}', "retry/execute_task"),
+    "needs": ('{"needs": "nothing"}', "retry/needs_data"),
+    "program": ("```python\nprint(42)\n```", "retry/execute_task_program"),
+    "json": ("no JSON was scripted", "retry/execute_task_json"),
+    "text": ("Paris", "retry/execute_task_text"),
+    "call": ("no call was scripted", "workflow/choose_call"),
+    "routing": ('{"task": "DIALOGUE"}', "npc/classify_task"),
+    "order": ('{"action": null, "target": null}', "npc/generate_action"),
+    "restate": ('{"meaning": "do something", "kind": "command"}', "npc/restate"),
+    "choice": ('{"action": "none"}', "npc/choose_action"),
+    "compare": ('{"answer": "same"}', "npc/compare"),
+    "parameters": ("no parameters were scripted", "npc/fill_parameters"),
+    "emotion": ("no emotion was scripted", "npc/choose_emotion"),
+    "dialogue": ("I am well. And you?", "npc/generate_dialogue.en"),
+    "korean": ("괜찮아. 너는?", "npc/generate_dialogue.ko"),
+    "baseline": ("OK", "opinion", "rewrite"),  # in benchmarks/prompts
 }
+_TEMPLATES = Environment(loader=FileSystemLoader([ROOT / "prompts", ROOT / "benchmarks/prompts"]))
+_SHORTEST_PHRASE = 20  # characters; a shorter one could be in any prompt
+
+
+@cache
+def _phrases(file):
+    """The fixed text of a template and of those that it includes, line by line."""
+    tree = _TEMPLATES.parse(_TEMPLATES.loader.get_source(_TEMPLATES, file)[0])
+    lines = (line.strip() for text in tree.find_all(TemplateData) for line in text.data.split("\n"))
+    own = {line for line in lines if len(line) >= _SHORTEST_PHRASE}
+    return own.union(*map(_phrases, filter(None, find_referenced_templates(tree))))
+
+
+def role_of(texts):
+    """The role of the template that wrote these messages, or None.
+
+    A request does not carry its template's name, and may come from another process. So this reads
+    the templates, and takes the one with the most text in the messages; of two, the first.
+    """
+    prompt, best, most = "\n".join(texts), None, 0
+    if prompt == "Say OK.":  # the benchmark's warm-up, which has no template
+        return "baseline"
+    for role, (_, *names) in _ROLES.items():
+        for name in names:
+            found = sum(len(each) for each in _phrases(f"{name}.jinja") if each in prompt)
+            if found > most:
+                best, most = role, found
+    return best
+
+
+def role_in(body):
+    """Of a request to ScriptedServer."""
+    return role_of(message["content"] for message in body["messages"])
 
 
 def fenced(*sources):
@@ -112,15 +150,13 @@ class Script:
             self.replies[role] = list(given) if isinstance(given, list) else [given]
 
     def answer(self, texts):
-        role = next((r for r, (start, _) in _ROLES.items() if texts[0].startswith(start)), None)
+        role = role_of(texts)
         if role is None:
             UNKNOWN_PROMPTS.append(texts[0])
             raise LookupError("no reply is scripted for this prompt")
-        if texts[-1].endswith(_ROLES["inputs"][0]):  # it begins as the generator's does
-            role = "inputs"
         with self._lock:
             self.prompts[role].append("\n".join(texts))
-            queue = self.replies.get(role, [_ROLES[role][1]])
+            queue = self.replies.get(role, [_ROLES[role][0]])
             return queue.pop(0) if len(queue) > 1 else queue[0]
 
 

@@ -1,1 +1,5 @@
-"""Many runs from one file: in this process, or on workers."""
+"""Many requests from one file: `lines` reads them, `ordering` runs them, `results` writes them.
+
+A line is performed in this process by `local`, or goes through `queue` to a `worker`.
+Both use `resuming` to go on with a run that an earlier process began.
+"""

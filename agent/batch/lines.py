@@ -121,11 +121,8 @@ def read_lines(
             yield Line(number, given_id, error=str(error))
             continue
         fields = {k: v for k, v in defaults.items() if k in known and v is not None} | fields
-        if (
-            least
-            and "require" in fields
-            and not (fields["require"] and meets(fields["require"], least))
-        ):
+        asked = fields.get("require", least)
+        if least and not (asked and meets(asked, least)):
             fields["require"] = least
         unlimited = {name: value for name, value in fields.items() if name != "max_attempts"}
         work = works.next(unlimited, given_id)

@@ -21,6 +21,7 @@ from agent.core.local_options import LocalOptions
 from agent.core.machine import Job
 from agent.core.outcome import Outcome, failure_of
 from agent.core.settings import Settings
+from agent.core.text import sha256_of
 from agent.machines.npc.options import NpcOptions
 from agent.machines.retry.commands import failed_check
 from agent.machines.retry.options import RetryOptions
@@ -84,7 +85,7 @@ class Threads:
                 previous = record.previous
                 if not (previous and is_stale(previous.status, previous.real_outcome().result)):
                     return go_on(job, record, new_runner)
-            return go_on_with(_run_id(run_id))
+            return go_on_with(sha256_of(run_id)[:16])
 
         try:
             job = job_of(line.fields, f"line {line.number}")
@@ -118,11 +119,7 @@ class Threads:
 def _first_run_id(line: Line, kept: Results) -> str:
     earlier = str(kept.run_to_go_on_with(line))
     is_an_id = re.fullmatch(r"[0-9a-f]{16}", earlier)
-    return earlier if is_an_id else _run_id(f"{kept.batch_id} {line.work}")
-
-
-def _run_id(seed: str) -> str:
-    return hashlib.sha256(seed.encode()).hexdigest()[:16]
+    return earlier if is_an_id else sha256_of(f"{kept.batch_id} {line.work}")[:16]
 
 
 def setup_digest(settings: Settings, local: LocalOptions) -> Setup:

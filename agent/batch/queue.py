@@ -1,6 +1,5 @@
 """A batch's side of the Procrastinate queue: it enqueues lines, and collects their results."""
 
-import hashlib
 import json
 import logging
 import threading
@@ -14,6 +13,7 @@ from agent.batch.lines import Line
 from agent.batch.ordering import Deliver, Result
 from agent.core.errors import StoreError, UsageError
 from agent.core.outcome import failure_of
+from agent.core.text import sha256_of
 from agent.store import URL_VARIABLE, database_url, get_store
 from agent.store.masking import LostKeyError, shown, unmasked
 from agent.store.tables import StoredResult
@@ -62,7 +62,7 @@ class Queue:
         if earlier:  # workers run no commands, so all its checks are in the line
             deliver(earlier)
             return
-        run_id = hashlib.sha256(f"{self._batch_id} {line.key}".encode()).hexdigest()[:16]
+        run_id = sha256_of(f"{self._batch_id} {line.key}")[:16]
         self._waiting[run_id] = deliver
         self.run_ids.append(run_id)
         # Jobs with one lock run one at a time, in order.

@@ -64,8 +64,9 @@ def work(
         for job in await manager.get_stalled_jobs(
             queue=QUEUE, seconds_since_heartbeat=stalled_after
         ):
+            run_id = str(job.task_kwargs.get("run_id"))
             # A worker that is paused, or finishing up, sends no heartbeat but holds its lock.
-            if not await asyncio.to_thread(_is_running, str(job.task_kwargs.get("run_id"))):
+            if not await asyncio.to_thread(get_store().is_running, run_id):
                 with suppress(ConnectorException):  # another worker was quicker
                     await manager.retry_job(job)
 
@@ -127,12 +128,6 @@ def _is_connected() -> bool:
     return False
 
 
-def _is_running(run_id: str) -> bool:
-    if is_free := get_store().try_lock(run_id):
-        get_store().unlock(run_id)
-    return not is_free
-
-
 def _outcome(record: Record, line: str, tries: int, new_runner: NewRunner) -> Outcome:
     if tries >= MAX_TRIES and not (record.previous and record.previous.status == "success"):
         error = f"its worker was lost {tries} times; run the line without --queue to see why"
@@ -149,6 +144,6 @@ def _has_result(run_id: str) -> bool:
 
 
 def _store_result(run_id: str, outcome: Outcome) -> None:
-    told = json.dumps(masked(outcome.to_dict()))
+    text = json.dumps(masked(outcome.to_dict()))
     with get_store().transaction() as database:
-        StoredResult.insert(run=run_id, outcome=told).on_conflict_ignore().execute(database)
+        StoredResult.insert(run=run_id, outcome=text).on_conflict_ignore().execute(database)

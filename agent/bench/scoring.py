@@ -18,10 +18,10 @@ def refuse_to_score(outcome: Outcome) -> None:
     """A server that is down says nothing of its model. One that cannot write JSON does."""
     if outcome.status == NoSandboxError.status:
         raise NoSandboxError(outcome.error)
-    says_something = any(
+    is_the_models_fault = any(
         each in str(outcome.error) for each in ("readable JSON", "too long", "refused")
     )
-    if outcome.status == ModelError.status and not says_something:
+    if outcome.status == ModelError.status and not is_the_models_fault:
         raise ModelError(outcome.error)
 
 
@@ -59,19 +59,20 @@ def _unchecked(task: Task, settings: Settings, emit: Emit) -> dict[str, Any]:
 
 def totals(scores: Sequence[dict[str, Any]]) -> dict[str, dict[str, Any]]:
     """By suite. Tokens and seconds are means."""
-    suites = {each["suite"]: [s for s in scores if s["suite"] == each["suite"]] for each in scores}
-    return {
-        name: {
-            "tasks": len(some),
-            "right": sum(each["right"] for each in some),
-            "wrong": sum(each["accepted"] and not each["right"] for each in some),
-            "tokens": round(mean(each["tokens"] for each in some)),
-            "seconds": round(mean(each["seconds"] for each in some), 1),
-        }
-        | (
-            {"unchecked_right": sum(e["unchecked_right"] for e in some)}
-            if name in TABLE_SUITES
-            else {}
-        )
-        for name, some in suites.items()
+    suites: dict[str, list[dict[str, Any]]] = {}
+    for each in scores:
+        suites.setdefault(each["suite"], []).append(each)
+    return {name: _total(name, some) for name, some in suites.items()}
+
+
+def _total(suite: str, scores: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    total = {
+        "tasks": len(scores),
+        "right": sum(each["right"] for each in scores),
+        "wrong": sum(each["accepted"] and not each["right"] for each in scores),
+        "tokens": round(mean(each["tokens"] for each in scores)),
+        "seconds": round(mean(each["seconds"] for each in scores), 1),
     }
+    if suite in TABLE_SUITES:
+        total["unchecked_right"] = sum(each["unchecked_right"] for each in scores)
+    return total

@@ -23,7 +23,7 @@ from agent.models.prompt_cache import CONVERSATION_SLOT, forget_loaded_prompt, l
 _RETRIES = 3
 _SHORTEST_CANCELLED = 60  # tokens; a shorter sample is never cancelled for its length
 # The engine's slots share one context, which many requests at once would overflow.
-_ENGINE_TURN = threading.Lock()
+_ONE_REQUEST_AT_A_TIME = threading.Lock()
 
 
 class EmbeddedExchange:
@@ -52,7 +52,7 @@ class EmbeddedExchange:
     def _client(self) -> Iterator[EngineClient]:
         """The engine is looked up for each request, so that a killed one is started again."""
         with (
-            self._budget.holding(_ENGINE_TURN),
+            self._budget.holding(_ONE_REQUEST_AT_A_TIME),
             use_engine(self._model, self._builds, self._budget, self._emit) as engine,
         ):
             yield EngineClient(engine, self._budget)

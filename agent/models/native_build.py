@@ -36,7 +36,7 @@ _CMAKE_OPTIONS = (
 
 
 @dataclass(frozen=True)
-class Comparison:
+class SpeedUp:
     before: Speed
     after: Speed
 
@@ -54,7 +54,7 @@ def check_tools() -> None:
         raise UsageError("building the engine needs cmake and a C++ compiler; install them")
 
 
-def build_engine(model: LocalModel, emit: Emit) -> Comparison:
+def build_engine(model: LocalModel, emit: Emit) -> SpeedUp:
     target = native_server()
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -65,10 +65,10 @@ def build_engine(model: LocalModel, emit: Emit) -> Comparison:
             server = _compile(Path(folder), target.with_name("build.log"), emit)
             emit(note(f"timing both engines on {model.name}"))
             before = _speed_of(builds_to_try(None), model, emit)
-            comparison = Comparison(before, _speed_of([Build(server)], model, emit))
-            if comparison.is_faster:
+            speed_up = SpeedUp(before, _speed_of([Build(server)], model, emit))
+            if speed_up.is_faster:
                 server.replace(target)
-            return comparison
+            return speed_up
     except OSError as error:
         raise ModelError(
             f"cannot build in {target.parent}: {error.strerror}; free some space, "

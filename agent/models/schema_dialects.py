@@ -54,4 +54,4 @@ def count_maps(value: Any) -> int:
     others = value.get("additionalProperties", "properties" not in value)
     kind = value.get("type")
     is_map = "object" in (kind if isinstance(kind, list) else [kind]) and others is not False
-    return is_map + count_maps(list(value.values()))
+    return int(is_map) + count_maps(list(value.values()))

@@ -1,1 +1,7 @@
-"""Runs a machine: its settings, prompts, budget, record and resuming."""
+"""Runs a machine. `runner` hands it a model, a sandbox and a budget, and records the run.
+
+settings  loads them, and stores those of a run
+prompts   renders the templates
+resuming  turns a stored run back into a request
+probe     tries what a model supports, for `agentsm doctor`
+"""

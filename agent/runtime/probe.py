@@ -28,17 +28,20 @@ def probe(settings: Settings, emit: Emit) -> Iterator[tuple[str, str]]:
         yield "replies", f"yes, in {time.monotonic() - began:.1f} s"
     else:
         yield "replies", "no text came; it may have spent its tokens on thinking"
-    yield "usage", _said(run.budget.usage.total_tokens > 0, "--max-tokens cannot count")
-    yield "system", _said("system" not in model.refused, "instructions go into the first turn")
-    yield "cap", _said("cap" not in model.refused, "--max-tokens is checked between requests")
+    yield "usage", _yes_or_no(run.budget.usage.total_tokens > 0, "--max-tokens cannot count")
+    yield "system", _yes_or_no("system" not in model.refused, "instructions go into the first turn")
+    yield "cap", _yes_or_no("cap" not in model.refused, "--max-tokens is checked between requests")
 
     is_held = _is_kept(model.complete(replace(plain, schema=_SCHEMA))[0])
-    yield "schema", _said(is_held, "JSON is only asked for, and then checked")
+    yield "schema", _yes_or_no(is_held, "JSON is only asked for, and then checked")
 
     # Hot, so that two replies are the same only by their seed.
     words = Request([("user", "Write five random words.")], temperature=1.0, max_tokens=16)
     is_same = len({model.complete(words)[0].text for _ in range(2)}) == 1
-    yield "seed", _said(is_same and "seed" not in model.refused, "--seed does not repeat a run")
+    yield (
+        "seed",
+        _yes_or_no(is_same and "seed" not in model.refused, "--seed does not repeat a run"),
+    )
 
     pieces: set[str] = set()
 
@@ -47,7 +50,7 @@ def probe(settings: Settings, emit: Emit) -> Iterator[tuple[str, str]]:
         return False
 
     model.complete(replace(plain, watch=watch))
-    yield "streams", _said(len(pieces - {""}) > 1, "a character's reply comes all at once")
+    yield "streams", _yes_or_no(len(pieces - {""}) > 1, "a character's reply comes all at once")
 
 
 def _is_kept(reply: Reply) -> bool:
@@ -57,5 +60,5 @@ def _is_kept(reply: Reply) -> bool:
         return False
 
 
-def _said(is_so: bool, consequence: str) -> str:
+def _yes_or_no(is_so: bool, consequence: str) -> str:
     return "yes" if is_so else f"no; {consequence}"

@@ -30,7 +30,9 @@ _NOTED = (
 def run_to_resume(start: str | None, with_more_attempts: bool) -> str:
     if start:
         return full_id(start)
-    statuses = (*UNFINISHED, "waiting", *["max_attempts"] * with_more_attempts)
+    statuses = [*UNFINISHED, "waiting"]
+    if with_more_attempts:
+        statuses.append("max_attempts")
     for run in recent_runs(1000, statuses):
         if load_machine(run["machine"]).resumable:
             return str(run["run_id"])

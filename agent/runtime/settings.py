@@ -47,8 +47,10 @@ def _read_config() -> dict[str, Any]:
         raise UsageError(f"{config_file()} is not TOML: {error}; correct it") from error
     except (OSError, ValueError) as error:
         raise UsageError(f"cannot read {config_file()}: {error}; save it as UTF-8 TOML") from error
-    for name in (name for name in config if name.lower() not in NAMES):
-        raise UsageError(f"unknown setting {name!r} in {config_file()}; use {', '.join(NAMES)}")
+    if unknown := [name for name in config if name.lower() not in NAMES]:
+        raise UsageError(
+            f"unknown setting {unknown[0]!r} in {config_file()}; use {', '.join(NAMES)}"
+        )
     return {name.lower(): value for name, value in config.items()}
 
 

@@ -1,1 +1,6 @@
-"""Runs model-written code. docs/sandbox.md says what is stopped and what is not."""
+"""Runs model-written code. `selection` has the Sandbox, and `execute` takes one job to its end.
+
+Before the job  scratch (its folder), interpreter (its Python), backends and seccomp (its limits)
+In the job      launcher starts and confines it; observer notes what it does
+Beside the job  watchdog enforces the caps; file_calls changes modes and times for it
+"""

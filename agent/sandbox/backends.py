@@ -98,7 +98,8 @@ def bubblewrap(root: Path, scratch: Path, cleanup: ExitStack, extra: Access) -> 
         cleanup, network=extra.network, signals_confined=True, outside_read_only=not is_root
     )
     prefix = [program, "--unshare-all", "--die-with-parent", "--cap-drop", "ALL"]
-    prefix += ["--share-net"] * extra.network
+    if extra.network:
+        prefix.append("--share-net")
     for path in map(str, (*readable_paths(), *_extra_paths(extra), root)):
         prefix += ["--ro-bind", path, path]
     for device in _DEVICES:

@@ -123,7 +123,7 @@ def _readable(job: SandboxJob, extra: SandboxResources) -> tuple[Path, ...]:
 
 
 def _variables(job: SandboxJob, root: Path, scratch: Path) -> dict[str, str]:
-    folders = [str(root / "bin"), *interpreter.PROGRAM_FOLDERS * job.with_programs]
+    folders = [str(root / "bin"), *(interpreter.PROGRAM_FOLDERS if job.with_programs else ())]
     return {
         "HOME": str(scratch),
         "USER": "user",

@@ -110,7 +110,8 @@ def _add_programs(folder: Path, packages: Path | None) -> None:
         with program.open("rb") as file:
             start = file.read(300)
         is_python = start.startswith(b"#!") and b"python" in start
-        commands[program.name] = "python " * is_python + shlex.quote(str(program))
+        path = shlex.quote(str(program))
+        commands[program.name] = f"python {path}" if is_python else path
     for name, command in commands.items():
         if not (folder / name).exists():
             (folder / name).write_text(f'#!/bin/sh\nexec {command} "$@"\n', "utf-8")

@@ -1,1 +1,5 @@
-"""The HTTP server."""
+"""The machines over HTTP and MCP. Both hand their requests to `pool`, which runs them in threads.
+
+HTTP  serving (the port), app, guard (who may call), routes (one for each machine), game_routes
+MCP   mcp
+"""

@@ -118,8 +118,8 @@ def _progress_of(happened: Event) -> str | None:
 
 def _result(outcome: Outcome, warnings: list[str]) -> types.CallToolResult:
     """Bytes that were not UTF-8 become question marks, since the SDK cannot send them."""
-    told = json.dumps(outcome.to_dict() | {"warnings": warnings}, ensure_ascii=False)
-    text = told.encode("utf-8", "replace").decode()
+    body = json.dumps(outcome.to_dict() | {"warnings": warnings}, ensure_ascii=False)
+    text = body.encode("utf-8", "replace").decode()
     return types.CallToolResult(
         content=[types.TextContent(text=text)],
         structured_content=json.loads(text),

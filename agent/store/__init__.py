@@ -1,4 +1,10 @@
-"""The database that keeps what outlives a run: SQLite, or PostgreSQL when its URL is set."""
+"""The database that keeps what outlives a run: SQLite, or PostgreSQL when its URL is set.
+
+The database  tables (the schema and its migrations), base, sqlite, postgres
+A run         record writes it, checkpoints and texts hold its state and input, history reads it
+Left out      masking (the environment's keys), forgetting (the user's data)
+Besides runs  memory (a character's turns), replaced (copies of overwritten files)
+"""
 
 import atexit
 import os

@@ -22,7 +22,7 @@ class Store(ABC):
 
     def __init__(self, database: peewee.Database) -> None:
         self._database = database
-        self._turn = threading.RLock()
+        self._in_use = threading.RLock()
         self._saver: BaseCheckpointSaver[Any] | None = None
 
     @contextmanager
@@ -38,7 +38,7 @@ class Store(ABC):
             yield self._saver
 
     def close(self) -> None:
-        with self._turn, suppress(*self._failures):
+        with self._in_use, suppress(*self._failures):
             self._saver = None
             self._database.close()
 
@@ -49,6 +49,12 @@ class Store(ABC):
     @abstractmethod
     def unlock(self, run_id: str) -> None: ...
 
+    def is_running(self, run_id: str) -> bool:
+        """Whether any process holds the run's lock."""
+        if is_free := self.try_lock(run_id):
+            self.unlock(run_id)
+        return not is_free
+
     def flush(self) -> None:  # noqa: B027
         """Makes what is committed outlast a power cut, where a commit alone does not."""
 
@@ -57,7 +63,7 @@ class Store(ABC):
 
     @contextmanager
     def _connected(self) -> Iterator[None]:
-        with self._turn:
+        with self._in_use:
             try:
                 if not self._database.is_closed() and not self._is_alive():
                     self.close()

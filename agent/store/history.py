@@ -30,14 +30,14 @@ def recent_runs(most: int | None, statuses: Sequence[str] = ()) -> list[dict[str
 
 def full_id(start: str | None) -> str:
     """A question's id, or any start of a run's that tells it from the others. None: the newest."""
-    query = StoredRun.select(StoredRun.id).order_by(StoredRun.started.desc()).limit(1 + bool(start))
+    query = StoredRun.select(StoredRun.id).order_by(StoredRun.started.desc()).limit(2)
     with get_store().transaction() as database:
         if start and StoredRun.select().where(StoredRun.id == start).exists(database):
             return start
         ids = [
             row.id for row in query.where(StoredRun.id.startswith(start or "")).execute(database)
         ]
-    if len(ids) > 1:
+    if start and len(ids) > 1:
         raise UsageError(f"several runs' ids start with {start!r}; give more of it")
     if not ids and (question := re.fullmatch(r"(.+)\.[0-9a-f]{6}", start or "")):
         return full_id(question[1])
@@ -59,8 +59,7 @@ def whole_run(run_id: str) -> dict[str, Any]:
 
 def _brief(row: StoredRun) -> dict[str, Any]:
     status = row.status
-    if status == "running" and get_store().try_lock(row.id):
-        get_store().unlock(row.id)
+    if status == "running" and not get_store().is_running(row.id):
         status = "interrupted"  # its process is gone
     started = datetime.fromtimestamp(row.started, UTC).isoformat(timespec="seconds")
     about = {"machine": row.machine, "started": started, "input": json.loads(row.title)}

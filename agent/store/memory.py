@@ -58,15 +58,16 @@ class StoredMemory:
         """The turn's row is made first, so that erasing the session meanwhile takes it too."""
         row = {"session": self.session, "character": self._character, "turn": _BEGUN}
         with get_store().transaction() as database:
-            is_it = StoredTurn.id == StoredTurn.insert(row).execute(database)
+            row_id = StoredTurn.insert(row).execute(database)
         # SQLite gives an erased row's id out again.
-        is_begun, was_added = is_it & self._mine(StoredTurn) & (StoredTurn.turn == _BEGUN), False
+        is_begun = (StoredTurn.id == row_id) & self._mine(StoredTurn) & (StoredTurn.turn == _BEGUN)
+        was_added = False
 
         def add(turn: Any) -> None:
             nonlocal was_added
             with get_store().transaction() as database:
-                told = json.dumps(without_keys(turn))
-                StoredTurn.update(turn=told).where(is_begun).execute(database)
+                text = json.dumps(without_keys(turn))
+                StoredTurn.update(turn=text).where(is_begun).execute(database)
             was_added = True
 
         try:

@@ -37,7 +37,7 @@ class PostgresStore(Store):
             return True
 
     def unlock(self, run_id: str) -> None:
-        with self._turn, suppress(*self._failures):
+        with self._in_use, suppress(*self._failures):
             self._locks.discard(run_id)
             if not self._database.is_closed():
                 self._advisory("pg_advisory_unlock", run_id)

@@ -88,9 +88,11 @@ class Record:
                 self._replies.setdefault(each.request, []).append(each.replies)
             request = texts.put_back(database, json.loads(row.request)) if row else {}
         if row:
-            self._so_far = shown(told := json.loads(row.outcome))
-            stored = request, json.loads(row.settings), outcome_from(told)
-            self.previous = PreviousRun(row.machine, row.status, *stored)
+            settings, outcome = json.loads(row.settings), json.loads(row.outcome)
+            self._so_far = shown(outcome)
+            self.previous = PreviousRun(
+                row.machine, row.status, request, settings, outcome_from(outcome)
+            )
 
     def release(self) -> None:
         if self._is_locked:
@@ -158,15 +160,15 @@ class Record:
         if self.previous and outcome.status == UsageError.status and not was_answered:
             self._save(status=self.previous.status)  # a refused resume changes nothing
             return
-        told = outcome.to_dict()
+        fields = outcome.to_dict()
         if not self.spec.keeps_words:
-            told |= dict.fromkeys({"result", "candidate", *outcome.details} - {"task"})
-        hidden, spec = self.masks.hidden(told), self.spec
+            fields |= dict.fromkeys({"result", "candidate", *outcome.details} - {"task"})
+        hidden, spec = self.masks.hidden(fields), self.spec
         forgets_data = bool(spec.hashes) and outcome.status in _FINISHED
         changes = {"status": outcome.status}
         changes["outcome"] = _json(outcome_without_data(hidden) if forgets_data else hidden)
         if is_over := forgets_data or outcome.status == "success":
-            lacks = {"lacks_result": True} if hidden["result"] != told["result"] else {}
+            lacks = {"lacks_result": True} if hidden["result"] != fields["result"] else {}
             changes["request"] = _json(request_without_data(spec) | lacks)
         self._save(forgets_data, **changes)
         if is_over and self.keeps != "nothing":
@@ -183,11 +185,11 @@ class Record:
             if "request" in changes:
                 texts.release(database, [self.run_id])
             if forgets_data:
-                is_its = StoredEvent.run == self.run_id
-                stored = StoredEvent.select().where(is_its).order_by(StoredEvent.id)
+                of_this_run = StoredEvent.run == self.run_id
+                stored = StoredEvent.select().where(of_this_run).order_by(StoredEvent.id)
                 earlier = [json.loads(each.event) for each in stored.execute(database)]
                 events = [*events_without_data([*earlier, *events])]
-                StoredEvent.delete().where(is_its).execute(database)
+                StoredEvent.delete().where(of_this_run).execute(database)
             # Its session may have been erased meanwhile.
             if StoredRun.update(**changes).where(self._is_mine).execute(database) and events:
                 rows = [{"run": self.run_id, "event": json.dumps(e)} for e in without_keys(events)]

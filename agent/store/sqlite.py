@@ -41,7 +41,7 @@ class SqliteStore(Store):
         )
 
     def close(self) -> None:
-        with self._turn:
+        with self._in_use:
             if self._savers_connection:
                 self._savers_connection.close()
             super().close()
@@ -56,7 +56,7 @@ class SqliteStore(Store):
         return False
 
     def unlock(self, run_id: str) -> None:
-        with self._turn:
+        with self._in_use:
             with suppress(OSError):
                 Path(self._locks[run_id].lock_file).unlink()
             self._locks.pop(run_id).release()

@@ -7,6 +7,7 @@ import threading
 import time
 from collections import Counter
 from contextlib import ExitStack
+from functools import partial
 
 import pytest
 
@@ -14,7 +15,7 @@ from agent.batch.lines import Line
 from agent.batch.queue import open_queue
 from agent.store import get_store
 from tests.batch.test_batch import ask, results, write
-from tests.scripted import agentsm
+from tests.scripted import agentsm, role_in
 
 
 @pytest.fixture
@@ -48,11 +49,11 @@ def test_with_3_workers_and_one_killed_each_of_300_jobs_has_one_result(server, s
 
     def answer(body):
         prompt = str(body["messages"])
-        if body["model"] == "doomed" and "You check" in prompt and len(server.bodies) > 20:
+        if body["model"] == "doomed" and role_in(body) == "judge" and len(server.bodies) > 20:
             killed.append(re.search(r"<(\d+)>", prompt)[1])
             workers[0].kill()
             workers[0].wait()
-        return re.search(r"<(\d+)>", prompt)[1] if "Do the task" in prompt else None
+        return re.search(r"<(\d+)>", prompt)[1] if role_in(body) == "text" else None
 
     server.intercept = answer
     workers = [start_worker(model) for model in ("doomed", "second", "third")]
@@ -64,14 +65,18 @@ def test_with_3_workers_and_one_killed_each_of_300_jobs_has_one_result(server, s
     assert count("agentsm_results") == 0
 
     # The job that was killed at its verdict went on from there.
-    prompts = [str(body["messages"]) for body in server.bodies]
-    solved = Counter(re.search(r"<(\d+)>", each)[1] for each in prompts if "Do the task" in each)
+    prompts = [str(body["messages"]) for body in server.bodies if role_in(body) == "text"]
+    solved = Counter(re.search(r"<(\d+)>", each)[1] for each in prompts)
     assert solved[killed[0]] == 1 and results()[int(killed[0])]["model"] != "doomed"
 
 
 def test_a_worker_refuses_a_job_that_names_a_command_and_runs_a_repeated_job_once(
     server, start_worker, tmp_path
 ):
+    def deliver(number, outcome):
+        outcomes[number] = outcome
+        both.release()
+
     outcomes, both = {}, threading.Semaphore(0)
     lines = [
         Line(1, key="a", fields=ask("Name a city.")),
@@ -80,7 +85,7 @@ def test_a_worker_refuses_a_job_that_names_a_command_and_runs_a_repeated_job_onc
     ]
     with open_queue("batch", pytest.fail) as queue:
         for line in lines:
-            queue.submit(line, lambda o, n=line.number: (outcomes.update({n: o}), both.release()))
+            queue.submit(line, partial(deliver, line.number), None)
         worker = start_worker("own")
         assert both.acquire(timeout=120) and both.acquire(timeout=120)
     worker.terminate()
@@ -100,7 +105,7 @@ def test_a_live_job_is_not_handed_out_again(server, start_worker, trouble):
     began, may_end, ended = threading.Event(), threading.Event(), threading.Semaphore(0)
     server.intercept = hold
     with open_queue("batch", lambda _: None) as queue:
-        queue.submit(Line(1, key="a", fields=ask("Name a city.")), lambda _: ended.release())
+        queue.submit(Line(1, key="a", fields=ask("Name a city.")), lambda _: ended.release(), None)
         first = start_worker("first")
         assert began.wait(120)
         if trouble == "disconnected":

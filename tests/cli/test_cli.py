@@ -193,9 +193,11 @@ def test_an_examples_file_from_windows(cli, server, tmp_path, encoding):
 def test_prompts_are_overridden_file_by_file(cli, server, tmp_path):
     override = tmp_path / "mine/retry/execute_task_text.jinja"
     override.parent.mkdir(parents=True)
-    override.write_text("Do the task, ahoy: {{ task }}")
+    override.write_text("Ahoy: {{ task }}")
+    mine = [{"role": "user", "content": "Ahoy: Capital?"}]
+    server.intercept = lambda body: "Paris" if body["messages"] == mine else None
     assert cli("retry", "Capital?", "--prompts", "mine").code == 0
-    assert server.prompts["text"] == ["Do the task, ahoy: Capital?"]
+    assert [body["messages"] for body in server.bodies].count(mine) == 1
     override.write_text("{{ tusk }}")
     assert "'tusk' is undefined" in cli("retry", "Capital?", "--prompts", "mine").err
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from agent.cli.main import run
 from agent.store import get_store
 from agent.store.record import Record
-from tests.scripted import DOUBLE, TRIPLE, call, error, fenced
+from tests.scripted import DOUBLE, TRIPLE, call, error, fenced, role_in
 
 GENERATE = ["generate", "Double it.", "--example", "2 => 4"]
 OUTAGE = error(503, "down", {"Retry-After": "999"})
@@ -161,7 +161,7 @@ def test_killed_at_50_random_moments_each_run_resumes_to_the_same_result(cli, se
     def without_memory(body):
         """So that a repeated request gets the same reply."""
         prompt = json.dumps(body["messages"])
-        if "You write one" in prompt:
+        if role_in(body) == "generator":
             return fenced(DOUBLE if "REWRITTEN" in prompt else TRIPLE)[0]
         return None
 

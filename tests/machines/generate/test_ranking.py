@@ -13,7 +13,7 @@ from agent.machines.generate.echoes import looks_like_an_echo
 from agent.machines.generate.examples import read_example
 from agent.machines.generate.variations import vary_calls, vary_invocations
 from agent.sandbox.selection import LocalSandbox
-from tests.scripted import DOUBLE, TRIPLE, fenced, scripted
+from tests.scripted import DOUBLE, TRIPLE, fenced, role_in, scripted
 
 SQUARE = "import sys\nprint(int(sys.argv[1])**2)\n"  # as DOUBLE for 2, and shorter
 ADDED = "import sys\nn = int(sys.argv[1])\nprint(n + n)\n"
@@ -192,7 +192,7 @@ def test_a_judge_model_gives_the_verdict_and_nothing_else(server, profile):
     assert "judge rejected" in generate_script("x", examples=["2 => 4"], **options).error
     assert "judge rejected" in retry("Capital?", check="true", **options).error
     for body in server.bodies:
-        is_verdict = body["messages"][0]["content"].startswith("You check")
+        is_verdict = role_in(body) == "judge"
         assert body["model"] == ("other" if is_verdict else "scripted")
 
 

@@ -2,8 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal
-# The shared layers, and the main tests of each machine.
-QUICK := tests/core tests/checks tests/data tests/compatibility tests/docs/test_readme.py \
+# The main tests of each machine, old stores and the docs: about 70 seconds of CPU time.
+QUICK := tests/core tests/data tests/compatibility tests/docs/test_readme.py \
 	tests/machines/generate/test_generate.py tests/machines/retry/test_retry.py \
 	tests/machines/npc/test_orders.py tests/machines/select/test_records.py \
 	tests/machines/workflow/test_workflow.py

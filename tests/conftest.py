@@ -4,8 +4,10 @@ import os
 import secrets
 import sys
 from dataclasses import dataclass
+from functools import cache
 
 import pytest
+import typer
 from hypothesis import settings
 
 from agent.cli.main import run
@@ -17,6 +19,8 @@ settings.load_profile("seeded")
 
 # As in the command's own `main`: the libraries' many objects make each collection slow.
 gc.set_threshold(100_000, 50, 100)
+# Typer would build every command again for each call, which takes longer than most commands.
+typer.main.get_command = cache(typer.main.get_command)
 
 
 @pytest.fixture(autouse=True)

@@ -66,27 +66,31 @@ _SHORTEST_PHRASE = 20  # characters; a shorter one could be in any prompt
 
 @cache
 def _phrases(file):
-    """The fixed text of a template and of those that it includes, line by line."""
+    """The fixed text of a template and of those that it includes, line by line, longest first."""
     tree = _TEMPLATES.parse(_TEMPLATES.loader.get_source(_TEMPLATES, file)[0])
     lines = (line.strip() for text in tree.find_all(TemplateData) for line in text.data.split("\n"))
     own = {line for line in lines if len(line) >= _SHORTEST_PHRASE}
-    return own.union(*map(_phrases, filter(None, find_referenced_templates(tree))))
+    included = map(_phrases, filter(None, find_referenced_templates(tree)))
+    return sorted(own.union(*included), key=lambda line: (-len(line), line))
 
 
 def role_of(texts):
     """The role of the template that wrote these messages, or None.
 
     A request does not carry its template's name, and may come from another process. So this reads
-    the templates, and takes the one with the most text in the messages; of two, the first.
+    the templates, and takes the one that accounts for most of the text; of two, the first.
     """
-    prompt, best, most = "\n".join(texts), None, 0
+    prompt = "\n".join(texts)
     if prompt == "Say OK.":  # the benchmark's warm-up, which has no template
         return "baseline"
+    best, least = None, len(prompt)
     for role, (_, *names) in _ROLES.items():
         for name in names:
-            found = sum(len(each) for each in _phrases(f"{name}.jinja") if each in prompt)
-            if found > most:
-                best, most = role, found
+            rest = prompt
+            for phrase in _phrases(f"{name}.jinja"):
+                rest = rest.replace(phrase, "")
+            if len(rest) < least:
+                best, least = role, len(rest)
     return best
 
 

@@ -171,7 +171,13 @@ def test_killed_at_50_random_moments_each_run_resumes_to_the_same_result(cli, se
         "agent.machines.generate.graph",
         "agent.models.exchange",
         "openai.resources",
+        "httpcore2",
+        "agent.sandbox.execute",
+        "agent.sandbox.seccomp",
         "agent.store.checkpoints",
+        "agent.store.sqlite",
+        "agent.store.postgres",
+        "tests.conftest",
         __name__,
     ]
     processes.set_forkserver_preload(warm)

@@ -66,37 +66,46 @@ _SHORTEST_PHRASE = 20  # characters; a shorter one could be in any prompt
 
 @cache
 def _phrases(file):
-    """The fixed text of a template and of those that it includes, line by line, longest first."""
+    """The lines of fixed text in a template: its own, and with them those that it includes."""
     tree = _TEMPLATES.parse(_TEMPLATES.loader.get_source(_TEMPLATES, file)[0])
     lines = (line.strip() for text in tree.find_all(TemplateData) for line in text.data.split("\n"))
     own = {line for line in lines if len(line) >= _SHORTEST_PHRASE}
-    included = map(_phrases, filter(None, find_referenced_templates(tree)))
-    return sorted(own.union(*included), key=lambda line: (-len(line), line))
+    included = (_phrases(each)[1] for each in find_referenced_templates(tree) if each)
+    return own, sorted(own.union(*included), key=lambda line: (-len(line), line))
+
+
+def _fit(name, prompt, last_message):
+    """How many characters a template accounts for, and whether it wrote the last message itself.
+
+    The second tells apart two templates that include the same worked examples.
+    """
+    own, phrases = _phrases(f"{name}.jinja")
+    rest = prompt
+    for phrase in phrases:
+        rest = rest.replace(phrase, "")
+    return len(prompt) - len(rest), any(phrase in last_message for phrase in own)
 
 
 def role_of(texts):
     """The role of the template that wrote these messages, or None.
 
     A request does not carry its template's name, and may come from another process. So this reads
-    the templates, and takes the one that accounts for most of the text; of two, the first.
+    the templates, and takes the one that fits best; of two, the first.
     """
     prompt = "\n".join(texts)
     if prompt == "Say OK.":  # the benchmark's warm-up, which has no template
         return "baseline"
-    best, least = None, len(prompt)
-    for role, (_, *names) in _ROLES.items():
-        for name in names:
-            rest = prompt
-            for phrase in _phrases(f"{name}.jinja"):
-                rest = rest.replace(phrase, "")
-            if len(rest) < least:
-                best, least = role, len(rest)
-    return best
+    fits = {
+        role: max(_fit(name, prompt, texts[-1]) for name in names)
+        for role, (_, *names) in _ROLES.items()
+    }
+    best = max(fits, key=fits.get)
+    return best if fits[best][0] else None
 
 
 def role_in(body):
     """Of a request to ScriptedServer."""
-    return role_of(message["content"] for message in body["messages"])
+    return role_of([message["content"] for message in body["messages"]])
 
 
 def fenced(*sources):

@@ -183,6 +183,7 @@ def test_a_proposed_input_that_no_script_can_read_is_left_out():
     assert (outcome.result, outcome.attempts) == (DOUBLE, 1)
     assert "python script.py 4" in commands
     assert "python script.py N" not in commands
+    assert model.script.prompts["inputs"]
 
 
 @pytest.mark.parametrize("profile", ["small", "strong"])

@@ -1,10 +1,13 @@
+import gc
 import io
 import os
 import secrets
 import sys
 from dataclasses import dataclass
+from functools import cache
 
 import pytest
+import typer
 from hypothesis import settings
 
 from agent.cli.main import run
@@ -13,6 +16,11 @@ from tests.scripted import UNKNOWN_PROMPTS, ScriptedServer
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# As in the command's own `main`: the libraries' many objects make each collection slow.
+gc.set_threshold(100_000, 50, 100)
+# Typer would build every command again for each call, which takes longer than most commands.
+typer.main.get_command = cache(typer.main.get_command)
 
 
 @pytest.fixture(autouse=True)
@@ -33,7 +41,7 @@ def isolated(request, monkeypatch, tmp_path, tmp_path_factory):
     UNKNOWN_PROMPTS.clear()
     yield
     close_stores()
-    assert not UNKNOWN_PROMPTS, "add this prompt's role to tests/scripted.py"
+    assert not UNKNOWN_PROMPTS, "add this prompt's template to tests/scripted.py"
 
 
 def _no_embedded_model(*_, **__):

@@ -1,6 +1,7 @@
 """Performs a batch's lines in this process's threads."""
 
 import hashlib
+import json
 import re
 import threading
 from collections.abc import Iterator
@@ -20,6 +21,7 @@ from agent.core.local_options import LocalOptions
 from agent.core.machine import Job
 from agent.core.outcome import Outcome, failure_of
 from agent.core.settings import Settings
+from agent.core.text import sha256_of
 from agent.machines.npc.options import NpcOptions
 from agent.machines.retry.methods.commands import failed_check
 from agent.machines.retry.options import RetryOptions
@@ -83,7 +85,7 @@ class Threads:
                 previous = record.previous
                 if not (previous and is_stale(previous.status, previous.real_outcome().result)):
                     return go_on(job, record, new_runner)
-            return go_on_with(_run_id(run_id))
+            return go_on_with(sha256_of(run_id)[:16])
 
         try:
             job = job_of(line.fields, f"line {line.number}")
@@ -117,11 +119,7 @@ class Threads:
 def _first_run_id(line: Line, kept: Results) -> str:
     earlier = str(kept.run_to_go_on_with(line))
     is_an_id = re.fullmatch(r"[0-9a-f]{16}", earlier)
-    return earlier if is_an_id else _run_id(f"{kept.batch_id} {line.work}")
-
-
-def _run_id(seed: str) -> str:
-    return hashlib.sha256(seed.encode()).hexdigest()[:16]
+    return earlier if is_an_id else sha256_of(f"{kept.batch_id} {line.work}")[:16]
 
 
 def setup_digest(settings: Settings, local: LocalOptions) -> Setup:
@@ -130,12 +128,11 @@ def setup_digest(settings: Settings, local: LocalOptions) -> Setup:
 
 
 def _digest(settings: Settings, local: LocalOptions) -> str:
-    """Of all that results depend on, besides their lines. Its form is as released."""
+    """Of all that results depend on, besides their lines."""
     choice, retry, npc = choose(settings), local.of(RetryOptions), local.of(NpcOptions)
-    told = version("agentsm"), settings_json(settings), choice.label, choice.url
-    check = retry.check[0] if len(retry.check) == 1 else retry.check or None
-    flags = [retry.run, check, npc.player, local.no_sandbox]
-    digest = hashlib.sha256(ascii((told, flags)).encode())
+    model = settings_json(settings), choice.label, choice.url
+    flags = retry.run, list(retry.check), npc.player, local.no_sandbox
+    digest = hashlib.sha256(json.dumps([version("agentsm"), model, flags]).encode())
     for given in (settings.prompts, npc.world, npc.lore, npc.character, npc.characters):
         digest.update(b"\0")
         root = given and given.expanduser()

@@ -11,7 +11,7 @@ from agent import AgentError, generate_script, retry
 from agent.core.budget import Budget
 from agent.machines.generate.probes.on_values import vary_calls, vary_invocations
 from agent.sandbox.selection import LocalSandbox
-from tests.scripted import DOUBLE, TRIPLE, fenced, scripted
+from tests.scripted import DOUBLE, TRIPLE, fenced, role_in, scripted
 
 SQUARE = "import sys\nprint(int(sys.argv[1])**2)\n"  # as DOUBLE for 2, and shorter
 ADDED = "import sys\nn = int(sys.argv[1])\nprint(n + n)\n"
@@ -179,6 +179,7 @@ def test_a_proposed_input_that_no_script_can_read_is_left_out():
     assert (outcome.result, outcome.attempts) == (DOUBLE, 1)
     assert "python script.py 4" in commands
     assert "python script.py N" not in commands
+    assert model.script.prompts["inputs"]
 
 
 @pytest.mark.parametrize("profile", ["small", "strong"])
@@ -188,7 +189,7 @@ def test_a_judge_model_gives_the_verdict_and_nothing_else(server, profile):
     assert "judge rejected" in generate_script("x", examples=["2 => 4"], **options).error
     assert "judge rejected" in retry("Capital?", check="true", **options).error
     for body in server.bodies:
-        is_verdict = body["messages"][0]["content"].startswith("You check")
+        is_verdict = role_in(body) == "judge"
         assert body["model"] == ("other" if is_verdict else "scripted")
 
 

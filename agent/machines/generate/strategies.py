@@ -8,6 +8,7 @@ from agent.core.protocols import Request
 from agent.core.replies import without_thinking
 from agent.core.structured_output import Form, ask_form
 from agent.machines.generate.drafting.prompts import Plan, for_renaming, with_opening, with_recipe
+from agent.machines.generate.probes.data import data_of
 from agent.machines.generate.request.interface import Runs, design_runs, on_the_input_files
 from agent.machines.generate.request.prompting import request_values
 from agent.machines.generate.request.stated_inputs import propose_inputs
@@ -31,7 +32,7 @@ class Strong:
         return design_runs(state, context, attempt, keeps_unnamed_files=True)
 
     def plan(self, state: GenerateState, context: Context) -> Plan:
-        return with_opening(state, context)
+        return with_opening(state, data_of(state, context.resources.data))
 
     def feedback(self, state: GenerateState, context: Context) -> dict[str, Any]:
         """Repairs of one script are not independent, so they can't count towards agreement."""

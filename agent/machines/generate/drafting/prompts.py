@@ -8,7 +8,7 @@ from agent.machines.generate.drafting.mends import mends_for_data, with_tidy_imp
 from agent.machines.generate.drafting.opening import write_opening, write_steps
 from agent.machines.generate.drafting.recipes import nearest_recipes
 from agent.machines.generate.drafting.renaming import renaming_of
-from agent.machines.generate.probes.data import data_of
+from agent.machines.generate.probes.data import Data, data_of
 from agent.machines.generate.state import GenerateState
 from agent.machines.shared.autofix import Fixes
 
@@ -33,9 +33,8 @@ def for_renaming(state: GenerateState) -> Plan | None:
     return Plan(renames=renaming.asserts(), fixes=fixes | {"tidied the imports": with_tidy_imports})
 
 
-def with_opening(state: GenerateState, context: Context, steps: str = "") -> Plan:
+def with_opening(state: GenerateState, data: Data, steps: str = "") -> Plan:
     """Each batch shows another example's data, so that its samples differ."""
-    data = data_of(state, context.resources.data)
     if not data.inputs or state.get("start"):
         return Plan()
     reading = write_opening(data, state["requirements"], shown=state["batches"] - 1) + steps
@@ -46,19 +45,16 @@ def with_opening(state: GenerateState, context: Context, steps: str = "") -> Pla
 
 def with_recipe(state: GenerateState, context: Context) -> Plan:
     """Each batch gets another recipe, and every other one the request's clauses as steps."""
-    plan, batch, requirements = (
-        with_opening(state, context),
-        state["batches"],
-        state["requirements"],
-    )
+    batch, requirements = state["batches"], state["requirements"]
     data, is_odd = data_of(state, context.resources.data), batch % 2 == 1
     # Plain lines on stdin need no explaining, so every other batch gets the shorter, usual prompt.
     if is_odd and all(each.kind == "stdin" and each.format == Lines() for each in data.inputs):
-        return replace(plan, reading=None)
-    if not (plan.reading and _reads_at_once(state)) or context.resources.packages:
-        return plan
+        return replace(with_opening(state, data), reading=None)
+    suits_a_recipe = data.inputs and not state.get("start") and _reads_at_once(state)
+    if not suits_a_recipe or context.resources.packages:
+        return with_opening(state, data)
     recipe = nearest_recipes(requirements, data)[(batch - 1) % _NEAREST]
-    plan = with_opening(state, context, write_steps(requirements)) if is_odd else plan
+    plan = with_opening(state, data, write_steps(requirements) if is_odd else "")
     return replace(plan, recipe={"request": recipe.request, "script": recipe.script(is_odd)})
 
 

@@ -13,8 +13,8 @@ from agent.core.machine import Job
 from agent.core.protocols import Request
 from agent.core.replies import json_text
 from agent.core.settings import Settings
+from agent.data.documents.reading import read_document
 from agent.data.sources import source_of_text
-from agent.machines.retry.documents.reading import document_text
 from agent.machines.retry.documents.schemas import checks_of_schema
 from agent.machines.retry.machine import Retry, RetryRequest
 from agent.runtime.prompts import Templates
@@ -43,7 +43,7 @@ def _one_reply(case: dict, settings: Settings) -> tuple[Any, Runner]:
 
 
 def _text(case: dict) -> str:
-    return document_text(source_of_text(case["document"]))
+    return read_document(source_of_text(case["document"])).text
 
 
 def wrong_fields(case: dict, answer: dict) -> dict[str, Any]:

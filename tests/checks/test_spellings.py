@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agent.checks.spellings import Document
+from agent.data.documents.reading import read_document
 from agent.data.sources import source_of_text
-from agent.machines.retry.documents.reading import document_text
 from tests import ROOT
 
 FOUND = [
@@ -107,7 +107,7 @@ def test_the_benchmarks_right_answers_can_be_found(folder):
     cases = ROOT / "benchmarks/data" / folder / "documents.jsonl"
     for line in cases.read_text("utf-8").splitlines():
         case = json.loads(line)
-        document = Document(document_text(source_of_text(case["document"])))
+        document = Document(read_document(source_of_text(case["document"])).text)
         for name, value in case["answer"].items():
             if not isinstance(value, bool | None) and name not in ("mood", "tone"):
                 assert document.find(value[0] if isinstance(value, list) else value), case["id"]

@@ -79,10 +79,10 @@ class Retry(Machine[RetryRequest]):
             checks = [AnswerCommand(each, run.budget, source) for each in options.check]
         text = database = schema = grounding = None
         if request.json_schema is not None:
-            from agent.machines.retry.documents.reading import document_text
+            from agent.data.documents.reading import read_document
             from agent.machines.retry.documents.schemas import checks_of_schema
 
-            text = document_text(source) if source else None
+            text = read_document(source).text if source else None
             schema, grounding = checks_of_schema(
                 request.json_schema, options.validate, text, request.locale
             )

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 
 from agent.core.errors import UsageError
 from agent.core.text import one_line
+from agent.data.documents.html import MAX_DEPTH, TOO_DEEP
 from agent.machines.select.page import Node, Page, children, text_of
-from agent.machines.shared.html import MAX_DEPTH, TOO_DEEP
 
 ATTRIBUTES = ("href", "src", "title", "content")
 MAX_EXCERPT = 3000

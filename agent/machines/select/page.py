@@ -7,7 +7,7 @@ from functools import cached_property
 from selectolax.lexbor import LexborNode, SelectolaxError
 from w3lib.encoding import html_to_unicode
 
-from agent.machines.shared.html import parse_html
+from agent.data.documents.html import parse_html
 
 Node = LexborNode
 

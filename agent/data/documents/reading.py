@@ -2,6 +2,8 @@
 
 import codecs
 import re
+import unicodedata
+from collections.abc import Callable
 from email import message_from_bytes, policy
 from email.message import EmailMessage
 from typing import Any
@@ -9,16 +11,17 @@ from typing import Any
 from w3lib.encoding import html_to_unicode
 
 from agent.core.errors import UsageError
+from agent.data.documents.document import Document
+from agent.data.documents.html import html_text
 from agent.data.sources import Source
-from agent.machines.shared.html import parse_html
 
 MAX_CHARACTERS = 2_000_000
 _MAX_BYTES = 32 << 20  # a mail's attachments count
 _HEADERS = ("From", "To", "Cc", "Reply-To", "Date", "Subject")
-_BLOCKS = "br, p, div, li, dt, dd, tr, h1, h2, h3, h4, h5, h6, pre, section, article, title"
 
 
-def document_text(data: Source) -> str:
+def read_document(data: Source, tick: Callable[[], object] = lambda: None) -> Document:
+    """`tick` is called often, and raises when time is up."""
     with data.open() as file:
         raw = file.read(_MAX_BYTES + 1)
     if len(raw) > _MAX_BYTES:
@@ -34,14 +37,14 @@ def document_text(data: Source) -> str:
         text = _mail_text(raw.removeprefix(codecs.BOM_UTF8), data.name)
     elif name.endswith((".html", ".htm")) or re.match(rb"(?i)\s*<(!doctype html|html)", start):
         given = "text/html; charset=utf-8" if data.is_text else None
-        text = _html_text(html_to_unicode(given, raw)[1])
+        text = html_text(html_to_unicode(given, raw)[1])
     else:
         text, rest = data.for_programs()
     if rest or len(text) > MAX_CHARACTERS:
         raise UsageError(f"{data.name} has over {MAX_CHARACTERS:,} characters; pass a part of it")
     if not text.strip():
         raise UsageError(f"{data.name} has no text; pass a document that has some")
-    return text
+    return Document(unicodedata.normalize("NFC", text))
 
 
 def _mail_text(raw: bytes, name: str) -> str:
@@ -71,18 +74,4 @@ def _texts_of(part: EmailMessage, name: str) -> list[str]:
         text = content.decode(charset := part.get_content_charset("utf-8"))
     except (LookupError, UnicodeError):
         raise UsageError(f"{name} has a part that is not {charset}; save it as UTF-8") from None
-    return [_html_text(text) if part.get_content_subtype() == "html" else text]
-
-
-def _html_text(html: str) -> str:
-    page = parse_html(html)
-    page.strip_tags(["script", "style", "noscript", "template"], recursive=True)
-    # The parser drops a NUL from a page, so these marks can only be ours.
-    for selector, mark in ((_BLOCKS, "\0"), ("td, th", " ")):
-        for element in page.css(selector):
-            element.insert_before(mark)
-            element.insert_after(mark)
-    for cell in page.css("td + td, th + td, td + th, th + th"):
-        cell.insert_before("| ")
-    lines = (page.root.text() if page.root else "").split("\0")
-    return "\n".join(filter(None, (" ".join(line.split()) for line in lines)))
+    return [html_text(text) if part.get_content_subtype() == "html" else text]

@@ -12,6 +12,7 @@ TOO_DEEP = f"the page nests over {MAX_DEPTH} elements deep; pass a part of it"
 
 _SUSPECT = 8 * MAX_DEPTH
 _TAG = re.compile(r"<!--.*?(?:-->|\Z)|<(/?)([a-zA-Z][^\s/<>]*)", re.DOTALL)
+_BLOCKS = "br, p, div, li, dt, dd, tr, h1, h2, h3, h4, h5, h6, pre, section, article, title"
 _NEVER_NESTS = {"br", "hr", "img", "input", "link", "meta", "option", "p", "td", "th", "tr"}
 
 
@@ -40,3 +41,17 @@ def _depth_at_end(text: str) -> int:
     while node is not None:
         node, depth = node.last_child, depth + 1
     return depth
+
+
+def html_text(html: str) -> str:
+    page = parse_html(html)
+    page.strip_tags(["script", "style", "noscript", "template"], recursive=True)
+    # The parser drops a NUL from a page, so these marks can only be ours.
+    for selector, mark in ((_BLOCKS, "\0"), ("td, th", " ")):
+        for element in page.css(selector):
+            element.insert_before(mark)
+            element.insert_after(mark)
+    for cell in page.css("td + td, th + td, td + th, th + th"):
+        cell.insert_before("| ")
+    lines = (page.root.text() if page.root else "").split("\0")
+    return "\n".join(filter(None, (" ".join(line.split()) for line in lines)))

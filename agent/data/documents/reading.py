@@ -1,77 +1,71 @@
-"""The text of a document: a mail is decoded, and HTML is reduced to what a reader sees."""
+"""Reads a file, and all that is attached to it, into one Document."""
 
-import codecs
-import re
 import unicodedata
-from collections.abc import Callable
-from email import message_from_bytes, policy
-from email.message import EmailMessage
-from typing import Any
+from collections.abc import Iterator
 
-from w3lib.encoding import html_to_unicode
+import regex
 
 from agent.core.errors import UsageError
-from agent.data.documents.document import Document
-from agent.data.documents.html import html_text
+from agent.data.documents.document import Document, Page
+from agent.data.documents.readers.kinds import reader_of
+from agent.data.documents.readers.part import MAX_BYTES, MAX_CHARACTERS, Part, Text, Tick
 from agent.data.sources import Source
 
-MAX_CHARACTERS = 2_000_000
-_MAX_BYTES = 32 << 20  # a mail's attachments count
-_HEADERS = ("From", "To", "Cc", "Reply-To", "Date", "Subject")
+MAX_NESTING = 10
+MAX_PARTS = 10_000
+MAX_UNPACKED = 8 * MAX_BYTES  # what is nested counts at each depth
+_HEAP_OF_ACCENTS = regex.compile(r"(?<!\p{M})\p{M}{200}")  # normalising takes its square
 
 
-def read_document(data: Source, tick: Callable[[], object] = lambda: None) -> Document:
+def read_document(data: Source, tick: Tick = lambda: None) -> Document:
     """`tick` is called often, and raises when time is up."""
-    with data.open() as file:
-        raw = file.read(_MAX_BYTES + 1)
-    if len(raw) > _MAX_BYTES:
-        raise UsageError(f"{data.name} is larger than {_MAX_BYTES >> 20} MiB; pass a part of it")
-    if raw.startswith(b"%PDF-"):
-        raise UsageError(f"{data.name} is a PDF; pass its text, as from pdftotext")
-    name, start = data.name.lower(), raw.removeprefix(codecs.BOM_UTF8)[:65536]
-    head = re.split(rb"\r?\n\r?\n", start)[0]
-    has_header = re.match(rb"From |[\w-]+:", head)
-    is_mime = re.search(rb"(?im)^(mime-version|content-transfer-encoding):", head)
-    rest = None  # of a text that is too large to hold
-    if has_header and (name.endswith(".eml") or is_mime):
-        text = _mail_text(raw.removeprefix(codecs.BOM_UTF8), data.name)
-    elif name.endswith((".html", ".htm")) or re.match(rb"(?i)\s*<(!doctype html|html)", start):
-        given = "text/html; charset=utf-8" if data.is_text else None
-        text = html_text(html_to_unicode(given, raw)[1])
-    else:
-        text, rest = data.for_programs()
-    if rest or len(text) > MAX_CHARACTERS:
-        raise UsageError(f"{data.name} has over {MAX_CHARACTERS:,} characters; pass a part of it")
-    if not text.strip():
+    encoding = "utf-8" if data.is_text else data.given_encoding
+    whole = Part(data.start(MAX_BYTES + 1), data.name, data.name, encoding=encoding)
+    texts: list[str] = []
+    pages: list[Page] = []
+    size = 0
+    for text, label in _texts_of(whole, tick):
+        if size + len(text) > MAX_CHARACTERS:
+            raise whole.too_long()
+        if not text.isascii() and _HEAP_OF_ACCENTS.search(text):
+            raise UsageError(f"{data.name} has 200 accents on one letter; check the file")
+        text = unicodedata.normalize("NFC", text.replace("\r\n", "\n").replace("\r", "\n"))
+        if not text.strip():
+            continue
+        if texts:
+            texts.append("\n" if texts[-1].endswith("\n") else "\n\n")
+            size += len(texts[-1])
+        if label != (pages[-1].label if pages else None):
+            pages.append(Page(size, label))
+        texts.append(text)
+        size += len(text)
+    if not texts:
         raise UsageError(f"{data.name} has no text; pass a document that has some")
-    return Document(unicodedata.normalize("NFC", text))
+    return Document("".join(texts), tuple(pages))
 
 
-def _mail_text(raw: bytes, name: str) -> str:
-    mail: Any = message_from_bytes(raw, policy=policy.default)
-    headers = [f"{each}: {mail[each]}" for each in _HEADERS if mail[each]]
-    return "\n\n".join(["\n".join(headers), *_texts_of(mail, name)]).replace("\r\n", "\n")
+def _texts_of(whole: Part, tick: Tick) -> Iterator[tuple[str, str | None]]:
+    count = unpacked = 0
 
+    def read(part: Part, depth: int) -> Iterator[tuple[str, str | None]]:
+        nonlocal count, unpacked
+        count, unpacked = count + 1, unpacked + len(part.data)
+        if len(part.data) > MAX_BYTES:
+            raise part.past(f"is larger than {MAX_BYTES >> 20} MiB")
+        if depth > MAX_NESTING:
+            raise whole.past(f"nests attachments over {MAX_NESTING} deep")
+        if count > MAX_PARTS:
+            raise whole.past(f"has over {MAX_PARTS:,} mails and attachments")
+        if unpacked > MAX_UNPACKED:
+            raise whole.past(f"is larger than {MAX_UNPACKED >> 20} MiB when unpacked")
+        tick()
+        for each in reader_of(part)(part, tick):
+            tick()
+            if isinstance(each, Text):
+                yield each.text, " ".join(filter(None, (part.label, each.page))) or None
+                continue
+            if each.is_attached:
+                yield f"Attachment: {each.name}", each.label
+            yield from read(each, depth + 1)
 
-def _texts_of(part: EmailMessage, name: str) -> list[str]:
-    """Of its body, and of each attachment that is text or a forwarded mail."""
-    inner: Any = part.get_payload() if part.is_multipart() else []
-    if part.get_content_type() == "message/rfc822":
-        return [_mail_text(each.as_bytes(), name) for each in inner]
-    if part.get_content_type() == "multipart/alternative":
-        # The plain one may only say to read the other.
-        versions = [_texts_of(each, name) for each in inner]
-        return max(versions, key=lambda texts: len("".join(texts).split()), default=[])
-    if part.get_content_maintype() == "application" and "signature" not in part.get_content_type():
-        attached = part.get_filename() or part.get_content_type()
-        raise UsageError(f"{name} has the attachment {attached}, which is no text; pass its text")
-    if part.get_content_maintype() != "text":
-        return [text for each in inner for text in _texts_of(each, name)]
-    if encoding := part["Content-Transfer-Encoding"]:  # with a space after it, none is decoded
-        part.replace_header("Content-Transfer-Encoding", encoding.cte)
-    content: Any = part.get_payload(decode=True)
-    try:
-        text = content.decode(charset := part.get_content_charset("utf-8"))
-    except (LookupError, UnicodeError):
-        raise UsageError(f"{name} has a part that is not {charset}; save it as UTF-8") from None
-    return [html_text(text) if part.get_content_subtype() == "html" else text]
+    return read(whole, 0)

@@ -6,14 +6,16 @@ import io
 import json
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from agent.core.errors import UsageError
 from agent.core.machine import Job
 from agent.core.outcome import Evidence, Outcome, meets
 from agent.core.validation import validated
+from agent.data.documents.readers.part import MAX_BYTES
 from agent.data.files import as_text
 from agent.machines.registry import load_machine, served_machines
 from agent.machines.shared.documents import parse_json
@@ -26,6 +28,32 @@ class Setup(NamedTuple):
     without_limits: str
 
 
+class Mail(NamedTuple):
+    """One mail of an mbox, which stays on disk until its turn."""
+
+    number: int
+    mbox: Path
+    start: int
+    end: int
+    digest: str
+
+    def read(self) -> bytes:
+        with suppress(OSError), self.mbox.open("rb") as file:
+            file.seek(self.start)
+            if self.digest_of(data := self.bytes_in(file, self.end - self.start)) == self.digest:
+                return data
+        raise UsageError("the mbox changed while it was read; run the same command again")
+
+    @staticmethod
+    def bytes_in(file: IO[bytes], size: int) -> bytes:
+        return file.read(min(size, MAX_BYTES + 1))  # which is enough to refuse it
+
+    @staticmethod
+    def digest_of(data: bytes) -> str:
+        """The last mail gains a blank line when another arrives."""
+        return hashlib.sha256(data.rstrip(b"\r\n")).hexdigest()
+
+
 @dataclass(frozen=True)
 class Line:
     number: int
@@ -35,14 +63,20 @@ class Line:
     error: str | None = None
     work: str | None = None  # like `key`, but the same under any limits
     file: Path | None = None  # of `retry --each`; no text of a line can set it
+    mail: Mail | None = None  # of that file
 
     def result(self, outcome: dict[str, Any]) -> dict[str, Any]:
         ours = {"line": self.number, "id": self.id, "key": self.key, "work": self.work}
         ours |= {"file": str(self.file)} if self.file else {}
+        ours |= {"mail": self.mail.number} if self.mail else {}
         return ours | {name: value for name, value in outcome.items() if name not in ours}
 
     def failure(self) -> dict[str, Any]:
         return Outcome(status=UsageError.status, error=self.error).to_dict()
+
+    @property
+    def name(self) -> str:
+        return f"mail {self.mail.number} in {self.file}" if self.mail else str(self.file)
 
     @property
     def machine(self) -> str | None:
@@ -127,22 +161,6 @@ def read_lines(
         unlimited = {name: value for name, value in fields.items() if name != "max_attempts"}
         work = works.next(unlimited, given_id)
         yield Line(number, given_id, keys.next(fields, given_id), fields, work=work)
-
-
-def lines_for_files(files: list[Path], setup: Setup, fields: dict[str, Any]) -> Iterator[Line]:
-    """The same request for each file. A result is reused while its file is the same."""
-    for number, path in enumerate(files, 1):
-        try:
-            with path.open("rb") as file:
-                content = hashlib.file_digest(file, "sha256").hexdigest()
-        except OSError as error:
-            yield Line(number, error=f"cannot read it: {error.strerror}", file=path)
-            continue
-        described = (
-            json.dumps([each, fields, str(path), content], sort_keys=True) for each in setup
-        )
-        key, work = (hashlib.sha256(each.encode()).hexdigest()[:20] for each in described)
-        yield Line(number, None, key, fields, work=work, file=path)
 
 
 def _text(row: bytes, place: str) -> str:

@@ -10,6 +10,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache, partial
 from importlib.metadata import version
+from io import BytesIO
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import IO
 
 from agent.batch.lines import Line, Setup, job_of
 from agent.batch.ordering import Deliver, Result
@@ -62,10 +66,10 @@ class Threads:
     ) -> None:
         if before:
             wait([before])
-        local = self._local.having(RetryOptions, data=[line.file] if line.file else [])
 
         def new_runner(job: Job, record: Record | None) -> Runner:
             emit = partial(self._listen, line)
+            local = self._local.having(RetryOptions, data=_data_of(line))
             runner = self._running[line.number] = Runner(self._settings, local, emit, job, record)
             if self._is_closed.is_set():
                 runner.budget.cancel()
@@ -74,11 +78,12 @@ class Threads:
         @cache
         def is_stale(status: str, result: str | None) -> bool:
             """A check is a command, whose program may have changed."""
-            if status != "success" or not local.of(RetryOptions).check or line.machine != "retry":
+            options = self._local.of(RetryOptions)
+            if status != "success" or not options.check or line.machine != "retry":
                 return False
-            return bool(
-                failed_check(str(result), local.of(RetryOptions), new_runner(job, None).budget)
-            )
+            with _file_of(line) as path:
+                options = replace(options, data=[path] if path else [])
+                return bool(failed_check(str(result), options, new_runner(job, None).budget))
 
         def go_on_with(run_id: str) -> Outcome:
             with self._claimed(run_id) as record:
@@ -113,7 +118,25 @@ class Threads:
 
     def _listen(self, line: Line, happened: Event) -> None:
         is_about_a_file = line.file and happened["type"] == "warning"
-        self._emit(warning(f"{line.file}: {happened['message']}") if is_about_a_file else happened)
+        self._emit(warning(f"{line.name}: {happened['message']}") if is_about_a_file else happened)
+
+
+def _data_of(line: Line) -> list[Path | IO[bytes]]:
+    if not line.mail:
+        return [line.file] if line.file else []
+    mail = BytesIO(line.mail.read())
+    mail.name = line.name
+    return [mail]
+
+
+@contextmanager
+def _file_of(line: Line) -> Iterator[Path | None]:
+    if not line.mail:
+        yield line.file
+        return
+    with NamedTemporaryFile(prefix="agentsm-", buffering=0) as file:
+        file.write(line.mail.read())
+        yield Path(file.name)
 
 
 def _first_run_id(line: Line, kept: Results) -> str:

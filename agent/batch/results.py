@@ -118,6 +118,15 @@ class Results:
         return _result_in(self._partial.readline())
 
 
+def holds_results(path: Path) -> bool:
+    """An empty file does, since a batch may be killed before its first result."""
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return _START.startswith(file.read(len(_START)))
+    return False
+
+
 def files_of_results(path: Path) -> list[Path]:
     return [path, Path(f"{path}.partial"), Path(f"{path}.earlier")]
 

@@ -1,7 +1,6 @@
 """Stdin is read only for `-` or a missing argument, and prompts appear only on a terminal."""
 
 import getpass
-import glob
 import io
 import os
 import stat
@@ -13,7 +12,6 @@ import typer
 
 from agent.core.errors import UsageError
 from agent.core.text import printable
-from agent.data.destinations import refuse_destination
 from agent.data.files import as_text, read_bytes, read_stream
 
 T = TypeVar("T")
@@ -64,24 +62,6 @@ def read_checks(
         cases += read_examples_file(read_source(path), str(path))
     sources = [read_source(path) if str(path) == "-" else path for path in tests or ()]
     return {"examples": cases, **read_tests(sources)} | ({"name": str(script)} if script else {})
-
-
-def files_matching(patterns: list[str], output: Path | None) -> list[Path]:
-    """In order, and without the results of an earlier run."""
-    from agent.batch.results import files_of_results
-
-    ours = {each.resolve() for each in files_of_results(output)} if output else set()
-    files: list[Path] = []
-    for pattern in (os.path.expanduser(each) for each in patterns):  # noqa: PTH111
-        # Path.glob takes no absolute pattern, and lists hidden files.
-        names = [pattern] if Path(pattern).is_file() else glob.glob(pattern, recursive=True)  # noqa: PTH207
-        paths = [p for p in map(Path, sorted(names)) if p.is_file() and p.resolve() not in ours]
-        if not paths:
-            raise UsageError(f"--each {pattern} matches no file; write a pattern like 'mail/*.eml'")
-        for path in paths:
-            refuse_destination(path, str(path))
-        files += paths
-    return list(dict.fromkeys(files))
 
 
 def only_one(given: list[T] | None, flag: str, fix: str) -> T | None:

@@ -37,6 +37,7 @@ class Command:
         self.listen: Emit = discard
         self.outcome = Outcome(status="error")
         self.is_script = self._can_be_resumed = False
+        self.as_file: Callable[[Outcome], str | bytes] = lambda outcome: outcome.result or ""
         self._script_file: Path | None = None
 
     def save_script_to(self, path: Path) -> None:
@@ -107,7 +108,7 @@ class Command:
             outcome = replace(outcome, result=outcome.candidate)
         if destination and outcome.status == "success":
             try:
-                result = outcome.result or ""
+                result = self.as_file(outcome)
                 written = output.write_result(destination, result, executable=self.is_script)
             except OSError as error:
                 cause = f"{output.cannot_write(destination, error)}; the result is on stdout"

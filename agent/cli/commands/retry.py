@@ -1,7 +1,10 @@
 """`agentsm retry`."""
 
 import re
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, NoReturn
 
@@ -42,6 +45,7 @@ class SignedTaskCommand(TyperCommand):
     options.CHECKED,
     options.RESULT,
     first="input schema check save output model max json quiet",
+    output="Write an accepted result here; with --schema or --each, .csv and .xlsx get rows.",
 )
 def retry(
     flags: options.Flags,
@@ -66,7 +70,7 @@ def retry(
     ] = None,
     each: Annotated[
         list[str] | None,
-        typer.Option(metavar="GLOB", help="Do the task for each of these files. Repeatable."),
+        typer.Option(metavar="PATH", help="Do it for each file of a folder or glob. Repeatable."),
     ] = None,
     run: options.RunCommand = None,
     judge: Annotated[
@@ -79,7 +83,7 @@ def retry(
     """Answer a question or do a task, and try again until the result passes its check.
 
     agentsm retry "What is the total amount?" --input orders.csv
-    agentsm retry "Extract the order" --input order.eml --schema 'total float'
+    agentsm retry "Read it" --each bills --schema 'total float' -o bills.xlsx
     """
 
     has_unread_stdin = task not in (None, "-") and not input and inputs.stdin_holds_data()
@@ -114,7 +118,7 @@ def retry(
         from agent.machines.retry.machine import RetryRequest
 
         if flags.jobs:
-            raise UsageError("--jobs is for several files; add --each GLOB, or drop it")
+            raise UsageError("--jobs is for several files; add --each FOLDER, or drop it")
         inputs.one_reader_of_stdin(task, *(input or ()))
         data = [inputs.stdin() if path == Path("-") else path for path in input or ()]
         command.local = command.local.having(
@@ -123,6 +127,9 @@ def retry(
         if save:
             command.save_script_to(save)
         request = validated(RetryRequest, fields() | {"script": bool(save)}, "the options")
+        if schema and (as_spreadsheet := _spreadsheet_of(flags.output_file, request.json_schema)):
+            name = {"file": "stdin" if input == [Path("-")] else input and str(input[0])}
+            command.as_file = lambda outcome: as_spreadsheet([outcome.to_dict() | name])
         command.perform("retry", request)
 
 
@@ -137,21 +144,34 @@ def _read_schema(given: str) -> Any:
 
 
 def _run_for_each(flags: options.Flags, patterns: list[str], fields: dict[str, Any]) -> NoReturn:
-    from agent.batch.lines import lines_for_files
+    from agent.batch.files import files_matching, lines_for_files, with_each_mail
     from agent.batch.local import setup_digest
     from agent.cli.run_batch import run_batch
-    from agent.machines.retry.documents.schemas import checks_of_schema
     from agent.machines.shared.arguments import check_text
     from agent.runtime.settings import load_settings
 
     check_text(fields["input"], "task")
-    if fields["schema"] is not None:
-        checks_of_schema(fields["schema"], None, None)  # or its fault would end every file's run
-    settings, files = load_settings(flags.settings), inputs.files_matching(patterns, flags.output)
-    lines = lines_for_files(
-        files, setup_digest(settings, flags.local), fields | {"machine": "retry"}
+    as_spreadsheet = _spreadsheet_of(flags.output_file, fields["schema"])
+    settings, files = load_settings(flags.settings), files_matching(patterns, flags.output_file)
+    with ExitStack() as stack:
+        if fields["schema"] is not None:
+            files = [*with_each_mail(files, stack)]
+        setup = setup_digest(settings, flags.local)
+        lines = lines_for_files(files, setup, fields | {"machine": "retry"})
+        flags = replace(flags, settings=settings)
+        run_batch(flags, lines, len(files), as_spreadsheet=as_spreadsheet)
+
+
+def _spreadsheet_of(output: Path | None, schema: Any) -> Callable[[list[Any]], bytes] | None:
+    """What makes the -o file of results, if it is a spreadsheet."""
+    from agent.batch.spreadsheets.writing import is_a_spreadsheet, spreadsheet
+    from agent.machines.retry.documents.schemas import checks_of_schema
+
+    # A wrong schema is refused here, or its fault would end every file's run.
+    fits = None if schema is None else checks_of_schema(schema, None, None)[0]
+    return (
+        partial(spreadsheet, output, schema=fits) if output and is_a_spreadsheet(output) else None
     )
-    run_batch(replace(flags, settings=settings), lines, len(files))
 
 
 def _show_final_state(display: Display, outcome: Outcome) -> None:

@@ -12,7 +12,7 @@ from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 
 from agent.core.errors import UsageError
-from agent.core.text import as_output, encode, printable
+from agent.core.text import as_output, decode, encode, printable
 
 _SHEBANG = "#!/usr/bin/env python3\n"
 _MAX_ROWS = 1000  # more are slow to lay out
@@ -103,11 +103,11 @@ def is_stream(path: Path) -> bool:
     )
 
 
-def write_result(path: Path, result: str, *, executable: bool) -> str:
+def write_result(path: Path, result: str | bytes, *, executable: bool) -> str:
     """Replaces the file in one step, keeps a copy of the old one, and returns a line to show."""
     from agent.store.replaced import keep_copy
 
-    text = as_output(result)
+    text = as_output(result) if isinstance(result, str) else decode(result)
     if executable and not text.startswith("#!"):
         text = _SHEBANG + text
     if is_stream(path):

@@ -39,9 +39,10 @@ def decoded(part: Part, data: bytes, charset: str | None = None) -> str:
     except (LookupError, ValueError):
         cause = f"is not all in {one_line(name.removesuffix('-sig'), 40)}"
         raise part.unreadable(cause, "name its encoding with --encoding") from None
-    if "\0" in text.rstrip("\0"):
+    text = text.rstrip("\0") if charset else text  # some mail programs end a body with one
+    if "\0" in text:
         raise part.unreadable("is binary", "save it as PDF or text")
-    return text.rstrip("\0")
+    return text
 
 
 def _encoding_of(part: Part, data: bytes, charset: str) -> str:

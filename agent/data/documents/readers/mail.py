@@ -20,6 +20,7 @@ _HEADERS = ("From", "To", "Cc", "Reply-To", "Date", "Subject")
 _MAX_DEPTH = 20
 _MAX_HEADER = 20_000  # characters; parsing one takes the square of its length
 _LARGEST_LOGO = 700  # pixels on its shorter side
+_PICTURES = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "WMF")
 _ENCODED_WORDS = re.compile(r"(?:=\?[^?\s]+\?[bqBQ]\?[^?]*\?=(?:\s+(?==\?))?)+")
 _NO_CONTENT = re.compile(r"application/((x-)?pkcs7-signature|pgp-signature|pgp-keys|applefile)")
 _UNNAMED = {"text/calendar": "invitation", "message/rfc822": "forwarded mail"}
@@ -73,9 +74,9 @@ def is_a_logo(picture: bytes) -> bool:
     from PIL import Image
 
     try:
-        return min(Image.open(BytesIO(picture)).size) <= _LARGEST_LOGO
+        return min(Image.open(BytesIO(picture), formats=_PICTURES).size) <= _LARGEST_LOGO
     except (OSError, ValueError, Image.DecompressionBombError):
-        return len(picture) < 100_000
+        return b"<svg" in picture[:1000]
 
 
 def _parsed(part: Part, tick: Tick) -> Message:
@@ -106,13 +107,15 @@ def _header(part: Part, value: str, charset: str | None) -> str:
 class _Sections:
     def __init__(self, part: Part, mail: Message, tick: Tick) -> None:
         self._part, self._tick = part, tick
-        self._markup = {
+        markup = {
             id(each): page.markup(part, self._bytes(each), each.get_content_charset())
             for each in mail.walk()
             if each.get_content_type() == "text/html" and self._is_body(each)
         }
-        links = (re.findall(r"""(?i)cid:([^\s"'<>)]+)""", each) for each in self._markup.values())
-        self._shown = {unquote(link) for some in links for link in some}
+        self._texts = {key: page.shown(part, html, tick) for key, html in markup.items()}
+        links = (re.findall(r"""(?i)cid:([^\s"'<>)]+)""", each) for each in markup.values())
+        has_text = any(map(str.strip, self._texts.values()))  # or its pictures are all it says
+        self._shown = {unquote(link) for some in links for link in some if has_text}
 
     def content(self, section: Message) -> Content:
         self._tick()
@@ -123,8 +126,8 @@ class _Sections:
         elif inner:
             for each in inner:
                 yield from self.content(each)
-        elif id(section) in self._markup:
-            yield Text(page.shown(self._part, self._markup[id(section)], self._tick))
+        elif id(section) in self._texts:
+            yield Text(self._texts[id(section)])
         elif self._is_body(section):
             yield Text(self._plain(section, data))
         elif not _NO_CONTENT.fullmatch(kind) and not self._is_a_logo(section, data):
@@ -143,9 +146,7 @@ class _Sections:
         return section.get_content_type() in ("text/plain", "text/html") and not is_attached
 
     def _is_a_logo(self, section: Message, data: bytes) -> bool:
-        is_picture = section.get_content_type().startswith(("image/", "application/octet-stream"))
-        is_shown = section.get("Content-ID", "").strip("<>") in self._shown
-        return is_picture and is_shown and not data.startswith(b"%PDF") and is_a_logo(data)
+        return section.get("Content-ID", "").strip("<>") in self._shown and is_a_logo(data)
 
     def _name(self, section: Message) -> str:
         name = section.get_param("filename", "", "Content-Disposition") or section.get_param("name")

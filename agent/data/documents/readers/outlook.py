@@ -82,7 +82,7 @@ class _Folder:
             if wide := self.data(name, 0x001F):
                 return wide.decode("utf-16-le").rstrip("\0")
             if narrow := self.data(name, 0x001E):
-                return decoded(self.part, narrow, self.charset)
+                return decoded(self.part, narrow.rstrip(b"\0"), self.charset)
         return ""
 
     def time(self, *names: int) -> str:
@@ -104,7 +104,7 @@ def _mail(mail: _Folder, tick: Tick) -> Content:
         raise part.past(f"nests attachments over {_MAX_DEPTH} deep")
     yield Text(_headers(mail))
     html = mail.text(_HTML).encode() or mail.data(_HTML) or b""
-    markup = page.markup(part, html, mail.charset_in(_BODY_CODE_PAGE))
+    markup = page.markup(part, html.rstrip(b"\0"), mail.charset_in(_BODY_CODE_PAGE))
     body = page.shown(part, markup, tick).strip() or mail.text(_BODY)
     if not body and mail.data(_RTF) and mail.data(_BODY, 0x001F) is None:
         raise part.unreadable("has its text only as RTF", "save it as .eml or PDF")
@@ -123,7 +123,7 @@ def _mail(mail: _Folder, tick: Tick) -> Content:
                 yield _within(item, attached.name) if isinstance(item, Text) else item
         elif data is None:
             raise attached.unreadable("is only a link to a file", "pass that file")
-        elif not (_is_shown(each, markup) and not data.startswith(b"%PDF") and is_a_logo(data)):
+        elif not (body.strip() and _is_shown(each, markup) and is_a_logo(data)):
             yield attached
 
 

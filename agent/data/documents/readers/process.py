@@ -37,7 +37,7 @@ def in_a_process(module: str) -> Reader:
                 stdin=given,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
                 start_new_session=True,  # or Ctrl-C would pass for a damaged file
             ) as process:
                 try:

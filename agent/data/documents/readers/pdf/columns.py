@@ -85,7 +85,8 @@ def _is_long(line: Line) -> bool:
 def _are_columns(left: list[Line], right: list[Line], x: float) -> bool:
     long_left = [line for line in left if _is_long(line) and len(cells_of(line)) == 1]
     long_right = [*filter(_is_long, right)]
-    if len(long_left) < max(_FEWEST_LINES, 0.4 * len(left)):
+    in_paragraphs = sum(b[0].y - a[0].y < 2.5 * b[0].size for a, b in pairwise(long_left))
+    if len(long_left) < 0.4 * len(left) or in_paragraphs < _FEWEST_LINES - 1:
         return False
     if len(long_right) < max(2, 0.4 * len(right)):
         return False

@@ -62,9 +62,10 @@ def _text(place: Part, page: Any, form: Any) -> str:
     if letters.count_chars() > MAX_CHARACTERS:
         raise place.too_long()
     by_angle = drawn_words(page, letters)
-    pictures, segments = _drawings(page)
+    pictures, shapes, segments = _drawings(page)
     for words in by_angle.values():  # invisible text counts only as the text layer of a scan
         words[:] = [w for w in words if not w.is_invisible or _is_on(pictures, w)]
+        words[:] = [w for w in words if not w.is_white or _is_on(pictures, w) or _is_on(shapes, w)]
     drawn = [word for words in by_angle.values() for word in words]
     if _is_a_scan(page, drawn, pictures, segments):
         raise place.unreadable("is a scan or a picture, whose text cannot be read", OCR)
@@ -75,23 +76,24 @@ def _text(place: Part, page: Any, form: Any) -> str:
             cause = "has letters whose font does not say what they are"
             raise place.unreadable(cause, "run OCR on it, as with ocrmypdf --force-ocr")
     angles = sorted(by_angle, key=lambda angle: -len(by_angle[angle])) or [0]
-    by_angle[angles[0]] += typed_words(page, form, angles[0])
+    by_angle[angles[0]] += [*typed_words(page, form, angles[0], by_angle[angles[0]])]
     blocks = (block for angle in angles for block in blocks_of(by_angle[angle]))
     return with_cents("\n\n".join(filter(None, map(text_of, blocks))))
 
 
-def _drawings(page: Any) -> tuple[list[Box], int]:
-    """Where its pictures are, and how many segments its paths have."""
-    pictures, segments = [], 0
-    for each in page.get_objects(filter=[pdfium.FPDF_PAGEOBJ_IMAGE, pdfium.FPDF_PAGEOBJ_PATH]):
-        if each.type == pdfium.FPDF_PAGEOBJ_PATH:
-            segments += pdfium.FPDFPath_CountSegments(each)
-            continue
+def _drawings(page: Any) -> tuple[list[Box], list[Box], int]:
+    """Where its pictures and its shapes are, and how many segments those have."""
+    pictures: list[Box] = []
+    shapes: list[Box] = []
+    segments = 0
+    kinds = [pdfium.FPDF_PAGEOBJ_IMAGE, pdfium.FPDF_PAGEOBJ_PATH, pdfium.FPDF_PAGEOBJ_SHADING]
+    for each in page.get_objects(filter=kinds):
         box = each.get_bounds()
         for outer in _containers(each):
             box = outer.get_matrix().on_rect(*box)
-        pictures.append(box)
-    return pictures, segments
+        (pictures if each.type == pdfium.FPDF_PAGEOBJ_IMAGE else shapes).append(box)
+        segments += max(0, pdfium.FPDFPath_CountSegments(each))
+    return pictures, shapes, segments
 
 
 def _containers(drawn: Any) -> Iterator[Any]:
@@ -99,9 +101,9 @@ def _containers(drawn: Any) -> Iterator[Any]:
         yield drawn
 
 
-def _is_on(pictures: list[Box], word: Word) -> bool:
+def _is_on(boxes: list[Box], word: Word) -> bool:
     x, y = word.origin
-    return any(left <= x <= right and bottom <= y <= top for left, bottom, right, top in pictures)
+    return any(left <= x <= right and bottom <= y <= top for left, bottom, right, top in boxes)
 
 
 def _is_a_scan(page: Any, words: list[Word], pictures: list[Box], segments: int) -> bool:

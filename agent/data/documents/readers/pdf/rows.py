@@ -11,7 +11,7 @@ Line = list[Word]
 
 # In ems.
 _CELL_GAP = 1.0
-_WIDEST_SPACE = 0.34  # inside a number
+_WIDEST_SPACE = 0.36
 _NEAR = 8  # lines that tell how wide a column is
 _MAX_CELLS = 60  # in a row that may wrap
 _RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
@@ -53,10 +53,13 @@ def cells_of(line: Line) -> Row:
     gaps = [b.left - a.right for a, b in pairwise(line)]
     usual = sorted(gaps)[len(gaps) // 2] if len(gaps) > 2 else 0
     is_prose = 2 * sum(word.text.islower() for word in line) > len(line)
+    has_spaces = any(word.space for word in line)  # as characters; TeX only leaves gaps
     for (before, word), gap in zip(pairwise(line), gaps, strict=True):
         size = min(before.size, word.size)
         is_justified = is_prose and gap < min(1.6 * usual, 2.5 * size)
-        if gap > max(_CELL_GAP * size, 1.5 * before.space) and not is_justified:
+        is_placed = has_spaces and not before.space and before.string != word.string
+        widest = _WIDEST_SPACE * size if is_placed else max(_CELL_GAP * size, 1.5 * before.space)
+        if gap > widest and not is_justified:
             groups.append([])
         groups[-1].append(word)
     return [
@@ -76,7 +79,8 @@ def _space(before: Word, word: Word) -> str:
     gap, size = word.left - before.right, min(before.size, word.size)
     is_in_step = 0 <= before.order < word.order
     if before.text[-1].isdigit() and word.text[0].isdigit():
-        is_one_space = 0 < gap <= (1.2 * before.space or _WIDEST_SPACE * size)
+        widest = _WIDEST_SPACE * size if before.string == word.string else 0
+        is_one_space = 0 < gap <= (1.2 * before.space or widest)
         return " " if is_one_space and is_in_step else "  "
     return "" if is_in_step and abs(gap) < 0.05 * size and not before.space else " "
 

@@ -30,6 +30,8 @@ class Word:
     space: float = 0  # the width of a space character that follows it
     origin: tuple[float, float] = (0, 0)  # on the page
     is_invisible: bool = False
+    is_white: bool = False
+    string: int | None = None  # which command drew it
 
 
 class _Style(NamedTuple):
@@ -38,6 +40,7 @@ class _Style(NamedTuple):
     sin: float
     size: float
     is_invisible: bool
+    is_white: bool
     font: int | None
 
 
@@ -54,6 +57,7 @@ def drawn_words(page: Any, text: Any) -> dict[int, list[Word]]:
             is_raised = glyph.size < 0.85 * word.size and word.y - glyph.y > 0.15 * word.size
             word.text += raised(glyph.text) if is_raised else glyph.text
             word.left, word.right = min(word.left, glyph.left), max(word.right, glyph.right)
+            word.string = glyph.string
             if glyph.size > word.size:  # after a raised $
                 word.y, word.size = glyph.y, glyph.size
         else:
@@ -89,13 +93,14 @@ def _glyphs(page: Any, text: Any) -> Iterator[tuple[int, Word | None]]:
         drawn = pdfium.FPDFText_GetTextObject(text, at)
         if (key := _address(drawn)) not in styles:
             styles[key] = _style(text, at, drawn)
-        angle, cos, sin, size, is_invisible, font = styles[key]
+        angle, cos, sin, size, is_invisible, is_white, font = styles[key]
         pdfium.FPDFText_GetCharOrigin(text, at, x, y)
         ends = sorted((box.left * cos + box.bottom * sin, box.right * cos + box.top * sin))
         is_unmapped = pdfium.FPDFText_HasUnicodeMapError(text, at) == 1
         letter = _letter(code, is_unmapped and font not in fonts_in_unicode)
         down, origin = x.value * sin - y.value * cos, (x.value, y.value)
-        yield angle, Word(letter, ends[0], ends[1], down, size, at, 0, origin, is_invisible)
+        place = ends[0], ends[1], down, size
+        yield angle, Word(letter, *place, at, 0, origin, is_invisible, is_white, key)
 
 
 def _style(text: Any, at: int, drawn: Any) -> _Style:
@@ -104,12 +109,16 @@ def _style(text: Any, at: int, drawn: Any) -> _Style:
     size = pdfium.FPDFText_GetFontSize(text, at)
     turn = math.degrees(math.atan2(matrix.b * size, matrix.a * size))
     angle = round(turn / 15) * 15 % 360  # the text layer of a scan is a little askew
-    is_invisible = (
-        pdfium.FPDFTextObj_GetTextRenderMode(drawn) == pdfium.FPDF_TEXTRENDERMODE_INVISIBLE
-    )
+    mode = pdfium.FPDFTextObj_GetTextRenderMode(drawn)
     size = abs(size) * math.hypot(matrix.c, matrix.d) or 1
     cos, sin = math.cos(math.radians(angle)), math.sin(math.radians(angle))
-    return _Style(angle, cos, sin, size, is_invisible, _address(pdfium.FPDFTextObj_GetFont(drawn)))
+    colour = [ctypes.c_uint() for _ in "rgba"]
+    pdfium.FPDFText_GetFillColor(text, at, *colour)
+    is_white = mode == pdfium.FPDF_TEXTRENDERMODE_FILL and all(c.value == 255 for c in colour[:3])
+    font = _address(pdfium.FPDFTextObj_GetFont(drawn))
+    return _Style(
+        angle, cos, sin, size, mode == pdfium.FPDF_TEXTRENDERMODE_INVISIBLE, is_white, font
+    )
 
 
 def _address(handle: Any) -> int | None:
@@ -150,7 +159,7 @@ def annotations(page: Any) -> Iterator[Any]:
             pdfium.FPDFPage_CloseAnnot(annotation)
 
 
-def typed_words(page: Any, form: Any, angle: int) -> Iterator[Word]:
+def typed_words(page: Any, form: Any, angle: int, labels: list[Word]) -> Iterator[Word]:
     """The values of form fields, and text that was added with a viewer's typewriter."""
     hidden = pdfium.FPDF_ANNOT_FLAG_HIDDEN | pdfium.FPDF_ANNOT_FLAG_NOVIEW
     box, cos, sin = pdfium.FS_RECTF(), math.cos(math.radians(angle)), math.sin(math.radians(angle))
@@ -162,6 +171,8 @@ def typed_words(page: Any, form: Any, angle: int) -> Iterator[Word]:
         left, right = sorted(x * cos + y * sin for x, y in corners)
         top, bottom = sorted(x * sin - y * cos for x, y in corners)
         baseline = (top + bottom) / 2 + 3.5 if bottom - top < 30 else top + 12
+        if beside := [word for word in labels if top < word.y < bottom + 2 and word.left < left]:
+            baseline = min(beside, key=lambda word: left - word.right + abs(word.y - baseline)).y
         value = "  ".join(value.splitlines())
         yield Word(value, left + 1, min(right, left + 5 * len(value)), baseline, 10)
 

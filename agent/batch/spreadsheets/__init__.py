@@ -1,0 +1,1 @@
+"""Results as a spreadsheet: `rows` lays them out, and `writing` makes CSV or xlsx of that."""

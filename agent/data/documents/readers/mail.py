@@ -21,7 +21,7 @@ _MAX_DEPTH = 20
 _MAX_HEADER = 20_000  # characters; parsing one takes the square of its length
 _LARGEST_LOGO = 700  # pixels on its shorter side
 _PICTURES = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "WMF")
-_ENCODED_WORDS = re.compile(r"(?:=\?[^?\s]+\?[bqBQ]\?[^?]*\?=(?:\s+(?==\?))?)+")
+_ENCODED_WORDS = re.compile(r"(?:=\?[^?\s]+\?[bqBQ]\?[^?]*\?=(?:\s+(?==\?))?){1,200}")
 _NO_CONTENT = re.compile(r"application/((x-)?pkcs7-signature|pgp-signature|pgp-keys|applefile)")
 _UNNAMED = {"text/calendar": "invitation", "message/rfc822": "forwarded mail"}
 _LOSES_CONTENT = (

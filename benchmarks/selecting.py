@@ -19,7 +19,7 @@ from agent.core.machine import Job
 from agent.core.outcome import Outcome
 from agent.core.settings import Settings
 from agent.machines.select.machine import Select, SelectRequest
-from agent.machines.select.page import Page, decoded, text_of
+from agent.machines.select.page import Page, decoded
 from agent.runtime.runner import Runner
 from benchmarks import OWN_DATA, shop
 
@@ -58,7 +58,9 @@ def _select(
 
 
 def _texts(source: bytes, selector: str | None) -> list[str]:
-    return [text_of(each) for each in Page(source).match(selector)] if selector else []
+    return (
+        [" ".join(each.text().split()) for each in Page(source).match(selector)] if selector else []
+    )
 
 
 def _autoscraper(source: bytes, want: list[str]) -> list[str]:

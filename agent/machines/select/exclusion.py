@@ -13,7 +13,7 @@ from agent.machines.select.marks import (
     marks_of,
     shared_marks,
 )
-from agent.machines.select.page import Node, Page, children, ids, lineage, position, tag_of, text_of
+from agent.machines.select.page import Node, Page, children, ids, lineage, position, tag_of
 from agent.machines.select.patterns import Pattern, css, with_mark
 
 _STRIPE = re.compile(r"\b(odd|even|alt)$")
@@ -29,19 +29,19 @@ def strangers(page: Page, pattern: Pattern, examples: list[Node]) -> set[int]:
         found.update(*(ids(margin.css(css(pattern))) for margin in page.margins.values()))
     if any(step.tag in CELLS and ":nth-child" in "".join(step.marks) for step in pattern):
         tables = [next((n for n in lineage(e) if tag_of(n) == "table"), e) for e in examples]
-        ours = {_heading(table) for table in tables}
+        ours = {_heading(page, table) for table in tables}
         around = ids(node for each in examples for node in lineage(each))
         for table in page.match("table"):
-            if table.mem_id not in around and _heading(table) not in ours:
+            if table.mem_id not in around and _heading(page, table) not in ours:
                 found |= ids(table.css(css(pattern)))
     return found
 
 
-def _heading(table: Node) -> tuple[str, ...]:
+def _heading(page: Page, table: Node) -> tuple[str, ...]:
     row = table.css_first("tr")
     cells = [] if row is None else list(children(row))
     is_heading = all(tag_of(cell) == "th" for cell in cells)
-    return tuple(text_of(cell) if is_heading else "" for cell in cells)
+    return tuple(page.text(cell) if is_heading else "" for cell in cells)
 
 
 def narrowed(

@@ -10,10 +10,12 @@ from dataclasses import dataclass, field
 from agent.core.errors import UsageError
 from agent.core.text import one_line
 from agent.data.documents.html import MAX_DEPTH, TOO_DEEP
-from agent.machines.select.page import Node, Page, children, text_of
+from agent.data.documents.html_raised import LEVELLED
+from agent.machines.select.page import Node, Page, children
 
 ATTRIBUTES = ("href", "src", "title", "content")
 MAX_EXCERPT = 3000
+_SHORT_TEXTS = "a, b, dt, h1, h2, h3, h4, li, p, span, td, th"
 _INVISIBLE = "\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff"
 
 # Nested elements that all read the same, innermost first.
@@ -38,7 +40,12 @@ def squeezed(text: str) -> str:
         return text
     for character in _INVISIBLE:
         text = text.replace(character, "")
-    return unicodedata.normalize("NFC", text)
+    return _plain(text)
+
+
+def _plain(text: str) -> str:
+    """m² is copied from a browser as m2."""
+    return unicodedata.normalize("NFC", text).translate(LEVELLED)
 
 
 def spellings_of(text: str) -> set[str]:
@@ -79,6 +86,7 @@ def _search(page: Page, texts: Sequence[str]) -> list[Located]:
     keys = [squeezed(text) for text in texts]
     stack = [(page.root, squeezed(page.root.text()), [page.root], 1)]
     while stack:
+        page.tick()
         node, text, place, depth = stack.pop()
         if depth > MAX_DEPTH:
             raise UsageError(TOO_DEEP)
@@ -104,12 +112,12 @@ def _has_words(text: str, key: str) -> bool:
     before = f"(?<!{letter})" if re.match(letter, key[0]) else ""
     after = f"(?!{letter})" if re.match(letter, key[-1]) else ""
     spread = f"[\\s{_INVISIBLE}]*".join(map(re.escape, key))
-    return bool(re.search(before + spread + after, unicodedata.normalize("NFC", text)))
+    return bool(re.search(before + spread + after, _plain(text)))
 
 
 def _missing(page: Page, text: str) -> str:
     pieces = [" ".join(each.split()) for each in page.root.text(separator="\0").split("\0")]
-    pieces += map(text_of, page.match("a, b, dt, h1, h2, h3, h4, li, p, span, td, th"))
+    pieces += (" ".join(each.text().split()) for each in page.match(_SHORT_TEXTS))
     by_key = {each[:100].lower(): each for each in pieces if each}
     pairs = {text.lower()[n : n + 2] for n in range(100)}
     # difflib is slow, so it sees only the texts that share the most pairs of letters.
@@ -118,7 +126,7 @@ def _missing(page: Page, text: str) -> str:
     hint = f"the nearest is {one_line(nearest[0], 100)!r}" if nearest else "it has no text at all"
     return (
         f"{one_line(text, 100)!r} is not on the page; {hint}. "
-        "If a script adds it, save the page from a browser once it has loaded"
+        "If a script adds it or shows it, save the page from a browser once it is shown"
     )
 
 

@@ -2,7 +2,6 @@
 
 from agent.core.text import one_line
 from agent.machines.select.locating import excerpt, locate
-from agent.machines.select.page import text_of
 from agent.machines.select.state import Search
 from agent.machines.select.validation import fault_of, whereabouts
 
@@ -27,7 +26,7 @@ class Functions:
         search.selector = selector if matches else None
         if not matches:
             return f"It matches nothing. {whereabouts(search)}", "INIT"
-        shown = ", ".join(repr(one_line(text_of(each), 40)) for each in matches[:5])
+        shown = ", ".join(repr(one_line(search.page.text(each), 40)) for each in matches[:5])
         more = ", …" if len(matches) > 5 else "."
         return f"It matches {len(matches)}: {shown}{more} Now validate it.", "SELECTED_NON_EMPTY"
 

@@ -1,13 +1,14 @@
 """An HTML page, parsed as a browser would, and what a selector matches on it."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 
 from selectolax.lexbor import LexborNode, SelectolaxError
 from w3lib.encoding import html_to_unicode
 
 from agent.data.documents.html import parse_html
+from agent.data.documents.html_view import View
 
 Node = LexborNode
 
@@ -16,7 +17,6 @@ _MARGINS = (
     "head, nav, aside, body > header, footer:not(article *), [role=navigation], [role=banner],"
     " [role=complementary], [role=contentinfo], .sidebar, #sidebar, .footer, #footer, .toc, #toc"
 )
-_BREAKS = "br, p, div, li, dt, dd, td, th, h1, h2, h3, h4, h5, h6, option, pre, section"
 # The parser knows some that no browser does, and others depend on what the reader is doing.
 _PSEUDO_CLASS = re.compile(
     r"not|is|where|has|root|empty|(nth|nth-last|first|last|only)-(child|of-type)"
@@ -31,15 +31,14 @@ def decoded(source: bytes | str) -> str:
 class Page:
     """Nodes compare equal by their HTML, so tell them apart by `mem_id`."""
 
-    def __init__(self, source: bytes | str) -> None:
-        self._parser = parse_html(decoded(source), scripting=True)
+    def __init__(self, source: bytes | str, tick: Callable[[], object] = lambda: None) -> None:
+        """`tick` is called often, and raises when time is up."""
+        self.tick, self._parser = tick, parse_html(decoded(source), tick)
         assert self._parser.root is not None
-        self.root = self._parser.root
-        for unseen in self._parser.css("script, style, noscript, iframe"):
-            if unseen.first_child is not None:
-                unseen.first_child.decompose()
+        self.root, self.view = self._parser.root, View(self._parser, tick)
 
     def match(self, selector: str) -> list[Node]:
+        self.tick()
         found = self._parser.css(selector)
         # A list of selectors gives an element once for each that it matches.
         return list({each.mem_id: each for each in found}.values()) if "," in selector else found
@@ -57,15 +56,19 @@ class Page:
             pass
         raise ValueError(f"{selector!r} is not a CSS selector, such as `ul.menu a`.")
 
-    def texts(self, selector: str, attribute: str | None = None) -> list[str]:
-        """What each match reads as, on one line."""
+    def shown(self, nodes: Iterable[Node]) -> list[Node]:
+        return [each for each in nodes if each.mem_id not in self.view.hidden]
+
+    def text(self, node: Node, attribute: str | None = None) -> str:
+        """What it reads as, on one line."""
+        self.tick()
         if attribute:
-            values = (each.attributes.get(attribute) for each in self.match(selector))
-            return [" ".join(each.split()) for each in values if each is not None]
-        for block in self._parser.css(f":is({_BREAKS}):is(:is({selector}) *)"):
-            block.insert_before(" ")
-            block.insert_after(" ")
-        return [text_of(each) for each in self.match(selector)]
+            return " ".join((node.attributes.get(attribute) or "").split())
+        return self.view.line(node)
+
+    def texts(self, selector: str, attribute: str | None = None) -> list[str]:
+        nodes = self.shown(self.match(selector))
+        return [self.text(n, attribute) for n in nodes if not attribute or attribute in n.attrs]
 
     @cached_property
     def margins(self) -> dict[int, Node]:
@@ -73,10 +76,6 @@ class Page:
 
     def in_margin(self, node: Node) -> bool:
         return any(each.mem_id in self.margins for each in lineage(node))
-
-
-def text_of(node: Node) -> str:
-    return " ".join(node.text().split())
 
 
 def tag_of(node: Node) -> str:

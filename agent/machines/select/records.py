@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from itertools import islice, product
 
 from agent.core.errors import UsageError
+from agent.data.documents.html_raised import LEVELLED
 from agent.machines.select.exclusion import MAX_POSITION
 from agent.machines.select.kinds import CELLS
 from agent.machines.select.locating import ATTRIBUTES, locate, spellings_of, squeezed, with_value
 from agent.machines.select.marks import GENERATED, css_tag, frailty, marks_of, names_of
-from agent.machines.select.page import Node, Page, children, ids, lineage, position, tag_of, text_of
+from agent.machines.select.page import Node, Page, children, ids, lineage, position, tag_of
 from agent.machines.select.patterns import css
 from agent.machines.select.rules import FieldRule, Rule, records_of, values_of
 from agent.machines.select.state import derive
@@ -143,7 +144,7 @@ def _rule(
     fields, peers = {}, ids(e for e in page.match(record) if names_of(e) == names_of(rows[0]))
     for name, spot in reading.items():
         ranked = []
-        for field, node in _field_rules(rows, spot, example[name]):
+        for field, node in _field_rules(page, rows, spot, example[name]):
             values = values_of(page, record, field)
             if squeezed(values.get(rows[0].mem_id, [""])[0]) in spellings_of(example[name]):
                 is_single = all(len(each) == 1 for each in values.values())
@@ -157,7 +158,9 @@ def _rule(
     return Rule(record=record, fields=fields)
 
 
-def _field_rules(rows: list[Node], spot: _Spot, text: str) -> Iterator[tuple[FieldRule, Node]]:
+def _field_rules(
+    page: Page, rows: list[Node], spot: _Spot, text: str
+) -> Iterator[tuple[FieldRule, Node]]:
     """The sturdiest first."""
     for node in spot.nested:
         line = lineage(node)
@@ -166,7 +169,7 @@ def _field_rules(rows: list[Node], spot: _Spot, text: str) -> Iterator[tuple[Fie
             return
         for lead in _ways_to_row(rows, [each.mem_id for each in rows].index(line[depth].mem_id)):
             for path in dict.fromkeys(_paths(line[:depth][::-1])):
-                for field in _value_rules(node, spot, text):
+                for field in _value_rules(page, node, spot, text):
                     yield field.model_copy(update={"path": lead + path}), node
 
 
@@ -204,16 +207,16 @@ def _siblings(node: Node) -> Iterator[Node]:
     return iter([node]) if node.parent is None else children(node.parent)
 
 
-def _value_rules(node: Node, spot: _Spot, text: str) -> Iterator[FieldRule]:
+def _value_rules(page: Page, node: Node, spot: _Spot, text: str) -> Iterator[FieldRule]:
     """A label around a value tells it from its neighbours, as "Size:" does from "Price:"."""
     if spot.is_whole:
         yield FieldRule(attribute=spot.attribute)
         return
     pattern = r"\s*".join(map(re.escape, squeezed(text)))
     for own_text, whole in (
-        (False, text_of(node)),
+        (False, page.text(node)),
         (True, " ".join(node.text(deep=False).split())),
     ):
-        if found := re.search(pattern, whole):
+        if found := re.search(pattern, whole.translate(LEVELLED)):
             prefix, suffix = whole[: found.start()].strip(), whole[found.end() :].strip()
             yield FieldRule(own_text=own_text, prefix=prefix, suffix=suffix)

@@ -54,9 +54,7 @@ def values_of(page: Page, record: str, field: FieldRule) -> dict[int, list[str]]
     if field.attribute:
         texts = [each.attributes.get(field.attribute) or "" for each in nodes]
     else:
-        texts = (
-            [each.text(deep=False) for each in nodes] if field.own_text else page.texts(selector)
-        )
+        texts = [each.text(deep=False) if field.own_text else page.text(each) for each in nodes]
     values: dict[int, list[str]] = {}
     for node, text in zip(nodes, (" ".join(each.split()) for each in texts), strict=True):
         # The record itself matches a path that is empty, and never one that leads into it.

@@ -3,7 +3,7 @@
 from agent.core.text import one_line
 from agent.machines.select.kinds import CELLS
 from agent.machines.select.marks import MEANINGFUL, css_tag, frailty, names_of, shared_marks
-from agent.machines.select.page import Node, ids, lineage, position, tag_of, text_of
+from agent.machines.select.page import Node, ids, lineage, position, tag_of
 from agent.machines.select.state import Search
 
 
@@ -27,7 +27,7 @@ def fault_of(search: Search, selector: str) -> str | None:
     of_the_kind = ids(search.page.match(search.derived))
     for node in matches:
         if node.mem_id not in of_the_kind and not _resembles(search, node, examples):
-            shown = one_line(text_of(node), 40)
+            shown = one_line(search.page.text(node), 40)
             return f"it also matches {shown!r}, which is of another kind"
     if len(matches) <= len(ids(examples)) < len(of_the_kind - search.unwanted.keys()):
         return "it matches only the examples, and not the others of their kind"
@@ -61,5 +61,5 @@ def whereabouts(search: Search) -> str:
         + (f":nth-child({position(each)})" if tag_of(each) in CELLS else "")
         for each in line[::-1]
     ]
-    shown = one_line(text_of(example), 40)
+    shown = one_line(search.page.text(example), 40)
     return f'The path to {shown!r} is "{" > ".join(steps)}". Call select again.'

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from agent.core.text import one_line
 from agent.machines.select.kinds import HEADINGS
-from agent.machines.select.page import Node, Page, ids, lineage, text_of
+from agent.machines.select.page import Node, Page, ids, lineage
 from agent.machines.select.patterns import css
 from agent.machines.select.rules import Record, Rule, values_of
 from agent.machines.select.state import Search
@@ -19,7 +19,7 @@ def selector_warnings(search: Search, selector: str, texts: list[str]) -> Iterat
             holder = next(n for place in wanted.part for n in place if n.mem_id in matched)
             yield (
                 f"{one_line(wanted.text, 60)!r} is only a part of its element, "
-                f"which reads {one_line(text_of(holder), 80)!r}"
+                f"which reads {one_line(search.page.text(holder), 80)!r}"
             )
     if len(search.kinds) > 1:
         yield f"the examples are of {len(search.kinds)} different kinds, and it matches them all"
@@ -69,7 +69,7 @@ def _rivals(search: Search, selector: str) -> Iterator[str]:
 
 
 def _shown(search: Search, node: Node) -> str:
-    return (node.attributes.get(search.attribute) or "") if search.attribute else text_of(node)
+    return search.page.text(node, search.attribute)
 
 
 def _alternatives(search: Search) -> Iterator[str]:
@@ -84,4 +84,5 @@ def _alternatives(search: Search) -> Iterator[str]:
 
 def _around(node: Node) -> Node | None:
     """The element around it, if that reads the same."""
-    return next((each for each in lineage(node)[1:2] if text_of(each) == text_of(node)), None)
+    words = node.text().split()
+    return next((each for each in lineage(node)[1:2] if each.text().split() == words), None)

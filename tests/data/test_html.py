@@ -5,6 +5,12 @@ import pytest
 from agent.data.documents.html import html_text
 from agent.machines.select.page import Page
 
+
+def selected(html, selector):
+    page = Page(html)
+    return page.texts(page.match(selector))
+
+
 IN_A_LINE = [
     ("$24<sup>95</sup>", "$24.95"),
     ("<sup>$</sup><b>24</b>\n <sup>95</sup> each", "$24.95 each"),
@@ -35,7 +41,7 @@ IN_A_LINE = [
 @pytest.mark.parametrize(("html", "text"), IN_A_LINE)
 def test_a_document_and_select_read_a_line_alike(html, text):
     assert html_text(html) == text
-    assert Page(f"<div>{html}</div>").texts("div") == [text]
+    assert selected(f"<div>{html}</div>", "div") == [text]
 
 
 @pytest.mark.parametrize(
@@ -87,7 +93,7 @@ def test_lines_and_cells(html, text):
 
 
 def test_select_parts_the_numbers_of_a_row():
-    assert Page("<table><tr><td>Rope<td>1<td>250").texts("tr") == ["Rope 1  250"]
+    assert selected("<table><tr><td>Rope<td>1<td>250", "tr") == ["Rope 1  250"]
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,8 @@ from agent.cli import inputs, options
 from agent.cli.run_command import Command, cost_of, counted
 from agent.cli.ui import output
 from agent.cli.ui.display import Display
-from agent.core.errors import UsageError
+from agent.core.budget import Budget
+from agent.core.errors import BudgetError, UsageError
 from agent.core.outcome import Outcome
 from agent.core.text import one_line
 from agent.data.destinations import refuse_destination
@@ -96,19 +97,31 @@ def _select_in(command: Command, pages: list[str], fields: dict[str, Any], form:
     from agent.machines.select.machine import SelectRequest
     from agent.machines.select.page import decoded
     from agent.machines.select.rules import written
+    from agent.runtime.settings import load_settings
 
+    settings = load_settings(command.settings)
+    budget = Budget(settings.timeout) if settings.timeout and len(pages) > 1 else None
     passed: list[Outcome] = []
     faults: list[str] = []
     for page in pages:
         command.outcome = Outcome(status="error")
         html = decoded(raw := inputs.read_source_bytes(Path(page)))
+        if budget:  # --timeout is for all the pages together
+            command.settings = replace(command.flags.settings, timeout=budget.seconds_left())
         command.display.subject = f"{page}: " if len(pages) > 1 else ""
         command.perform(
             "select", SelectRequest.model_validate(fields | {"input": html, "format": form})
         )
+        if budget and command.outcome.status == BudgetError.status:
+            error = f"timed out after {settings.timeout:g} s, at {page}; raise --timeout"
+            command.outcome = replace(command.outcome, error=error)
+            return
         if not command.outcome.exit_code and _is_garbled(command.outcome, raw):
             raise UsageError(f"{page} is not in its charset; name the right one in <meta charset>")
-        if len(pages) == 1 or (command.outcome.exit_code and not fields["rule"]):
+        if len(pages) == 1 or (
+            command.outcome.exit_code
+            and not (fields["rule"] and command.outcome.status == "failed")
+        ):
             return
         if command.outcome.exit_code:
             faults.append(f"{page}: {command.outcome.error}")

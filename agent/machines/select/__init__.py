@@ -7,5 +7,8 @@ workflow in graph.py, whose functions are in nodes.py and whose Search is in sta
     locating.py, examples.py          where the texts are, and which of those elements are meant
     kinds.py, exclusion.py            the strictest pattern for them, narrowed to leave others out
     validation.py, warnings.py        the check on a selector, and what it cannot prove
-    records.py, rules.py              learning the rule for `--field`, and applying one
+    rules.py, reading.py              a rule, and applying one
+    records.py                        learning the rule for `--field`
+    captions.py, anchoring.py         headings and labels, and finding a value by them
+    departures.py, seen_values.py     what a rule remembers, and the pages that it then fails
 """

@@ -11,6 +11,7 @@ from agent.core.errors import UsageError
 from agent.core.text import one_line
 from agent.data.documents.html import MAX_DEPTH, TOO_DEEP
 from agent.data.documents.html_raised import LEVELLED
+from agent.machines.select.marks import escaped
 from agent.machines.select.page import Node, Page, children
 
 ATTRIBUTES = ("href", "src", "title", "content")
@@ -68,16 +69,31 @@ def locate(page: Page, texts: Sequence[str], attribute: str | None = None) -> li
 
 
 def attribute_of(page: Page, texts: Sequence[str]) -> str | None:
-    """The one that holds all the texts, unless each is also some element's whole text."""
-    names = (name for name in ATTRIBUTES if all(with_value(page, name, text) for text in texts))
-    name = next(names, None)
-    return None if not name or all(each.whole for each in _search(page, texts)) else name
+    """The one that holds all the texts, unless the page shows them too."""
+    found = _search(page, texts)
+    if all(each.whole for each in found):
+        return None
+    names = attributes_with(page, texts[0])
+    if all(each.places for each in found):  # an `id` often repeats a word of its element
+        names = [name for name in names if name in ATTRIBUTES]
+    return next((n for n in names if all(with_value(page, n, text) for text in texts)), None)
+
+
+def attributes_with(page: Page, text: str) -> list[str]:
+    """Those that have this value somewhere, the usual ones first."""
+    spellings, names = spellings_of(text), {}
+    for node in page.match("*"):
+        page.tick()
+        for name, value in node.attributes.items():
+            if value and squeezed(value) in spellings:
+                names[name] = (*ATTRIBUTES, name).index(name)
+    return sorted(names, key=names.__getitem__)
 
 
 def with_value(page: Page, attribute: str, text: str) -> list[Place]:
     spellings = spellings_of(text)
-    holders = page.match(f"[{attribute}]")
-    return [[each] for each in holders if squeezed(each.attributes[attribute] or "") in spellings]
+    holders = page.match(f"[{escaped(attribute)}]")
+    return [[each] for each in holders if squeezed(page.text(each, attribute)) in spellings]
 
 
 def _search(page: Page, texts: Sequence[str]) -> list[Located]:

@@ -14,14 +14,17 @@ from agent.core.outcome import Outcome
 from agent.core.protocols import Call
 from agent.core.text import sha256_of
 from agent.data.secrets import secrets_in
+from agent.machines.select.anchoring import anchored_records
+from agent.machines.select.departures import departure, rule_from
 from agent.machines.select.graph import build_gate
 from agent.machines.select.locating import excerpt
 from agent.machines.select.nodes import Functions
 from agent.machines.select.page import Page
+from agent.machines.select.reading import Reader, Records
 from agent.machines.select.records import learn_rule
-from agent.machines.select.rules import FieldRule, Rule, fault_in, records_of, written
+from agent.machines.select.rules import FieldRule, Rule, written
 from agent.machines.select.state import Search, check_texts
-from agent.machines.select.warnings import record_warnings, selector_warnings
+from agent.machines.select.warnings import caption_warnings, record_warnings, selector_warnings
 from agent.machines.workflow.calling import report_call
 from agent.machines.workflow.drawing import draw
 from agent.machines.workflow.gate import FIRST_STATE
@@ -73,17 +76,22 @@ class Select(Machine[SelectRequest]):
 
 def _records(request: SelectRequest, run: Run) -> Iterator[Update]:
     """No model is involved."""
-    page, rule = Page(request.input), request.rule
+    reader, rule = Reader(Page(request.input, run.budget.seconds_left)), request.rule
     if rule is None:
         check_texts([*request.fields.values()], [])
-        rule = learn_rule(page, request.fields)
-    records = records_of(page, rule) if rule else []
-    fault = fault_in(records, rule) if rule else "no rule gives these values as one record"
-    if fault or not rule:
-        fix = "make the rule again from this page" if request.rule else "take them all from one"
-        yield {"status": "failed", "attempts": 1, "error": f"{fault}; {fix}"}
+        rule = learn_rule(reader, request.fields)
+    if rule is None:
+        error = "no rule gives these values as one record; take them all from one"
+        yield {"status": "failed", "attempts": 1, "error": error}
         return
-    for message in record_warnings(page, rule, records, is_new=not request.rule):
+    source = Records(reader, rule.record, rule)
+    found = source.read(rule.fields)
+    if request.rule and (fault := departure(source, rule, found)):
+        error = f"{fault}; if the page is right, make the rule again from it"
+        yield {"status": "failed", "attempts": 1, "error": error}
+        return
+    records = [*found.values()]
+    for message in record_warnings(source, rule, records, is_new=not request.rule):
         run.emit(warning(message))
     details = {"selector": rule.record, "texts": [], "records": records, "rule": rule.model_dump()}
     result = written(records, request.format)
@@ -97,7 +105,7 @@ def _records(request: SelectRequest, run: Run) -> Iterator[Update]:
 
 
 def _selector(request: SelectRequest, run: Run, steps: int) -> Iterator[Update]:
-    search = Search(request.input, request.want, request.exclude)
+    search = Search(request.input, request.want, request.exclude, run.budget.seconds_left)
     context = run.context(WorkflowContext, gate=build_gate(Functions(search)))
     selector = None if request.agent else _by_code(search, context)
     if selector is not None:
@@ -107,11 +115,14 @@ def _selector(request: SelectRequest, run: Run, steps: int) -> Iterator[Update]:
             selector = update["result"] if update.get("status") == "success" else None
             yield update | {"result": None, "candidate": search.selector}
     if selector is not None:
-        texts = search.texts(selector)
-        for message in selector_warnings(search, selector, texts):
+        for message in selector_warnings(search, selector, search.texts(selector)):
             context.emit(warning(message))
-        text = FieldRule(attribute=search.attribute, required=True)
-        rule = Rule.model_construct(record=selector, fields={search.attribute or "text": text})
+        records = anchored_records(Reader(search.page), selector, search.examples_of(selector))
+        for message in caption_warnings(search, selector, records):
+            context.emit(warning(message))
+        texts = search.page.texts(records.starts, search.attribute)
+        fields = {search.attribute or "text": FieldRule(attribute=search.attribute)}
+        rule = rule_from(records, fields)
         details = {"selector": selector, "texts": texts, "rule": rule.model_dump()}
         if search.attribute:
             context.emit(note(f"the texts are in the attribute {search.attribute}"))

@@ -66,9 +66,9 @@ class Page:
             return " ".join((node.attributes.get(attribute) or "").split())
         return self.view.line(node)
 
-    def texts(self, selector: str, attribute: str | None = None) -> list[str]:
-        nodes = self.shown(self.match(selector))
-        return [self.text(n, attribute) for n in nodes if not attribute or attribute in n.attrs]
+    def texts(self, nodes: list[Node], attribute: str | None = None) -> list[str]:
+        shown = self.shown(nodes)
+        return [self.text(n, attribute) for n in shown if not attribute or attribute in n.attrs]
 
     @cached_property
     def margins(self) -> dict[int, Node]:

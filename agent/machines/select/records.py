@@ -7,13 +7,23 @@ from itertools import islice, product
 
 from agent.core.errors import UsageError
 from agent.data.documents.html_raised import LEVELLED
+from agent.machines.select.anchoring import anchored_field, anchored_records, label_of
+from agent.machines.select.departures import rule_from
 from agent.machines.select.exclusion import MAX_POSITION
 from agent.machines.select.kinds import CELLS
-from agent.machines.select.locating import ATTRIBUTES, locate, spellings_of, squeezed, with_value
+from agent.machines.select.locating import (
+    ATTRIBUTES,
+    attributes_with,
+    locate,
+    spellings_of,
+    squeezed,
+    with_value,
+)
 from agent.machines.select.marks import GENERATED, css_tag, frailty, marks_of, names_of
 from agent.machines.select.page import Node, Page, children, ids, lineage, position, tag_of
 from agent.machines.select.patterns import css
-from agent.machines.select.rules import FieldRule, Rule, records_of, values_of
+from agent.machines.select.reading import Reader, Records
+from agent.machines.select.rules import Captioned, FieldRule, Rule
 from agent.machines.select.state import derive
 
 _MAX_PLACES = 50  # of the rarest value, around which the record is looked for
@@ -29,28 +39,34 @@ class _Spot:
     attribute: str | None = None
     is_whole: bool = True
 
+    @property
+    def is_obscure(self) -> bool:
+        """A `colspan` may equal a quantity by chance."""
+        return self.attribute not in (None, *ATTRIBUTES)
 
-def learn_rule(page: Page, example: Mapping[str, str]) -> Rule | None:
+
+def learn_rule(reader: Reader, example: Mapping[str, str]) -> Rule | None:
     """None unless the rule gives the example back. Of several, the one with most whole records."""
-    spots = {name: _spots(page, text) for name, text in example.items()}
-    rules = [
-        rule
-        for reading in _readings(page, spots)
-        for record, rows in _layouts(page, reading)
-        if (rule := _rule(page, record, rows, reading, example))
+    spots = {name: _spots(reader.page, text) for name, text in example.items()}
+    learnt = [
+        (records, fields)
+        for reading in _readings(reader.page, spots)
+        for records, rows in _layouts(reader, reading)
+        if (fields := _fields(records, rows, reading, example))
     ]
-    if not rules:
-        return None
-    applied = [(rule, records_of(page, rule)) for rule in rules]
-    rule, records = max(applied, key=lambda each: sum(all(one.values()) for one in each[1]))
-    for name, field in rule.fields.items():
-        field.required = all(record[name] for record in records)
-    return rule
+
+    def rank(records: Records, fields: dict[str, FieldRule]) -> tuple[int, bool]:
+        whole = sum(all(each.values()) for each in records.read(fields).values())
+        return whole, "n+" not in records.selector
+
+    return rule_from(*max(learnt, key=lambda each: rank(*each))) if learnt else None
 
 
 def _spots(page: Page, text: str) -> list[_Spot]:
     in_attributes = [
-        _Spot(place, name) for name in ATTRIBUTES for place in with_value(page, name, text)
+        _Spot(place, name)
+        for name in attributes_with(page, text)
+        for place in with_value(page, name, text)
     ]
     try:
         [located] = locate(page, [text])
@@ -59,7 +75,11 @@ def _spots(page: Page, text: str) -> list[_Spot]:
             raise
         return in_attributes
     parts = [_Spot(place, is_whole=False) for place in located.part]
-    return [*map(_Spot, located.whole), *in_attributes, *parts]
+    # The value of a menu is its chosen option, wherever that stands.
+    menus = ([e for e in lineage(place[0])[:3] if e.tag == "select"] for place in located.whole)
+    chosen = [_Spot(menu) for menu in menus if menu and page.text(menu[0]) == text]
+    whole = [each for each in located.whole if not (chosen and each[0].tag == "option")]
+    return [*map(_Spot, whole), *chosen, *in_attributes, *parts]
 
 
 def _readings(page: Page, spots: dict[str, list[_Spot]]) -> list[dict[str, _Spot]]:
@@ -77,6 +97,7 @@ def _readings(page: Page, spots: dict[str, list[_Spot]]) -> list[dict[str, _Spot
                 (
                     (spot.nested[0].mem_id, spot.attribute) not in taken,
                     len(lines[id(spot)] & lines[id(first)] - ids(first.nested)),
+                    not spot.is_obscure,
                     spot.is_whole,
                     (distance := side * (order[spot.nested[0].mem_id] - here)) >= 0,
                     -abs(distance),
@@ -85,7 +106,7 @@ def _readings(page: Page, spots: dict[str, list[_Spot]]) -> list[dict[str, _Spot
             ]
             reading[name] = each[ranks.index(max(ranks))]
         holder = _holder([spot.nested[-1] for spot in reading.values()])
-        parts = sum(not spot.is_whole for spot in reading.values())
+        parts = sum(not spot.is_whole or spot.is_obscure for spot in reading.values())
         if all(_places(reading) != _places(other) for _, other in ranked):
             ranked.append(((page.in_margin(holder), parts, -len(lineage(holder))), reading))
     ranked.sort(key=lambda each: each[0])
@@ -101,12 +122,15 @@ def _holder(nodes: list[Node]) -> Node:
     return next(each for each in lineage(nodes[0]) if each.mem_id in shared)
 
 
-def _layouts(page: Page, reading: dict[str, _Spot]) -> Iterator[tuple[str, list[Node]]]:
-    """A selector for the records, and the example's rows: one that holds it all, or several."""
-    nodes = [spot.nested[0] for spot in reading.values()]
+def _layouts(reader: Reader, reading: dict[str, _Spot]) -> Iterator[tuple[Records, list[Node]]]:
+    """The records, and the example's rows: one that holds it all, or several."""
+    page, nodes = reader.page, [spot.nested[0] for spot in reading.values()]
     holder = _holder(nodes)
+    if tag_of(holder) == "tbody" and (row := _spanned_row(reader, nodes)) is not None:
+        yield Records(reader, css(derive(page, [row], set()))), [row]
+        return
     for around in lineage(holder)[: 3 if tag_of(holder) in _INLINE else 1][::-1]:
-        yield css(derive(page, [around], set())), [around]
+        yield anchored_records(reader, css(derive(page, [around], set())), [around]), [around]
     used = ids(above for node in nodes for above in lineage(node))
     rows = list(children(holder))
     places = [n for n, row in enumerate(rows) if row.mem_id in used]
@@ -121,7 +145,21 @@ def _layouts(page: Page, reading: dict[str, _Spot]) -> Iterator[tuple[str, list[
             selectors += [f"{first}:nth-child({n}n+{position(rows[0]) % n})" for n in spans]
         for selector in selectors:
             if ids(page.match(selector)).isdisjoint(ids(rows[1:])):
-                yield selector, rows
+                yield Records(reader, selector), rows
+        # In one long list of labels and values, a record begins wherever its first label does.
+        if (label := label_of(reader, rows[0])) and label.value.mem_id == rows[0].mem_id:
+            yield Records(reader, first, Captioned(label=label.text)), rows
+
+
+def _spanned_row(reader: Reader, nodes: list[Node]) -> Node | None:
+    """The row that all their cells reach, though some begin above it."""
+    places = [place for node in nodes for place in islice(reader.captions.places(node), 1)]
+    last = max((place.rows.start for place in places), default=0)
+    if len(places) == len(nodes) and all(
+        last in place.rows and place.table is places[0].table for place in places
+    ):
+        return places[0].table[last].node
+    return None
 
 
 def _step(node: Node) -> str:
@@ -137,25 +175,26 @@ def _step(node: Node) -> str:
     return css_tag(node) + "".join(marks)
 
 
-def _rule(
-    page: Page, record: str, rows: list[Node], reading: dict[str, _Spot], example: Mapping[str, str]
-) -> Rule | None:
+def _fields(
+    records: Records, rows: list[Node], reading: dict[str, _Spot], example: Mapping[str, str]
+) -> dict[str, FieldRule] | None:
     # A row with other names may be a heading, so it has no say in how a field is read.
-    fields, peers = {}, ids(e for e in page.match(record) if names_of(e) == names_of(rows[0]))
+    fields, peers = {}, ids(e for e in records.starts if names_of(e) == names_of(rows[0]))
     for name, spot in reading.items():
-        ranked = []
-        for field, node in _field_rules(page, rows, spot, example[name]):
-            values = values_of(page, record, field)
+        ranked, others = [], [each.nested[0] for each in reading.values() if each is not spot]
+        for plain, node in _field_rules(records.page, rows, spot, example[name]):
+            values = records.values(field := anchored_field(records, plain, node, rows, others))
             if squeezed(values.get(rows[0].mem_id, [""])[0]) in spellings_of(example[name]):
                 is_single = all(len(each) == 1 for each in values.values())
                 # Where a named element is absent, what stands around it is something else.
                 inside = spot.nested[: len(lineage(spot.nested[0])) - len(lineage(node))]
                 is_safe = tag_of(node) in CELLS or not any(map(names_of, inside))
-                ranked.append(((is_single, is_safe, len(values.keys() & peers)), field))
+                count = len(values.keys() & peers)
+                ranked.append(((bool(field.label), is_single, is_safe, count), field))
         if not ranked:
             return None
         fields[name] = max(ranked, key=lambda each: each[0])[1]
-    return Rule(record=record, fields=fields)
+    return fields
 
 
 def _field_rules(
@@ -165,9 +204,12 @@ def _field_rules(
     for node in spot.nested:
         line = lineage(node)
         depth = next((n for n, each in enumerate(line) if each.mem_id in ids(rows)), None)
+        row = 0 if depth is None else [each.mem_id for each in rows].index(line[depth].mem_id)
+        if depth is None and ids(rows).isdisjoint(ids(spot.nested)):  # it spans down to the row
+            depth = next((n for n, each in enumerate(line) if each.tag == "tr"), None)
         if depth is None:
             return
-        for lead in _ways_to_row(rows, [each.mem_id for each in rows].index(line[depth].mem_id)):
+        for lead in _ways_to_row(rows, row):
             for path in dict.fromkeys(_paths(line[:depth][::-1])):
                 for field in _value_rules(page, node, spot, text):
                     yield field.model_copy(update={"path": lead + path}), node

@@ -1,6 +1,6 @@
 """What one search knows: the page, the user's texts, and the selector so far."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from agent.core.errors import UsageError
@@ -9,7 +9,7 @@ from agent.machines.select.examples import examples_by_kind
 from agent.machines.select.exclusion import narrowed, strangers
 from agent.machines.select.kinds import pattern_of
 from agent.machines.select.locating import attribute_of, locate, squeezed
-from agent.machines.select.page import Node, Page, lineage
+from agent.machines.select.page import Node, Page, ids, lineage
 from agent.machines.select.patterns import Pattern, css, shortened
 
 MAX_TEXTS = 100
@@ -17,9 +17,15 @@ MAX_CHARACTERS = 10_000
 
 
 class Search:
-    def __init__(self, source: bytes | str, want: Sequence[str], exclude: Sequence[str]) -> None:
+    def __init__(
+        self,
+        source: bytes | str,
+        want: Sequence[str],
+        exclude: Sequence[str],
+        tick: Callable[[], object] = lambda: None,
+    ) -> None:
         check_texts(want, exclude)
-        self.page = Page(source)
+        self.page = Page(source, tick)
         self.attribute = attribute_of(self.page, want)
         located = locate(self.page, [*want, *exclude], self.attribute)
         self.wanted, self.excluded = located[: len(want)], located[len(want) :]
@@ -52,7 +58,17 @@ class Search:
         return derive(self.page, examples, {*self.unwanted})
 
     def texts(self, selector: str) -> list[str]:
-        return self.page.texts(selector, self.attribute)
+        return self.page.texts(self.page.match(selector), self.attribute)
+
+    def examples_of(self, selector: str) -> list[Node]:
+        """For each text, the match that has it. The selector has been validated."""
+        matched = ids(self.page.match(selector))
+        meant = ids(node for kind in self.kinds for node in kind)
+        examples = []
+        for wanted in self.wanted:
+            places = sorted(wanted.whole + wanted.part, key=lambda p: meant.isdisjoint(ids(p)))
+            examples.append(next(n for place in places for n in place if n.mem_id in matched))
+        return examples
 
 
 def derive(page: Page, examples: list[Node], unwanted: set[int]) -> Pattern:

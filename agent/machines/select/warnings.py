@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from agent.core.text import one_line
 from agent.machines.select.kinds import HEADINGS
-from agent.machines.select.page import Node, Page, ids, lineage
+from agent.machines.select.page import Node, ids, lineage
 from agent.machines.select.patterns import css
-from agent.machines.select.rules import Record, Rule, values_of
+from agent.machines.select.reading import Records
+from agent.machines.select.rules import Record, Rule
 from agent.machines.select.state import Search
 
 _MAX_GROWTH = 1.25  # a selector that matches far more is after another kind of thing
@@ -31,13 +32,26 @@ def selector_warnings(search: Search, selector: str, texts: list[str]) -> Iterat
         yield rival
 
 
+def caption_warnings(search: Search, selector: str, records: Records) -> Iterator[str]:
+    """A selector can only count cells, and its rule reads headings and labels."""
+    by_selector = search.page.shown(search.page.match(selector))
+    if ids(by_selector) != ids(records.starts):
+        yield (
+            f"the selector matches {len(by_selector)}, and not just the {len(records.starts)} with "
+            f"the examples' {'label' if records.caption.label else 'column'}; "
+            "--extract and --save give those"
+        )
+
+
 def record_warnings(
-    page: Page, rule: Rule, records: list[Record], *, is_new: bool
+    source: Records, rule: Rule, records: list[Record], *, is_new: bool
 ) -> Iterator[str]:
+    if rule.format == 1:
+        yield "the rule is of format 1, so it cannot tell if columns have moved; save it again"
     if is_new and len(records) == 1:
         yield "only the example looks like a record"
     for name, field in rule.fields.items():
-        values = values_of(page, rule.record, field).values()
+        values = source.values(field).values()
         if several := next((each for each in values if len(set(each)) > 1), None):
             shown = one_line(str(several), 100)
             yield f"a record has several of {name}, and gets the first of {shown}"

@@ -1,0 +1,165 @@
+"""Has a rule remember its first page, and says how another page departs from that one."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from math import exp, lgamma
+
+from agent.core.text import one_line
+from agent.machines.select.marks import LANDMARKS, css_tag, names_of
+from agent.machines.select.page import Node, children, ids, lineage
+from agent.machines.select.reading import Records
+from agent.machines.select.rules import Captioned, FieldRule, Record, Rule, SeenRecords
+from agent.machines.select.seen_values import odd_values, remembered
+
+_FEW = 2  # records, as an error page has
+_CHANCE = 0.01
+_MAX_SAMPLES = 20
+_MAX_TRAITS = 4  # of each sort
+_NUMBERED = re.compile(r"\d+ of \d+")
+
+
+def rule_from(records: Records, fields: Mapping[str, FieldRule]) -> Rule:
+    found = records.read(fields)
+    starts = [each for each in records.starts if each.mem_id in found]
+    kept = {}
+    for name, field in fields.items():
+        values = _present(found.values(), name)
+        seen = remembered(values, is_single=not _several(records, field)) if values else None
+        kept[name] = field.model_copy(update={"required": len(values) == len(found), "seen": seen})
+    return Rule.model_construct(
+        record=records.selector,
+        columns=records.caption.columns,
+        label=records.caption.label,
+        fields=kept,
+        seen=_surroundings(records, starts) if starts else None,
+    )
+
+
+def _present(records: Iterable[Record], name: str) -> list[str]:
+    return [value for record in records if (value := record[name])]
+
+
+def _several(records: Records, field: FieldRule) -> list[list[str]]:
+    return [each for each in records.values(field).values() if len(set(each)) > 1]
+
+
+def _surroundings(records: Records, starts: list[Node]) -> SeenRecords:
+    held = Counter(above.mem_id for start in starts for above in lineage(start))
+    samples = starts[:: 1 + len(starts) // _MAX_SAMPLES]
+    # An item is the largest element that holds one record and no other.
+    items = [
+        [start, *(each for each in lineage(start)[1:] if held[each.mem_id] == 1)][-1]
+        for start in samples
+    ]
+    inside = _shared(map(_ways_to, samples))
+    if len(starts) == 1:
+        return SeenRecords(count=1, inside=inside)
+    beside = _shared(
+        [name for each in item.css("*")[1:200] for name in sorted(names_of(each))] for item in items
+    )
+    seen = SeenRecords(
+        count=len(starts),
+        inside=inside,
+        beside=[each for each in beside if each not in records.selector][:_MAX_TRAITS],
+    )
+    for item in _shared([css_tag(e) + name for name in [*sorted(names_of(e)), ""]] for e in items):
+        if len(starts) <= (count := _count_items(records, starts, item)) <= len(starts) * 1.25 + 1:
+            return seen.model_copy(update={"item": item, "count": count})
+    return seen
+
+
+def _ways_to(node: Node) -> list[str]:
+    tag, above = css_tag(node), [e for e in lineage(node)[1:] if e.tag not in ("html", "body")]
+    named = (min(names_of(e), default=css_tag(e) if e.tag in LANDMARKS else "") for e in above)
+    nearest = [f"{each} *" for each in named if each][: _MAX_TRAITS - 2]
+    return [tag, *(f"{css_tag(parent)} > *" for parent in above[:1]), *nearest]
+
+
+def _shared(lists: Iterable[list[str]]) -> list[str]:
+    first, *others = lists
+    return [each for each in dict.fromkeys(first) if all(each in other for other in others)]
+
+
+def _count_items(records: Records, starts: list[Node], item: str) -> int:
+    """Those that hold a record, and the ones like them that stand beside them."""
+    items, parents = ids(records.page.shown(records.reader.match(item))), {}
+    for start in starts:
+        records.page.tick()
+        holder = next((each for each in lineage(start) if each.mem_id in items), None)
+        if holder is not None and (parent := holder.parent) is not None:
+            parents[parent.mem_id] = parent
+    return sum(each.mem_id in items for parent in parents.values() for each in children(parent))
+
+
+def departure(records: Records, rule: Rule, found: dict[int, Record]) -> str | None:
+    """Why the page is not one that the rule was made for."""
+    names = " or ".join(rule.fields)
+    if not found:
+        captions = filter(None, map(_caption, [rule, *rule.fields.values()]))
+        return f"the rule finds no record with {names}{next(captions, '')}"
+    starts = [each for each in records.starts if each.mem_id in found]
+    values = {name: _present(found.values(), name) for name in rule.fields}
+    for name, field in rule.fields.items():
+        if field.required and not values[name]:
+            return f"no record has {name}{_caption(field)}, which every record had"
+        several = _several(records, field) if field.seen and field.seen.is_single else []
+        if 2 * len(several) > len(values[name]):
+            return f"a record had one {name}, but here has {one_line(str(several[0][:3]), 80)}"
+    if not (seen := rule.seen):
+        return odd_values(rule.fields, values, set())
+    count = max(len(found), _count_items(records, starts, seen.item) if seen.item else 0)
+    for name, field in rule.fields.items():
+        had, has = sum(field.seen.kinds.values()) if field.seen else 0, len(values[name])
+        if had <= seen.count and _is_far_rarer(has, count, had, seen.count):
+            return (
+                f"{count - has} of {count} records lack {name}{_caption(field)}, "
+                f"which {had} of {seen.count} had"
+            )
+    by_position = {name for name, each in rule.fields.items() if _is_by_position(rule, each)}
+    if fault := odd_values(rule.fields, values, by_position):
+        return fault
+    if lost := _lost(records, seen, starts):
+        return f"what matches {' and '.join(rule.fields)} stands elsewhere, with no `{lost}`"
+    return None
+
+
+def _caption(part: Captioned) -> str:
+    if part.label:
+        return f" after the label {part.label!r}"
+    return "".join(
+        f" in column {each}" if _NUMBERED.fullmatch(each) else f" under the heading {each!r}"
+        for each in part.columns[:1]
+    )
+
+
+def _is_by_position(rule: Rule, field: FieldRule) -> bool:
+    part, selector = (field, field.path) if field.path else (rule, rule.record)
+    if part.label or part.columns:
+        return not part.label and any(map(_NUMBERED.fullmatch, part.columns))
+    return ":nth-" in selector or selector.startswith(" +")
+
+
+def _is_far_rarer(has: int, count: int, had: int, earlier_count: int) -> bool:
+    """At most half as common, and not by chance, by Fisher's exact test."""
+
+    def ways(of: int, chosen: int) -> float:
+        return lgamma(of + 1) - lgamma(chosen + 1) - lgamma(of - chosen + 1)
+
+    if has / count > had / earlier_count / 2:
+        return False
+    both = has + had
+    possible = range(max(0, both - earlier_count), has + 1)
+    everything = ways(count + earlier_count, both)
+    chances = (exp(ways(count, n) + ways(earlier_count, both - n) - everything) for n in possible)
+    return sum(chances) < _CHANCE
+
+
+def _lost(records: Records, seen: SeenRecords, starts: list[Node]) -> str | None:
+    """What stood around the records and is gone, if it is too much. An error page has few."""
+    ours, match = ids(starts), records.reader.match
+    lost = [each for each in seen.inside if ours.isdisjoint(ids(match(each)))]
+    lost += [each for each in seen.beside if not match(each)]
+    traits = len(seen.inside) + len(seen.beside)
+    is_too_much = len(lost) >= traits / 3 if len(starts) <= _FEW else len(lost) > traits * 2 / 3
+    return lost[0].rstrip(" >*") if lost and is_too_much else None

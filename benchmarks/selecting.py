@@ -133,6 +133,10 @@ def _measure_growth() -> None:
         one, ten = (_timed(partial(_select, source, want)) for source in (small, large))
         sizes = f"{len(large) / 1e6:.1f} MB against {len(small) / 1e6:.1f} MB"
         print(f"{layout}: {sizes} costs {ten / one:.1f}× ({ten:.2f} s, {one:.2f} s)")
+        rule = _select(shop.page(layout, 20), want).details["rule"]
+        assert len(_select(large, [], rule=rule).details["records"]) == items * 10
+        one, ten = (_timed(partial(_select, source, [], rule=rule)) for source in (small, large))
+        print(f"{layout}, by a saved rule: {ten / one:.1f}× ({ten:.2f} s, {one:.2f} s)")
 
 
 def _measure_agent(model: str | None) -> None:

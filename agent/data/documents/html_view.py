@@ -31,11 +31,17 @@ class View:
     def __init__(self, page: LexborHTMLParser, tick: Callable[[], object] = lambda: None) -> None:
         self._tick = tick
         self.hidden: set[int] = set()  # by `mem_id`
-        self.absent: set[int] = set()  # hidden, and taking no room
+        self.absent: set[int] = set()  # those that take no room
         styles = styles_of(page, tick)
         self._styles = {at: style for at, (_, style) in styles.items()}
         for node in page.css(_NO_TEXT):
-            self._hide(node, takes_room=False)
+            tick()
+            if node.mem_id not in self.absent:
+                for each in [*node.traverse(include_text=True)]:
+                    if each.is_text_node:
+                        each.decompose()
+                    else:
+                        self.absent.add(each.mem_id)  # but not hidden, since it may have a `src`
         # A page that hides all of itself does so only until a script has run.
         styled = [each for each in styles.values() if each[0].tag not in ("html", "body")]
         for node, style in styled:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 
 from agent.machines.select.captions import Label, Place, is_paired, same
@@ -10,6 +10,7 @@ from agent.machines.select.page import Node, children, ids, lineage, position, t
 from agent.machines.select.reading import Reader, Records
 from agent.machines.select.rules import Captioned, FieldRule
 
+_MAX_LOOKED_AT = 1000
 _COUNTED_ROWS = re.compile(r"^(?: \+ \*)* \+ ")
 
 
@@ -27,7 +28,7 @@ def anchored_records(reader: Reader, selector: str, examples: Sequence[Node]) ->
         each and same(each.text) == same(label.text) for each in labels
     ):
         looser = _without_positions(loose, label)
-        texts = [_text_like(reader, label, n) for n in Records(reader, looser, caption).starts]
+        texts = _texts_like(reader, label, Records(reader, looser, caption).starts[:_MAX_LOOKED_AT])
         is_alone = len(plain.starts) == 1 and not (places[0] and places[0].heading)
         is_shared = len(ids(each.value for each in labels if each)) > 1 and label.is_marked
         if looser != loose or label.node.tag in ("dt", "th"):
@@ -68,8 +69,8 @@ def anchored_field(
     if place and not place.heading:
         update["columns"] = []  # a row may hold several pairs
     unlabelled = field.model_copy(update=update)
-    found = records.found(unlabelled)
-    texts = [_text_like(reader, label, each) for each, _ in found]
+    found = records.found(unlabelled)[:_MAX_LOOKED_AT]
+    texts = _texts_like(reader, label, (each for each, _ in found))
     has_several = len(found) > len({owners[0] for _, owners in found})
     # Two values that the user names apart, each after its own label, are in a list of labels.
     peers = [peer for each in others if (peer := label_of(reader, each)) and _is_like(peer, label)]
@@ -98,13 +99,17 @@ def _is_like(one: Label, other: Label) -> bool:
     return (one.node.tag, one.value.tag) == (other.node.tag, other.value.tag)
 
 
-def _text_like(reader: Reader, label: Label, node: Node) -> str | None:
-    """The label that the element has, if it is written as this one is."""
-    for each in reader.captions.labels(node):
-        if _is_like(each, label) and each.is_marked == label.is_marked:
-            is_pair = each.is_marked or each.node.tag != each.value.tag or _is_second(each.value)
-            return same(each.text) if is_pair else None
-    return None
+def _texts_like(reader: Reader, label: Label, nodes: Iterable[Node]) -> list[str | None]:
+    """Their labels that are written as this one is, each once, and None for one without."""
+    texts: dict[int, str | None] = {}
+    for node in nodes:
+        alike = (each for each in reader.captions.labels(node) if _is_like(each, label))
+        own = next((each for each in alike if each.is_marked == label.is_marked), None)
+        if own and (own.is_marked or own.node.tag != own.value.tag or _is_second(own.value)):
+            texts[own.value.mem_id] = same(own.text)
+        else:
+            texts[node.mem_id] = None
+    return [*texts.values()]
 
 
 def _is_second(value: Node) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -40,6 +41,7 @@ class Label(NamedTuple):
     is_marked: bool  # as a label, by its tag or by a colon
 
 
+@lru_cache(1024)
 def same(caption: str) -> str:
     return "".join(caption.split()).casefold()
 
@@ -53,13 +55,15 @@ class Captions:
 
     def places(self, node: Node) -> Iterator[Place]:
         """Of each cell that holds it, the nearest first."""
-        line = lineage(node)
-        for level, cell in enumerate(line[:-3]):
-            if cell.tag in ("td", "th"):
-                if (table := line[level + 3]).mem_id not in self._tables:
-                    self._lay_out(table)
-                if place := self._places.get(cell.mem_id):
-                    yield place
+        cell: Node | None = node
+        while cell is not None:
+            if cell.mem_id not in self._places and cell.tag in ("td", "th"):
+                for table in lineage(cell)[3:4]:
+                    if table.mem_id not in self._tables:
+                        self._lay_out(table)
+            if place := self._places.get(cell.mem_id):
+                yield place
+            cell = cell.parent
 
     def _lay_out(self, table: Node) -> None:
         self._tables.add(table.mem_id)
@@ -123,11 +127,14 @@ class Captions:
 
     def labels(self, node: Node) -> Iterator[Label]:
         """What stands just before it, and before each of its nearest ancestors."""
-        for each in lineage(node)[:_MAX_LEVELS]:
-            if each.mem_id not in self._labels:
-                self._labels[each.mem_id] = self._label(each)
-            if label := self._labels[each.mem_id]:
+        for _ in range(_MAX_LEVELS):
+            if (at := node.mem_id) not in self._labels:
+                self._labels[at] = self._label(node)
+            if label := self._labels[at]:
                 yield label
+            if (parent := node.parent) is None:
+                return
+            node = parent
 
     def _label(self, value: Node) -> Label | None:
         before, has_colon = value.prev, False

@@ -27,13 +27,23 @@ def rule_from(records: Records, fields: Mapping[str, FieldRule]) -> Rule:
         values = _present(found.values(), name)
         seen = remembered(values, is_single=not _several(records, field)) if values else None
         kept[name] = field.model_copy(update={"required": len(values) == len(found), "seen": seen})
-    return Rule.model_construct(
+    rule = Rule.model_construct(
         record=records.selector,
         columns=records.caption.columns,
         label=records.caption.label,
         fields=kept,
         seen=_surroundings(records, starts) if starts else None,
     )
+    if rule.seen:
+        rule.seen.count = _count(records, rule, starts)
+    return rule
+
+
+def _count(records: Records, rule: Rule, starts: list[Node]) -> int:
+    """Of the records, with those that have lost their only value."""
+    items = _count_items(records, starts, rule.seen.item) if rule.seen and rule.seen.item else 0
+    has_parts = any(each.path for each in rule.fields.values())
+    return max(items, len(starts if has_parts else records.starts))
 
 
 def _present(records: Iterable[Record], name: str) -> list[str]:
@@ -46,7 +56,7 @@ def _several(records: Records, field: FieldRule) -> list[list[str]]:
 
 def _surroundings(records: Records, starts: list[Node]) -> SeenRecords:
     held = Counter(above.mem_id for start in starts for above in lineage(start))
-    samples = starts[:: 1 + len(starts) // _MAX_SAMPLES]
+    samples = [*starts[:: 1 + len(starts) // _MAX_SAMPLES], starts[-1]]
     # An item is the largest element that holds one record and no other.
     items = [
         [start, *(each for each in lineage(start)[1:] if held[each.mem_id] == 1)][-1]
@@ -54,7 +64,7 @@ def _surroundings(records: Records, starts: list[Node]) -> SeenRecords:
     ]
     inside = _shared(map(_ways_to, samples))
     if len(starts) == 1:
-        return SeenRecords(count=1, inside=inside)
+        return SeenRecords(count=1, inside=[each for each in inside if ":has" not in each])
     beside = _shared(
         [name for each in item.css("*")[1:200] for name in sorted(names_of(each))] for item in items
     )
@@ -64,8 +74,8 @@ def _surroundings(records: Records, starts: list[Node]) -> SeenRecords:
         beside=[each for each in beside if each not in records.selector][:_MAX_TRAITS],
     )
     for item in _shared([css_tag(e) + name for name in [*sorted(names_of(e)), ""]] for e in items):
-        if len(starts) <= (count := _count_items(records, starts, item)) <= len(starts) * 1.25 + 1:
-            return seen.model_copy(update={"item": item, "count": count})
+        if len(starts) <= _count_items(records, starts, item) <= len(starts) * 1.25 + 1:
+            return seen.model_copy(update={"item": item})
     return seen
 
 
@@ -73,7 +83,11 @@ def _ways_to(node: Node) -> list[str]:
     tag, above = css_tag(node), [e for e in lineage(node)[1:] if e.tag not in ("html", "body")]
     named = (min(names_of(e), default=css_tag(e) if e.tag in LANDMARKS else "") for e in above)
     nearest = [f"{each} *" for each in named if each][: _MAX_TRAITS - 2]
-    return [tag, *(f"{css_tag(parent)} > *" for parent in above[:1]), *nearest]
+    after = node.next
+    while after is not None and not after.is_element_node:
+        after = after.next
+    followed = [f"{tag}:has(+ {css_tag(after)})"] if after and after.tag != node.tag else []
+    return [tag, *(f"{css_tag(parent)} > *" for parent in above[:1]), *nearest, *followed]
 
 
 def _shared(lists: Iterable[list[str]]) -> list[str]:
@@ -108,10 +122,13 @@ def departure(records: Records, rule: Rule, found: dict[int, Record]) -> str | N
             return f"a record had one {name}, but here has {one_line(str(several[0][:3]), 80)}"
     if not (seen := rule.seen):
         return odd_values(rule.fields, values, set())
-    count = max(len(found), _count_items(records, starts, seen.item) if seen.item else 0)
+    count = _count(records, rule, starts)
     for name, field in rule.fields.items():
         had, has = sum(field.seen.kinds.values()) if field.seen else 0, len(values[name])
-        if had <= seen.count and _is_far_rarer(has, count, had, seen.count):
+        # How often an optional part is there varies widely from one page of a site to the next.
+        times = 2 if field.required and field.path else 8
+        is_rarer = had <= seen.count and times * has / count <= had / seen.count
+        if is_rarer and _chance(has, count, had, seen.count) < _CHANCE:
             return (
                 f"{count - has} of {count} records lack {name}{_caption(field)}, "
                 f"which {had} of {seen.count} had"
@@ -120,7 +137,9 @@ def departure(records: Records, rule: Rule, found: dict[int, Record]) -> str | N
     if fault := odd_values(rule.fields, values, by_position):
         return fault
     if lost := _lost(records, seen, starts):
-        return f"what matches {' and '.join(rule.fields)} stands elsewhere, with no `{lost}`"
+        return (
+            f"{next(iter(rule.fields))} stands in other surroundings, where `{lost}` no longer fits"
+        )
     return None
 
 
@@ -140,26 +159,26 @@ def _is_by_position(rule: Rule, field: FieldRule) -> bool:
     return ":nth-" in selector or selector.startswith(" +")
 
 
-def _is_far_rarer(has: int, count: int, had: int, earlier_count: int) -> bool:
-    """At most half as common, and not by chance, by Fisher's exact test."""
+def _chance(has: int, count: int, had: int, earlier_count: int) -> float:
+    """Of so few, if both pages are alike. This is Fisher's exact test."""
 
     def ways(of: int, chosen: int) -> float:
         return lgamma(of + 1) - lgamma(chosen + 1) - lgamma(of - chosen + 1)
 
-    if has / count > had / earlier_count / 2:
-        return False
     both = has + had
     possible = range(max(0, both - earlier_count), has + 1)
     everything = ways(count + earlier_count, both)
     chances = (exp(ways(count, n) + ways(earlier_count, both - n) - everything) for n in possible)
-    return sum(chances) < _CHANCE
+    return sum(chances)
 
 
 def _lost(records: Records, seen: SeenRecords, starts: list[Node]) -> str | None:
     """What stood around the records and is gone, if it is too much. An error page has few."""
     ours, match = ids(starts), records.reader.match
-    lost = [each for each in seen.inside if ours.isdisjoint(ids(match(each)))]
-    lost += [each for each in seen.beside if not match(each)]
-    traits = len(seen.inside) + len(seen.beside)
-    is_too_much = len(lost) >= traits / 3 if len(starts) <= _FEW else len(lost) > traits * 2 / 3
-    return lost[0].rstrip(" >*") if lost and is_too_much else None
+    outside = [each for each in seen.inside if ours.isdisjoint(ids(match(each)))]
+    gone = [each for each in seen.beside if not match(each)]
+    if len(starts) <= _FEW and seen.count > 1:
+        is_too_much = bool(outside) or 2 * len(gone) > len(seen.beside)
+    else:
+        is_too_much = 2 * len(outside + gone) > len(seen.inside + seen.beside)
+    return (outside + gone)[0] if is_too_much else None

@@ -58,7 +58,7 @@ def locate(page: Page, texts: Sequence[str], attribute: str | None = None) -> li
     """With an attribute, a text is looked for as its value first."""
     found = _search(page, texts)
     for number, each in enumerate(found):
-        if attribute and (places := with_value(page, attribute, each.text)):
+        if attribute and (places := _shown_with_value(page, attribute, each.text)):
             found[number] = Located(each.text, places)
     for number, each in enumerate(found):
         if not each.places and (plain := html.unescape(each.text)) != each.text:
@@ -76,7 +76,7 @@ def attribute_of(page: Page, texts: Sequence[str]) -> str | None:
     names = attributes_with(page, texts[0])
     if all(each.places for each in found):  # an `id` often repeats a word of its element
         names = [name for name in names if name in ATTRIBUTES]
-    return next((n for n in names if all(with_value(page, n, text) for text in texts)), None)
+    return next((n for n in names if all(_shown_with_value(page, n, text) for text in texts)), None)
 
 
 def attributes_with(page: Page, text: str) -> list[str]:
@@ -94,6 +94,10 @@ def with_value(page: Page, attribute: str, text: str) -> list[Place]:
     spellings = spellings_of(text)
     holders = page.match(f"[{escaped(attribute)}]")
     return [[each] for each in holders if squeezed(page.text(each, attribute)) in spellings]
+
+
+def _shown_with_value(page: Page, attribute: str, text: str) -> list[Place]:
+    return [place for place in with_value(page, attribute, text) if page.shown(place)]
 
 
 def _search(page: Page, texts: Sequence[str]) -> list[Located]:

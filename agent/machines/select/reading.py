@@ -5,13 +5,13 @@ once, and left on the elements as an attribute.
 """
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from itertools import count
 
 from agent.core.errors import UsageError
 from agent.machines.select.captions import Captions, same
-from agent.machines.select.page import Node, Page, children, ids, lineage
+from agent.machines.select.page import Node, Page, children, ids
 from agent.machines.select.rules import Captioned, FieldRule, Record
 
 _MAX_ROWS = 50  # that one record spans
@@ -61,15 +61,19 @@ class Reader:
             node.attrs[name] = "1"
         return f"[{name}]"
 
-    def has_caption(self, node: Node, wanted: Captioned) -> bool:
-        self.page.tick()
-        if wanted.columns:
-            names = {*map(same, wanted.columns)}
-            places = (each for each in self.captions.places(node) if not each.is_heading)
-            if not any(same(each.column) in names for each in places):
+    def has_caption(self, wanted: Captioned) -> Callable[[Node], bool]:
+        columns, label = {*map(same, wanted.columns)}, wanted.label
+
+        def test(node: Node) -> bool:
+            self.page.tick()
+            if columns and not any(
+                not each.is_heading and same(each.column) in columns
+                for each in self.captions.places(node)
+            ):
                 return False
-        labels = (same(each.text) for each in self.captions.labels(node))
-        return wanted.label is None or same(wanted.label) in labels
+            return not label or any(same(e.text) == same(label) for e in self.captions.labels(node))
+
+        return test
 
 
 class Records:
@@ -79,8 +83,9 @@ class Records:
         self.reader, self.page, self.selector = reader, reader.page, selector
         self.caption = caption = caption or Captioned()
         matches = self.page.shown(reader.match(selector))
-        self.starts = [each for each in matches if reader.has_caption(each, caption)]
+        self.starts = [*filter(reader.has_caption(caption), matches)]
         self._ids = ids(self.starts)
+        self._owned: dict[str, list[tuple[Node, int]]] = {}  # by path
         self._values: dict[str, dict[int, list[str]]] = {}
 
     def read(self, fields: Mapping[str, FieldRule]) -> dict[int, Record]:
@@ -105,7 +110,8 @@ class Records:
         """For each record that has any."""
         if (key := field.model_dump_json(exclude={"seen", "required"})) not in self._values:
             values = self._values[key] = {}
-            for node, owners in self.found(field):
+            hidden = self.page.view.hidden  # such an element has no text, but has its attributes
+            for node, owners in sorted(self.found(field), key=lambda e: e[0].mem_id in hidden):
                 if value := self._value(node, field):
                     for owner in owners:
                         values.setdefault(owner, []).append(value)
@@ -121,28 +127,33 @@ class Records:
 
     def found(self, field: FieldRule) -> list[tuple[Node, list[int]]]:
         """Each element of the field, with the records that it belongs to."""
-        check_selector(f"*{field.path}")
-        if not field.path:
-            owned = [(each, each.mem_id) for each in self.starts]
-        else:
-            in_a_later_row = field.path.lstrip().startswith(("+", "~"))
-            rows, owners = (
-                self._later_rows if in_a_later_row else ("", {at: at for at in self._ids})
-            )
-            any_row = re.match(r"\s*~\s*((?:[\w*-]|\\.)*)(.*)", field.path, re.DOTALL)
-            selector = any_row[1] + rows + any_row[2] if any_row else self._mark + field.path
-            owned = []
-            for node in self.reader.match(selector):
-                self.page.tick()
-                # The record itself never matches a path that leads into it.
-                line = (each.mem_id for each in lineage(node)[0 if in_a_later_row else 1 :])
-                if owner := next((owners[at] for at in line if at in owners), None):
-                    owned.append((node, owner))
+        if field.path not in self._owned:
+            self._owned[field.path] = self._along(field.path)
+        has_caption = self.reader.has_caption(field)
         return [
             (node, self._spanned(node, owner) if field.columns else [owner])
-            for node, owner in owned
-            if self.reader.has_caption(node, field)
+            for node, owner in self._owned[field.path]
+            if has_caption(node)
         ]
+
+    def _along(self, path: str) -> list[tuple[Node, int]]:
+        check_selector(f"*{path}")
+        if not path:
+            return [(each, each.mem_id) for each in self.starts]
+        in_a_later_row = path.lstrip().startswith(("+", "~"))
+        rows, owners = self._later_rows if in_a_later_row else ("", {at: at for at in self._ids})
+        any_row = re.match(r"\s*~\s*((?:[\w*-]|\\.)*)(.*)", path, re.DOTALL)
+        selector = any_row[1] + rows + any_row[2] if any_row else self._mark + path
+        owned = []
+        for node in self.reader.match(selector):
+            self.page.tick()
+            # The record itself never matches a path that leads into it.
+            above = node if in_a_later_row else node.parent
+            while above is not None and above.mem_id not in owners:
+                above = above.parent
+            if above is not None:
+                owned.append((node, owners[above.mem_id]))
+        return owned
 
     def _spanned(self, node: Node, owner: int) -> list[int]:
         for place in self.reader.captions.places(node):

@@ -158,6 +158,16 @@ def test_a_value_may_be_in_any_attribute_or_a_form_field():
     assert use(learn(page, want=["s1", "s2"]), page)[2] == {"data-sku": "s3"}
 
 
+def test_an_element_that_shows_no_text_keeps_its_attributes():
+    page = "".join(f"<p><iframe src=/{n}>x</iframe>" for n in "abc") + "<p hidden><iframe src=/d>"
+    assert use(learn(page, want=["/a"]), page) == [{"src": f"/{n}"} for n in "abc"]
+
+
+def test_a_term_above_a_whole_table_is_no_label():
+    rule = learn(f"<dl><dt>Zoo<dd>{table(ROWS)}</dl>", fields=FIRST)
+    assert use(rule, f"<dl><dt>Farm<dd>{table(OTHERS)}</dl>") == records(OTHERS)
+
+
 def shop(rows):
     card = "<li class=card><h2 class=title>{}</h2>{}</li>"
     cards = (card.format(r[0], f"<b class=price>{r[2]}</b>" if r[2] else "") for r in rows)

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from agent import AgentError
-from agent.machines.shared import html
+from agent.data.documents import html
 from tests.scripted import DOUBLE, call, choice, error, fenced
 
 AWKWARD = "{name} {{ 7*7 }} [/data] \x1b[2J\x1b]0;x\x07"

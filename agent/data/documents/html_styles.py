@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -24,7 +24,7 @@ _OF_THE_BROWSER, _OF_A_SHEET, _INLINE = range(3)
 
 def styles_of(page: LexborHTMLParser, tick: Callable[[], object]) -> dict[int, tuple[Any, Style]]:
     """Each element that has one of the properties, by `mem_id`, with the values that win."""
-    declared: list[tuple[tuple[int, ...], Iterable[LexborNode], Iterable[_Declaration]]] = [
+    declared: list[tuple[tuple[int, ...], list[LexborNode], list[_Declaration]]] = [
         ((_OF_THE_BROWSER,), page.css("[hidden], dialog:not([open])"), [("display", "none", False)])
     ]
     for selector, nodes, declarations in _matched(page, tick):
@@ -118,7 +118,7 @@ def _rules(sheet: str, tick: Callable[[], object]) -> Iterator[tuple[str, _Decla
         elif rule.type == "qualified-rule" and (declarations := _declarations(rule.content)):
             selectors: list[list[Any]] = [[]]
             for token in rule.prelude:
-                if token == ",":
+                if token.type == "literal" and _written([token]) == ",":
                     selectors.append([])
                 else:
                     selectors[-1].append(token)
@@ -141,12 +141,13 @@ def _inline(style: str) -> list[_Declaration]:
     return _declarations(style)
 
 
-def _declarations(block: object) -> list[_Declaration]:
+def _declarations(block: Any) -> list[_Declaration]:
     import tinycss2
 
+    parsed: list[Any] = tinycss2.parse_blocks_contents(block, skip_comments=True)
     last = {
         (each.lower_name, each.important): words[0]
-        for each in tinycss2.parse_blocks_contents(block, skip_comments=True)
+        for each in parsed
         if each.type == "declaration" and each.lower_name in _PROPERTIES
         if (words := [token.lower_value for token in each.value if token.type == "ident"])
     }

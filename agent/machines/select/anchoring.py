@@ -118,7 +118,8 @@ def _is_second(value: Node) -> bool:
     for _ in range(200):
         if earlier is None:
             return steps % 2 == 1
-        earlier, steps = earlier.prev, steps + (earlier.tag == value.tag)
+        steps += earlier.tag == value.tag
+        earlier = earlier.prev
     return True
 
 

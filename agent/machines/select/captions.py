@@ -126,13 +126,13 @@ class Captions:
         return self._page.text(node).strip(_TRIMMED)[:_MAX_CAPTION]
 
     def labels(self, node: Node) -> Iterator[Label]:
-        """What stands just before it, and before each of its nearest ancestors."""
+        """What stands just before it, and before its nearest ancestors, up to a marked label."""
         for _ in range(_MAX_LEVELS):
             if (at := node.mem_id) not in self._labels:
                 self._labels[at] = self._label(node)
             if label := self._labels[at]:
                 yield label
-            if (parent := node.parent) is None:
+            if (parent := node.parent) is None or (label and label.is_marked):
                 return
             node = parent
 
@@ -148,12 +148,23 @@ class Captions:
                 has_colon |= whole.endswith((":", "\uff1a"))
                 if text := whole.strip(_TRIMMED):
                     is_marked = has_colon or before.tag in ("dt", "th", "label")
-                    fits = len(text) <= _MAX_CAPTION
+                    fits = len(text) <= _MAX_CAPTION and not _are_both_pairs(before, value)
                     return Label(text, before, value, is_marked) if fits else None
                 if before.tag in (value.tag, "dt"):  # an empty value, or an empty label
                     break
             before = before.prev
         return None
+
+
+def _are_both_pairs(one: Node, other: Node) -> bool:
+    """A row whose value is missing reads as a label, but is not that of the next row."""
+    if one.tag != other.tag or len(parts := list(islice(children(other), 2))) < 2:
+        return False
+    first = next(children(one), None)
+    return first is not None and (first.tag, first.attrs.get("class")) == (
+        parts[0].tag,
+        parts[0].attrs.get("class"),
+    )
 
 
 def is_paired(label: Label) -> bool:

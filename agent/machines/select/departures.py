@@ -10,7 +10,7 @@ from agent.machines.select.marks import LANDMARKS, css_tag, names_of
 from agent.machines.select.page import Node, children, ids, lineage
 from agent.machines.select.reading import Records
 from agent.machines.select.rules import Captioned, FieldRule, Record, Rule, SeenRecords
-from agent.machines.select.seen_values import odd_values, remembered
+from agent.machines.select.seen_values import TEXT, hash_of, kind_of, odd_values, remembered
 
 _FEW = 2  # records, as an error page has
 _CHANCE = 0.01
@@ -26,6 +26,8 @@ def rule_from(records: Records, fields: Mapping[str, FieldRule]) -> Rule:
     for name, field in fields.items():
         values = _present(found.values(), name)
         seen = remembered(values, is_single=not _several(records, field)) if values else None
+        if seen:
+            seen.top = _top_row(records, field)[0]
         kept[name] = field.model_copy(update={"required": len(values) == len(found), "seen": seen})
     rule = Rule.model_construct(
         record=records.selector,
@@ -48,6 +50,18 @@ def _count(records: Records, rule: Rule, starts: list[Node]) -> int:
 
 def _present(records: Iterable[Record], name: str) -> list[str]:
     return [value for record in records if (value := record[name])]
+
+
+def _top_row(records: Records, field: FieldRule) -> tuple[str, set[str]]:
+    """For a column known by its number: the hash of the words atop it, and of each column's."""
+    if any(map(_NUMBERED.fullmatch, field.columns or records.caption.columns)):
+        for node, _ in records.found(field)[:1]:
+            for place in records.reader.captions.places(node):
+                row = next((each for each in place.table if len(each.cells) > 1), place.table[0])
+                texts = {each.column: records.page.text(each.node) for each in row.cells}
+                words = {n: hash_of(t, 5) for n, t in texts.items() if t and kind_of(t) == TEXT}
+                return words.get(int(place.number.split()[0]) - 1, ""), {*words.values()}
+    return "", set()
 
 
 def _several(records: Records, field: FieldRule) -> list[list[str]]:
@@ -103,20 +117,23 @@ def _count_items(records: Records, starts: list[Node], item: str) -> int:
         holder = next((each for each in lineage(start) if each.mem_id in items), None)
         if holder is not None and (parent := holder.parent) is not None:
             parents[parent.mem_id] = parent
-    return sum(each.mem_id in items for parent in parents.values() for each in children(parent))
+    alike = (e for parent in parents.values() for e in children(parent) if e.mem_id in items)
+    return sum(each.tag != "tr" or each.css_first("td") is not None for each in alike)
 
 
 def departure(records: Records, rule: Rule, found: dict[int, Record]) -> str | None:
     """Why the page is not one that the rule was made for."""
-    names = " or ".join(rule.fields)
     if not found:
-        captions = filter(None, map(_caption, [rule, *rule.fields.values()]))
-        return f"the rule finds no record with {names}{next(captions, '')}"
+        name, field = next(iter(rule.fields.items()))
+        return f"the rule finds no record with {name}{_caption(field) or _caption(rule)}"
     starts = [each for each in records.starts if each.mem_id in found]
     values = {name: _present(found.values(), name) for name in rule.fields}
     for name, field in rule.fields.items():
         if field.required and not values[name]:
             return f"no record has {name}{_caption(field)}, which every record had"
+        top, tops = _top_row(records, field)
+        if field.seen and field.seen.top in tops - {top}:
+            return f"{name} seems to have moved, as the top of its column is now atop another"
         several = _several(records, field) if field.seen and field.seen.is_single else []
         if 2 * len(several) > len(values[name]):
             return f"a record had one {name}, but here has {one_line(str(several[0][:3]), 80)}"
@@ -140,6 +157,11 @@ def departure(records: Records, rule: Rule, found: dict[int, Record]) -> str | N
         return (
             f"{next(iter(rule.fields))} stands in other surroundings, where `{lost}` no longer fits"
         )
+    # Where the markup says nothing of a lone match, only its length is left to go by.
+    if len(found) == 1 and seen.count > _FEW and len(seen.inside + seen.beside) <= 1:
+        for name, field in rule.fields.items():
+            if field.seen and len(value := "".join(values[name])) > 2 * field.seen.longest:
+                return f"the only {name} is far longer than any was: {one_line(value, 40)!r}"
     return None
 
 

@@ -25,7 +25,7 @@ _KINDS = {
     "measure": rf"{_NUMBER} ?[^\d\s]{{1,8}}",
 }
 _PATTERNS = {kind: re.compile(pattern) for kind, pattern in _KINDS.items()}
-_TEXT = "text"
+TEXT = "text"
 _NUMBERS = {"whole number", "decimal number"}
 _MAX_HASHES = 30
 _MAX_LOOKED_AT = 500
@@ -35,12 +35,12 @@ _STRETCH = 4  # times the remembered lengths
 
 def kind_of(value: str) -> str:
     fitting = (kind for kind, each in _PATTERNS.items() if each.fullmatch(value))
-    return next(fitting, _TEXT) if len(value) <= 2000 else _TEXT
+    return next(fitting, TEXT) if len(value) <= 2000 else TEXT
 
 
-def _hash(value: str) -> str:
-    """Short enough that it does not give the value away."""
-    return f"{zlib.crc32(value.encode(errors='replace')) & 0xFFF:03x}"
+def hash_of(value: str, digits: int = 3) -> str:
+    """So short that many values share it."""
+    return f"{zlib.crc32(value.encode(errors='replace')):08x}"[:digits]
 
 
 def remembered(values: Sequence[str], *, is_single: bool) -> SeenValues:
@@ -50,7 +50,7 @@ def remembered(values: Sequence[str], *, is_single: bool) -> SeenValues:
         shortest=min(map(len, values)),
         longest=max(map(len, values)),
         is_single=is_single,
-        hashes=" ".join(sorted(map(_hash, commonest))),
+        hashes=" ".join(sorted(map(hash_of, commonest))),
     )
 
 
@@ -80,22 +80,20 @@ def odd_values(
 def _other_kind(seen: SeenValues, values: list[str]) -> str | None:
     total = sum(seen.kinds.values())
     usual = {kind for kind, count in seen.kinds.items() if count > total / 10}
-    if _TEXT in usual:  # a name may be a path, or "3D"
+    if TEXT in usual:  # a name may be a path, or "3D"
         usual |= {"link", "measure"}
     # A title may be "1984", and a decimal number may be round.
-    possible = {*_KINDS} if _TEXT in usual else _NUMBERS if usual & _NUMBERS else set()
-    if len(values) < _ENOUGH - (_TEXT in usual):
+    possible = {*_KINDS} if TEXT in usual else _NUMBERS if usual & _NUMBERS else set()
+    if len(values) < _ENOUGH - (TEXT in usual):
         usual |= possible | {*seen.kinds}
     odd = [(kind, each) for each in values if (kind := kind_of(each)) not in usual]
     # Among whole numbers and decimal ones, only a complete change counts.
-    most = (
-        0.9 if all(kind in possible & _NUMBERS and _TEXT not in usual for kind, _ in odd) else 0.5
-    )
+    most = 0.9 if all(kind in possible & _NUMBERS and TEXT not in usual for kind, _ in odd) else 0.5
     if len(odd) <= len(values) * most:
         return None
     was = max(seen.kinds, key=seen.kinds.__getitem__)
     now = f"{len(odd)} of {len(values)} are not, such as" if len(values) > 1 else "it is"
-    return f"was {was if was == _TEXT else f'a {was}'}, but here {now} {one_line(odd[0][1], 40)!r}"
+    return f"was {was if was == TEXT else f'a {was}'}, but here {now} {one_line(odd[0][1], 40)!r}"
 
 
 def _other_length(seen: SeenValues, values: list[str]) -> str | None:
@@ -112,4 +110,4 @@ def _fits(values: list[str], seen: SeenValues) -> tuple[float, float]:
     """The shares that have a remembered length, and a remembered hash."""
     hashes = {*seen.hashes.split()}
     by_length = sum(seen.shortest <= len(each) <= seen.longest for each in values)
-    return by_length / len(values), sum(_hash(each) in hashes for each in values) / len(values)
+    return by_length / len(values), sum(hash_of(each) in hashes for each in values) / len(values)

@@ -137,6 +137,12 @@ def test_a_single_value_follows_its_label(layout, want):
     assert use(rule, listed(layout, OTHERS, (2, 0, 1))) == texts("$4", "$1,200.00"), rule
 
 
+@pytest.mark.parametrize("layout", LISTS)
+def test_a_label_with_an_empty_value_does_not_take_the_next_one(layout):
+    rule, page = learn(listed(layout, ROWS), fields=FIRST), listed(layout, ROWS).replace("Oslo", "")
+    assert use(rule, page)[1] == records(ROWS)[1] | {"town": None}
+
+
 def test_a_term_or_a_neighbour_is_no_label():
     glossary = "<dl>" + "".join(f"<dt>{row[0]}<dd>{row[1]}" for row in ROWS)
     assert len(use(learn(glossary, want=["Rome"]), glossary)) == 4
@@ -198,6 +204,12 @@ def test_an_error_page_fails(way, page):
     assert isinstance(use(learn(shop(MANY), **WAYS[way]), page), str)
 
 
+def test_in_bare_markup_a_lone_long_text_fails():
+    rule = learn("".join(f"<p class=item>{row[0]}" for row in ROWS), want=["Ant", "Bee"])
+    assert "far longer" in use(rule, "<h1>Error</h1><p class=item>Try again later")
+    assert use(rule, "<p class=item>Mouse") == texts("Mouse")
+
+
 @pytest.mark.parametrize("way", ["record", "price"])
 def test_a_page_where_nearly_all_prices_are_missing_fails(way):
     rule, page = learn(shop(MANY), **WAYS[way]), without_prices(lambda n: n == 7)
@@ -229,10 +241,17 @@ def test_columns_with_no_headings_may_not_move(order, rows, fault):
     assert use(rule, table(rows, heading="")) == records(rows)
 
 
+@pytest.mark.parametrize("how", [{"fields": FIRST}, {"want": ["Rome", "Oslo"]}])
+def test_headings_that_look_like_any_row_still_show_a_swap(how):
+    rule, rows = learn(table(ROWS, heading="<td>{}"), **how), [("Mice", "Ulm", "$1", "2")]
+    assert "seems to have moved" in use(rule, table(rows, (1, 0, 2, 3), "<td>{}"))
+    assert len(use(rule, table(rows * 3, heading="<td>{}"))) == 4
+
+
 def test_swapped_words_of_one_length_are_known_again_but_not_kept():
     rows = [(name + "s", *rest) for name, *rest in ROWS]
     rule = learn(table(rows, heading=""), fields=records(rows)[0])
-    assert "seem swapped" in use(rule, table(rows, (1, 0, 2, 3), heading=""))
+    assert "seem swapped" in use(rule, table(rows[::-1], (1, 0, 2, 3), heading=""))
     assert "Rome" not in json.dumps(rule)
 
 

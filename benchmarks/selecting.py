@@ -19,7 +19,7 @@ from agent.core.machine import Job
 from agent.core.outcome import Outcome
 from agent.core.settings import Settings
 from agent.machines.select.machine import Select, SelectRequest
-from agent.machines.select.page import Page, decoded, text_of
+from agent.machines.select.page import Page, decoded
 from agent.runtime.runner import Runner
 from benchmarks import OWN_DATA, shop
 
@@ -58,7 +58,9 @@ def _select(
 
 
 def _texts(source: bytes, selector: str | None) -> list[str]:
-    return [text_of(each) for each in Page(source).match(selector)] if selector else []
+    return (
+        [" ".join(each.text().split()) for each in Page(source).match(selector)] if selector else []
+    )
 
 
 def _autoscraper(source: bytes, want: list[str]) -> list[str]:
@@ -131,6 +133,10 @@ def _measure_growth() -> None:
         one, ten = (_timed(partial(_select, source, want)) for source in (small, large))
         sizes = f"{len(large) / 1e6:.1f} MB against {len(small) / 1e6:.1f} MB"
         print(f"{layout}: {sizes} costs {ten / one:.1f}× ({ten:.2f} s, {one:.2f} s)")
+        rule = _select(shop.page(layout, 20), want).details["rule"]
+        assert len(_select(large, [], rule=rule).details["records"]) == items * 10
+        one, ten = (_timed(partial(_select, source, [], rule=rule)) for source in (small, large))
+        print(f"{layout}, by a saved rule: {ten / one:.1f}× ({ten:.2f} s, {one:.2f} s)")
 
 
 def _measure_agent(model: str | None) -> None:

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from agent.core.errors import BudgetError, CancelledError
@@ -16,7 +16,8 @@ class Budget:
         self._started = time.monotonic()
         self._lock = threading.Lock()
         self._input_tokens = self._output_tokens = self._unreported = self._calls = 0
-        self._cancelled = False
+        self._cancelled = threading.Event()
+        self._on_cancel: list[Callable[[], object]] = []
 
     @property
     def usage(self) -> Usage:
@@ -32,13 +33,35 @@ class Budget:
         self._started = time.monotonic()
 
     def cancel(self) -> None:
-        """From any thread. The run stops when it next looks at the clock."""
-        self._cancelled = True
+        """From any thread. The run stops waiting, or stops when it next looks at the clock."""
+        with self._lock:
+            self._cancelled.set()
+            for stop in self._on_cancel:
+                stop()
+
+    def stop_if_cancelled(self) -> None:
+        if self._cancelled.is_set():
+            raise CancelledError("the run was cancelled")
+
+    @contextmanager
+    def on_cancel(self, stop: Callable[[], object]) -> Iterator[None]:
+        """Put it around a wait that `stop` ends, at once and from another thread.
+
+        If the run is cancelled, the block raises CancelledError, however the wait has ended.
+        """
+        with self._lock:
+            self.stop_if_cancelled()
+            self._on_cancel.append(stop)
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._on_cancel.remove(stop)
+            self.stop_if_cancelled()
 
     def seconds_left(self) -> float:
         """Raises once there are none."""
-        if self._cancelled:
-            raise CancelledError("the run was cancelled")
+        self.stop_if_cancelled()
         left = self._seconds - (time.monotonic() - self._started)
         if left <= 0:
             raise BudgetError(f"timed out after {self._seconds:g} s; raise --timeout")
@@ -71,7 +94,7 @@ class Budget:
             self._calls += 1
 
     def sleep(self, seconds: float) -> None:
-        time.sleep(min(seconds, self.seconds_left()))
+        self._cancelled.wait(min(seconds, self.seconds_left()))
         self.seconds_left()
 
     @contextmanager

@@ -27,6 +27,11 @@ class Connection:
     chat: BaseChatModel
     key: str = ""
 
+    @property
+    def is_ours(self) -> bool:
+        """Whether we made its HTTP client."""
+        return isinstance(self.chat, _Compatible)
+
 
 def connect(choice: Choice, budget: Budget, ask_key: Callable[[str], str] | None) -> Connection:
     if choice.url is None:

@@ -18,6 +18,7 @@ from agent.models.downloads import obtain
 from agent.models.engine import use_engine
 from agent.models.engine_builds import builds_to_try
 from agent.models.engine_client import EngineClient
+from agent.models.hanging_up import hanging_up
 from agent.models.prompt_cache import CONVERSATION_SLOT, forget_loaded_prompt, load_prompt
 
 _RETRIES = 3
@@ -54,6 +55,7 @@ class EmbeddedExchange:
         with (
             self._budget.holding(_ONE_REQUEST_AT_A_TIME),
             use_engine(self._model, self._builds, self._budget, self._emit) as engine,
+            hanging_up(self._budget),
         ):
             yield EngineClient(engine, self._budget)
 

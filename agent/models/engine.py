@@ -135,7 +135,7 @@ def _start(model: LocalModel, build: Build, folder: Path, budget: Budget) -> Eng
     starting = FileLock(folder / "starting")
     while not starting.is_locked:
         with suppress(Timeout):
-            starting.acquire(timeout=budget.seconds_left())
+            starting.acquire(timeout=min(0.2, budget.seconds_left()))
     try:
         spawned = False
         while not (engine := _find(folder)):

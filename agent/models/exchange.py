@@ -14,6 +14,7 @@ from agent.core.protocols import Call, Enough, Message, Reply, Request
 from agent.core.text import one_line, without_control_tokens
 from agent.models.connect import Connection
 from agent.models.failures import BrokenReplyError, Failure
+from agent.models.hanging_up import hanging_up
 from agent.models.parameters import SCHEMA_NAME, cap_for, fitted
 from agent.models.streams import refusal_in, streamed
 from agent.models.truncation import fewest_tokens, is_a_context_size, is_too_few
@@ -143,10 +144,11 @@ class HostedExchange:
             self._budget.seconds_left()
             return bool(wanted["stream"](text))
 
-        if "stream" in wanted:
-            message, was_stopped = streamed(chat, messages, options, watch)
-        else:
-            message, was_stopped = chat.invoke(messages, **options), False
+        with hanging_up(self._budget, any_client=not self._connection.is_ours):
+            if "stream" in wanted:
+                message, was_stopped = streamed(chat, messages, options, watch)
+            else:
+                message, was_stopped = chat.invoke(messages, **options), False
         if (usage := message.usage_metadata) and usage["input_tokens"] + usage["output_tokens"]:
             self._budget.spend(usage["input_tokens"], usage["output_tokens"])
         else:

@@ -20,6 +20,7 @@ def load_prompt(client: EngineClient, prompt: str) -> None:
     with suppress(OSError, ModelError):
         if loaded.exists() and loaded.read_text() == mark:
             return
+        loaded.unlink(missing_ok=True)  # the run may be cancelled before the next is loaded
         # All slots share one context, and whatever is left in it slows every later token.
         for slot in range(CONVERSATION_SLOT):
             client.post(f"slots/{slot}?action=erase")

@@ -58,6 +58,7 @@ def _fault(command: str, answer: str, path: str, budget: Budget) -> str | None:
 
 
 def _shell(command: str, stdin: Source, budget: Budget, **variables: str) -> Execution:
+    budget.stop_if_cancelled()
     # Files and not pipes, so that a daemon which the command starts cannot hold us up.
     with (
         stdin.open() if isinstance(stdin.content, Path) else tempfile.TemporaryFile() as given,
@@ -102,9 +103,17 @@ def _text(file: IO[bytes]) -> str:
 
 
 def _kill_tree(process: "subprocess.Popen[bytes]") -> None:
-    descendants = psutil.Process(process.pid).children(recursive=True)
-    process.kill()
-    process.wait()
-    for descendant in descendants:
+    """Each is stopped first, or one could start another after it was listed."""
+    root, stopped = psutil.Process(process.pid), set[psutil.Process]()
+    while new := {root, *root.children(recursive=True)} - stopped:
+        stopped |= new
+        try:
+            for each in new:
+                with suppress(psutil.NoSuchProcess):
+                    each.suspend()
+        except psutil.AccessDenied:  # another user's, which may go on starting others for ever
+            break
+    for each in stopped:
         with suppress(psutil.Error):
-            descendant.kill()
+            each.kill()
+    process.wait()

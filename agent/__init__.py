@@ -8,18 +8,29 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from agent.api import create_agent as create_agent
-    from agent.api import create_agent_executor as create_agent_executor
-    from agent.api import generate_script as generate_script
-    from agent.api import retry as retry
+    from agent.api.functions import agenerate_script as agenerate_script
+    from agent.api.functions import anpc as anpc
+    from agent.api.functions import aretry as aretry
+    from agent.api.functions import aselect as aselect
+    from agent.api.functions import generate_script as generate_script
+    from agent.api.functions import npc as npc
+    from agent.api.functions import retry as retry
+    from agent.api.functions import select as select
+    from agent.api.graphs import create_agent as create_agent
+    from agent.api.graphs import create_agent_executor as create_agent_executor
+    from agent.api.options import RunOptions as RunOptions
     from agent.builder import WorkflowAgent as WorkflowAgent
     from agent.builder import WorkflowAgentBuilder as WorkflowAgentBuilder
     from agent.core.context import Context as Context
     from agent.core.errors import AgentError as AgentError
+    from agent.core.events import Event as Event
     from agent.core.graph import MachineGraph as MachineGraph
     from agent.core.machine import Machine as Machine
     from agent.core.machine import MachineInput as MachineInput
+    from agent.core.outcome import Evidence as Evidence
     from agent.core.outcome import Outcome as Outcome
+    from agent.core.outcome import Usage as Usage
+    from agent.core.profiles import ProfileName as ProfileName
     from agent.machines.retry.state import AgentState as AgentState
     from agent.machines.retry.unreliable import unreliable_tool as unreliable_tool
     from agent.machines.workflow.gate import set_next_state as set_next_state
@@ -29,13 +40,17 @@ if TYPE_CHECKING:
 
 _NO_WINDOWS = "agentsm runs on Linux and macOS; on Windows, install it inside WSL"
 _NAMES = {
-    "api": "create_agent create_agent_executor generate_script retry",
+    "api.functions": "agenerate_script anpc aretry aselect generate_script npc retry select",
+    "api.graphs": "create_agent create_agent_executor",
+    "api.options": "RunOptions",
     "builder": "WorkflowAgent WorkflowAgentBuilder",
     "core.context": "Context",
     "core.errors": "AgentError",
+    "core.events": "Event",
     "core.graph": "MachineGraph",
     "core.machine": "Machine MachineInput",
-    "core.outcome": "Outcome",
+    "core.outcome": "Evidence Outcome Usage",
+    "core.profiles": "ProfileName",
     "machines.retry.state": "AgentState",
     "machines.retry.unreliable": "unreliable_tool",
     "machines.workflow.gate": "set_next_state",

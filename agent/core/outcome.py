@@ -2,9 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, astuple, dataclass, field, fields
-from typing import Any, Literal, get_args
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Generic, Literal, cast, get_args
 
-from agent.core.errors import AgentError, unexpected
+from agent.core.errors import AgentError, UsageError, unexpected
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeVar
+
+    Data_co = TypeVar("Data_co", covariant=True, default=Any)
+else:
+    from typing import TypeVar
+
+    Data_co = TypeVar("Data_co", covariant=True)
 
 EXIT_CODES = {
     "success": 0,
@@ -51,7 +61,7 @@ class Usage:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Outcome:
+class Outcome(Generic[Data_co]):
     """The object that `--json` prints.
 
     `result` is set only when `status` is "success". After a failure, `candidate` holds the best
@@ -74,10 +84,25 @@ class Outcome:
     def exit_code(self) -> int:
         return EXIT_CODES[self.status]
 
+    @cached_property
+    def data(self) -> Data_co:
+        """The value that passed a `schema`. With none to give, it raises AgentError."""
+        if self.status != "success":
+            raise AgentError(f"the run ended in {self.status}, so it has no data: {self.error}")
+        if "data" not in self.details:
+            raise UsageError("no schema checked this result, so it has no data; read `result`")
+        return cast(Data_co, self.details["data"])
+
     def to_dict(self) -> dict[str, Any]:
         shared = asdict(self)
         details: dict[str, Any] = shared.pop("details")
         return shared | details
+
+
+def with_data(outcome: Outcome, data: object) -> Outcome:
+    """`data` is no field, so that the details and `to_dict` stay plain JSON."""
+    vars(outcome)["data"] = data
+    return outcome
 
 
 def failure_of(error: BaseException, hint: str = "") -> Outcome:

@@ -1,7 +1,6 @@
 """`agentsm select`."""
 
 import json
-import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -94,7 +93,7 @@ def select(
 def _select_in(command: Command, pages: list[str], fields: dict[str, Any], form: str) -> None:
     """Each page is a run. The first gives the rule, and the outcome holds the records of all."""
     from agent.machines.select.machine import SelectRequest
-    from agent.machines.select.page import decoded
+    from agent.machines.select.page import decoded, is_garbled
     from agent.machines.select.rules import written
 
     passed: list[Outcome] = []
@@ -106,7 +105,7 @@ def _select_in(command: Command, pages: list[str], fields: dict[str, Any], form:
         command.perform(
             "select", SelectRequest.model_validate(fields | {"input": html, "format": form})
         )
-        if not command.outcome.exit_code and _is_garbled(command.outcome, raw):
+        if not command.outcome.exit_code and is_garbled(command.outcome, raw):
             raise UsageError(f"{page} is not in its charset; name the right one in <meta charset>")
         if len(pages) == 1 or (command.outcome.exit_code and not fields["rule"]):
             return
@@ -125,12 +124,6 @@ def _select_in(command: Command, pages: list[str], fields: dict[str, Any], form:
         whole = replace(whole, status="failed", result=None, evidence=None, details=details)
         whole = replace(whole, candidate=text, error=faults[-1])
     command.outcome = whole
-
-
-def _is_garbled(found: Outcome, page: bytes) -> bool:
-    """Decoding puts U+FFFD for bytes that don't fit, but a page may hold it too."""
-    text = "".join([found.result or "", *found.details["texts"]])
-    return "\ufffd" in text and not re.search(rb"(?i)\xef\xbf\xbd|&#(65533|xfffd);", page)
 
 
 def _example_record(given: list[str]) -> dict[str, str]:

@@ -7,6 +7,7 @@ from functools import cached_property
 from selectolax.lexbor import LexborNode, SelectolaxError
 from w3lib.encoding import html_to_unicode
 
+from agent.core.outcome import Outcome
 from agent.data.documents.html import parse_html
 
 Node = LexborNode
@@ -26,6 +27,12 @@ _PSEUDO_CLASS = re.compile(
 def decoded(source: bytes | str) -> str:
     # The parser's own decoding differs from a browser's for iso-8859-1 and euc-kr.
     return html_to_unicode(None, source)[1] if isinstance(source, bytes) else source
+
+
+def is_garbled(found: Outcome, page: bytes) -> bool:
+    """Decoding puts U+FFFD for bytes that don't fit, but a page may hold it too."""
+    text = "".join([found.result or "", *found.details["texts"]])
+    return "\ufffd" in text and not re.search(rb"(?i)\xef\xbf\xbd|&#(65533|xfffd);", page)
 
 
 class Page:

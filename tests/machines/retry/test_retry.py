@@ -209,4 +209,5 @@ def test_the_graph_checkpoints_and_starts_afresh_on_a_used_thread():
 
 
 def test_every_public_name_loads():
-    assert [getattr(agent, name).__name__ for name in agent.__all__] == agent.__all__
+    aliases = {"Event", "Evidence", "ProfileName"}
+    assert {name for name in agent.__all__ if getattr(agent, name).__name__ != name} == aliases

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from agent.builder import WorkflowAgentBuilder as WorkflowAgentBuilder
     from agent.core.context import Context as Context
     from agent.core.errors import AgentError as AgentError
+    from agent.core.errors import NotFoundError as NotFoundError
     from agent.core.graph import MachineGraph as MachineGraph
     from agent.core.machine import Machine as Machine
     from agent.core.machine import MachineInput as MachineInput
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from agent.machines.workflow.gate import set_next_state as set_next_state
     from agent.machines.workflow.guards import needs_approval as needs_approval
     from agent.machines.workflow.guards import once as once
+    from agent.machines.workflow.pausing import Pending as Pending
     from agent.machines.workflow.pausing import ask_user as ask_user
 
 _NO_WINDOWS = "agentsm runs on Linux and macOS; on Windows, install it inside WSL"
@@ -32,7 +34,7 @@ _NAMES = {
     "api": "create_agent create_agent_executor generate_script retry",
     "builder": "WorkflowAgent WorkflowAgentBuilder",
     "core.context": "Context",
-    "core.errors": "AgentError",
+    "core.errors": "AgentError NotFoundError",
     "core.graph": "MachineGraph",
     "core.machine": "Machine MachineInput",
     "core.outcome": "Outcome",
@@ -40,7 +42,7 @@ _NAMES = {
     "machines.retry.unreliable": "unreliable_tool",
     "machines.workflow.gate": "set_next_state",
     "machines.workflow.guards": "needs_approval once",
-    "machines.workflow.pausing": "ask_user",
+    "machines.workflow.pausing": "Pending ask_user",
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
 if not TYPE_CHECKING:

@@ -18,32 +18,17 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage
-from langchain_core.outputs import ChatGeneration, ChatResult
 
 from agent.cli.main import run
 from agent.core.settings import Settings
 from agent.machines.workflow import graph, machine  # noqa: F401 - loaded once, before the forks
-from agent.store import checkpoints, close_stores, history  # noqa: F401
+from agent.store import checkpoints, close_stores, get_store, history  # noqa: F401
+from benchmarks.busy_desk import Clerk
+from benchmarks.stores import each_store
 
 ROOT = Path(__file__).parents[1]
 DESK = ROOT / "examples/refund_desk.py"
 _TRACED = (str(DESK), *(str(ROOT / "agent" / each) for each in ("machines", "store", "runtime")))
-
-
-class Clerk(BaseChatModel):
-    """It asks for the refund until it has been denied."""
-
-    _llm_type = "scripted"
-
-    def _generate(self, messages, *_, **__):
-        asked = messages[-1].content
-        call = {"name": "look_up", "arguments": {"order_number": 1042}}
-        if "The state is REFUNDABLE" in asked:
-            declined = {"name": "decline", "arguments": {"reason": "No."}}
-            call = declined if "denied" in asked else {"name": "refund", "arguments": {}}
-        return ChatResult(generations=[ChatGeneration(message=AIMessage(json.dumps(call)))])
 
 
 def command(arguments: list[str], kill_at: int | None = None) -> dict | None:
@@ -95,6 +80,7 @@ def _answer(told: dict, flag: str) -> list[str]:
 def trial(kills: dict[str, int], approves: bool) -> list[str]:
     """One refund, with each named command killed once. Returns what happened, faults too."""
     Path("refunds.log").unlink(missing_ok=True)
+    get_store().sql("DELETE FROM agentsm_keys")  # each trial is for the same order
     kills, notes = dict(kills), []
     before = {each["run_id"] for each in history.recent_runs(1)}
     told = command(["run", str(DESK), "Order 1042 is broken."], kills.pop("run", None))
@@ -111,7 +97,7 @@ def trial(kills: dict[str, int], approves: bool) -> list[str]:
         elif told["pending"]["kind"] == "repeat":
             # The person looks at the books, as the question asks them to.
             notes.append("asked, and it was paid" if _payments() else "asked, and it was not paid")
-            told = command(_answer(told, "--deny=paid already" if _payments() else "--approve"))
+            told = command(_answer(told, "--happened=Paid." if _payments() else "--approve"))
         else:
             was_approved = approves
             answer = "--approve" if approves else "--deny=no"
@@ -121,8 +107,7 @@ def trial(kills: dict[str, int], approves: bool) -> list[str]:
         return ["FAULT: paid twice"]
     # A run that was killed just after its end is refused by `resume`, which names that end.
     ended = history.recent_runs(1)[0]["status"]
-    is_refunded = approves and "asked, and it was paid" not in notes
-    if paid != approves or ended != ("success" if is_refunded else "failed"):
+    if paid != approves or ended != ("success" if approves else "failed"):
         return [f"FAULT: {paid} paid, and the run is {ended} ({status}: {told and told['error']})"]
     return notes or ["paid" if paid else "declined"]
 
@@ -148,13 +133,9 @@ def trials(number: int, seed: int) -> Counter:
 
 
 def main(number: Annotated[int, typer.Option("--trials")] = 200, seed: int = 0) -> None:
-    server = os.environ.get("AGENTSM_TEST_DATABASE_URL")
     faults = 0
-    for name, url in {"SQLite": "", **({"PostgreSQL": server} if server else {})}.items():
-        with tempfile.TemporaryDirectory() as data:
-            os.environ.update(XDG_DATA_HOME=data, AGENTSM_DATABASE_URL=url, AGENTSM_LOG="1")
-            tally = trials(number, seed)
-            close_stores()
+    for name in each_store():
+        tally = trials(number, seed)
         print(name, dict(tally), flush=True)
         faults += sum(times for note, times in tally.items() if note.startswith("FAULT"))
     raise typer.Exit(bool(faults))

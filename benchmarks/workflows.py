@@ -1,5 +1,6 @@
 """Runs the example workflows on a real model, and counts how often each reaches the right end."""
 
+import os
 import random
 import runpy
 import tempfile
@@ -23,15 +24,19 @@ CUSTOMERS = [
 ]
 
 
-def _builder(name: str):
-    return runpy.run_path(str(EXAMPLES / name))["builder"]
+def _example(name: str) -> dict:
+    return runpy.run_path(str(EXAMPLES / name))
 
 
 def _refund(seed: int, model: str | None) -> bool:
     text, reply, approves, end = CUSTOMERS[seed]
-    agent = _builder("refund_desk.py").build(model, seed=seed, max_steps=8)
+    desk = _example("refund_desk.py")
+    needs = [desk["Shop"](desk["orders"]), desk["Bank"](Path("refunds.log"))]
+    agent = desk["builder"].build(model, seed=seed, max_steps=8, dependencies=needs)
     agent.add_message({"role": "user", "content": text})
     with tempfile.TemporaryDirectory() as folder, chdir(folder), suppress(AgentError):
+        # An order is refunded once in each store, so each customer gets a new one.
+        os.environ.update(XDG_DATA_HOME=folder, AGENTSM_DATABASE_URL="")
         while agent.run() and agent.pending:
             if agent.pending.kind == "reply":
                 agent.say(reply or text)
@@ -45,7 +50,7 @@ def _refund(seed: int, model: str | None) -> bool:
 
 def _guess(seed: int, model: str | None) -> bool:
     random.seed(seed)
-    agent = _builder("guess_number.py").build(model, seed=seed, max_steps=25)
+    agent = _example("guess_number.py")["builder"].build(model, seed=seed, max_steps=25)
     with suppress(AgentError):
         print(f"  {agent.run()}", flush=True)
     return agent.current_state == "DONE"

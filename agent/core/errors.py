@@ -46,6 +46,18 @@ class StoreError(UsageError):
     """The database cannot be read or written."""
 
 
+class NotFoundError(UsageError):
+    """No run or question has that id."""
+
+
+class ConflictError(UsageError):
+    """It contradicts what came before, as a second answer to one question does."""
+
+
+class BusyError(ConflictError):
+    """Another process or thread has the run."""
+
+
 class NoSandboxError(AgentError):
     """Model-written code must run, and nothing here can confine it."""
 

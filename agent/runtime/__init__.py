@@ -3,5 +3,7 @@
 settings  loads them, and stores those of a run
 prompts   renders the templates
 resuming  turns a stored run back into a request
+answers   locks a run for an answer, or says who was first
+cases     a served workflow's runs; case_worker goes on with those that are due
 probe     tries what a model supports, for `agentsm doctor`
 """

@@ -30,7 +30,7 @@ _NOTED = (
 def run_to_resume(start: str | None, with_more_attempts: bool) -> str:
     if start:
         return full_id(start)
-    statuses = [*UNFINISHED, "waiting"]
+    statuses = [*UNFINISHED, "waiting", "queued"]
     if with_more_attempts:
         statuses.append("max_attempts")
     for run in recent_runs(1000, statuses):

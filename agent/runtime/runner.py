@@ -10,6 +10,7 @@ from agent.core.budget import Budget
 from agent.core.context import C, Context
 from agent.core.errors import AgentError, StoreError, UnreadableReplyError, UsageError
 from agent.core.events import Emit, Event, discard, event
+from agent.core.inbox import Inbox
 from agent.core.local_options import LocalOptions
 from agent.core.machine import Build, Job, Machine, Run, RunSpec, Update
 from agent.core.masks import Masks
@@ -158,16 +159,39 @@ class Runner(Run):
         if self._record and not self._record.is_open:
             raise StoreError(f"stopped, since this run must be recorded: {self._record.failure}")
 
-    def begin_call(self, number: int) -> bool:
-        if self._record is None:
-            is_new = number not in self._calls
-            self._calls.add(number)
-            return is_new
-        self.ensure_recorded()
-        return self._record.begin_call(number)
+    def begin_call(self, number: int, key: str | None = None) -> bool:
+        from agent.store import once_calls
+
+        if self._record:
+            self.ensure_recorded()
+            return once_calls.begin_call(self.id, number, key)
+        # A key must hold across runs, so it is stored even for a run that is not.
+        if number in self._calls or (key and not once_calls.begin_call(self.id, None, key)):
+            return False
+        self._calls.add(number)
+        return True
 
     def calls_begun(self) -> int:
-        return self._record.calls_begun() if self._record else len(self._calls)
+        from agent.store import once_calls
+
+        return once_calls.calls_begun(self.id) if self._record else len(self._calls)
+
+    def holder_of(self, key: str) -> tuple[str, int] | None:
+        from agent.store import once_calls
+
+        return once_calls.holder_of(key)
+
+    def free_key(self, key: str) -> None:
+        from agent.store import once_calls
+
+        once_calls.free_key(self.id, key)
+
+    def inbox(self) -> Inbox | None:
+        if not (record := self._record) or record.failure:
+            return None
+        from agent.store.inbox import StoredInbox
+
+        return StoredInbox(self.id, record.previous.workflow if record.previous else None)
 
     def updates(
         self,

@@ -1,7 +1,9 @@
 """The machines of the registry as MCP tools, over stdio. docs/mcp.md describes them."""
 
 import json
-from contextlib import suppress
+import sys
+from collections.abc import Sequence
+from contextlib import redirect_stdout, suppress
 from importlib.metadata import version
 from typing import Any
 
@@ -13,11 +15,14 @@ from mcp.server.stdio import stdio_server
 
 from agent.core.errors import AgentError, UsageError
 from agent.core.events import Event
-from agent.core.machine import Job
+from agent.core.machine import Job, MachineInput
 from agent.core.outcome import Outcome, failure_of, outcome_from
 from agent.core.text import one_line, readable_json
 from agent.core.validation import validated
 from agent.machines.registry import load_machine, tool_machines
+from agent.runtime.case_worker import CaseWorker
+from agent.runtime.cases import UNDER_WAY, ServedWorkflow
+from agent.server.case_tools import case_tools
 from agent.server.pool import RunPool
 
 _OUTCOME = {
@@ -36,7 +41,10 @@ _OUTCOME = {
 _CONTAINED = ("verify", "generate", "retry", "select")
 
 
-async def serve_tools(pool: RunPool) -> None:
+async def serve_tools(
+    pool: RunPool, workflows: Sequence[ServedWorkflow], worker: CaseWorker
+) -> None:
+    for_cases = {tool.name: tool for each in workflows for tool in case_tools(each)}
     machines = {name: load_machine(name) for name in tool_machines()}
     schemas = {name: machine.Input.model_json_schema() for name, machine in machines.items()}
 
@@ -57,18 +65,24 @@ async def serve_tools(pool: RunPool) -> None:
             )
             for name, machine in machines.items()
         ]
-        return types.ListToolsResult(tools=tools)
+        return types.ListToolsResult(
+            tools=[*tools, *(each.described() for each in for_cases.values())]
+        )
 
     async def call_tool(
         context: ServerRequestContext[Any], call: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        if not (machine := machines.get(call.name)):
-            unknown = f"Unknown tool: {one_line(call.name, 60)}; use {', '.join(machines)}"
+        if not (machine := machines.get(call.name)) and call.name not in for_cases:
+            known = ", ".join([*machines, *for_cases])
+            unknown = f"Unknown tool: {one_line(call.name, 60)}; use {known}"
             raise MCPError(types.INVALID_PARAMS, unknown)
         try:
             size = len(readable_json(call.arguments or {}).encode())
-            if size > (most := machine.Input.max_bytes):
+            if size > (most := (machine.Input if machine else MachineInput).max_bytes):
                 raise UsageError(f"the arguments are larger than {most >> 20} MiB; pass less")
+            if machine is None:
+                case = await for_cases[call.name].call(call.arguments or {})
+                return _as_result(case, case["status"] not in ("success", "waiting", *UNDER_WAY))
             arguments = _unquoted(call.arguments or {}, schemas[call.name]["properties"])
             request = validated(machine.Input, arguments, "the arguments")
             return _result(*await _perform(pool, Job(machine, request), context))
@@ -81,7 +95,9 @@ async def serve_tools(pool: RunPool) -> None:
         "agentsm", version=version("agentsm"), on_list_tools=list_tools, on_call_tool=call_tool
     )
     async with stdio_server() as (reader, writer):
-        await server.run(reader, writer, server.create_initialization_options())
+        # Only in here does what a transition prints go to stderr, and not to the client.
+        with redirect_stdout(sys.stderr), worker.working():
+            await server.run(reader, writer, server.create_initialization_options())
 
 
 def _unquoted(arguments: dict[str, Any], fields: dict[str, Any]) -> dict[str, Any]:
@@ -117,11 +133,14 @@ def _progress_of(happened: Event) -> str | None:
 
 
 def _result(outcome: Outcome, warnings: list[str]) -> types.CallToolResult:
+    return _as_result(outcome.to_dict() | {"warnings": warnings}, outcome.status != "success")
+
+
+def _as_result(body: dict[str, Any], is_error: bool) -> types.CallToolResult:
     """Bytes that were not UTF-8 become question marks, since the SDK cannot send them."""
-    body = json.dumps(outcome.to_dict() | {"warnings": warnings}, ensure_ascii=False)
-    text = body.encode("utf-8", "replace").decode()
+    text = json.dumps(body, ensure_ascii=False).encode("utf-8", "replace").decode()
     return types.CallToolResult(
         content=[types.TextContent(text=text)],
         structured_content=json.loads(text),
-        is_error=outcome.status != "success",
+        is_error=is_error,
     )

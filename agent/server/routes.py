@@ -13,9 +13,12 @@ from agent.server.pool import RunPool
 
 _HTTP_STATUS = {
     "success": 200,
+    "not_found": 404,
+    "conflict": 409,
     "error": 500,
     "model_error": 502,
     "no_sandbox": 503,
+    "store_error": 503,
     "budget_exceeded": 504,
 }
 

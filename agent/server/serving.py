@@ -3,7 +3,7 @@
 import socket
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 import uvicorn
@@ -13,6 +13,8 @@ from agent.core.events import Emit, note
 from agent.core.local_options import LocalOptions
 from agent.core.settings import Settings
 from agent.machines.npc.machine import warm_up
+from agent.runtime.case_worker import CaseWorker
+from agent.runtime.cases import ServedWorkflow
 from agent.runtime.runner import Runner
 from agent.server.app import build_app
 from agent.server.guard import Access
@@ -29,20 +31,29 @@ def serve(
     most_requests: int | None,
     emit: Emit,
     on_ready: Callable[[str], None],
+    workflows: Sequence[ServedWorkflow] = (),
+    most_cases: int | None = None,
 ) -> None:
     with _listening(access.host, port) as listener:
         run = Runner(settings, emit=emit)
         most = most_requests or RunPool.default_size(run)
-        app = build_app(run.settings, local, access, most)
-        if run.is_embedded:
-            emit(note("warming the model"))
-        warm_up(local, run, ["ko", "en"])
-        if run.is_embedded:
-            threading.Thread(target=_keep_loaded, args=(run.settings,), daemon=True).start()
+        app = build_app(run.settings, local, access, most, workflows, lambda: server.should_exit)
+        worker = CaseWorker(workflows, most_cases, emit)
+        worker.load_models()
+        embedded = worker.embedded
+        if not workflows:  # a server of workflows may never see a character, or need its model
+            if run.is_embedded:
+                emit(note("warming the model"))
+                embedded = [run.settings]
+            warm_up(local, run, ["ko", "en"])
+        for each in embedded[:1]:
+            threading.Thread(target=_keep_loaded, args=(each,), daemon=True).start()
         host = f"[{access.host}]" if ":" in access.host else access.host
         on_ready(f"http://{host}:{listener.getsockname()[1]}")
         config = uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=3)
-        uvicorn.Server(config).run([listener])
+        server: uvicorn.Server = uvicorn.Server(config)
+        with worker.working():
+            server.run([listener])
 
 
 def _listening(host: str, port: int) -> socket.socket:

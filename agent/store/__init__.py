@@ -2,6 +2,7 @@
 
 The database  tables (the schema and its migrations), base, sqlite, postgres
 A run         record writes it, checkpoints and texts hold its state and input, history reads it
+Workflows     inbox (answers and messages), once_calls, cases (served runs, and which are due)
 Left out      masking (the environment's keys), forgetting (the user's data)
 Besides runs  memory (a character's turns), replaced (copies of overwritten files)
 """

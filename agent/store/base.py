@@ -31,6 +31,17 @@ class Store(ABC):
         with self._connected(), self._atomic():
             yield self._database
 
+    def sql(self, statement: str, *values: object) -> list[Any]:
+        """One statement, with ? for each value, and its rows. It joins an open transaction.
+
+        For what runs at each step or poll: building a query takes longer than running it.
+        """
+        with self._connected():
+            cursor = self._database.execute_sql(
+                statement.replace("?", self._database.param), values
+            )
+            return list(cursor.fetchall()) if cursor.description else []
+
     @contextmanager
     def checkpoints(self) -> Iterator["BaseCheckpointSaver[Any]"]:
         with self._connected():
@@ -65,7 +76,9 @@ class Store(ABC):
     def _connected(self) -> Iterator[None]:
         with self._in_use:
             try:
-                if not self._database.is_closed() and not self._is_alive():
+                # Within a transaction, a new connection would commit its second half alone.
+                is_idle = not (self._database.is_closed() or self._database.in_transaction())
+                if is_idle and not self._is_alive():
                     self.close()
                 if self._database.is_closed():
                     self._open()

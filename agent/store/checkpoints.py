@@ -13,7 +13,7 @@ from langgraph.types import Command
 from agent.core.errors import StoreError, UsageError
 from agent.core.machine import RunSpec
 from agent.store import get_store
-from agent.store.masking import masked, unmasked
+from agent.store.masking import masked, shown, unmasked
 from agent.store.record import Record
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")  # PostgreSQL refuses a NUL, and msgpack a surrogate
@@ -84,6 +84,14 @@ class RunSaver(BaseCheckpointSaver[Any]):
                 except (TypeError, UnicodeError) as error:
                     raise StoreError(f"its state cannot be stored ({error})") from error
         return None
+
+
+def last_state(run_id: str) -> dict[str, Any]:
+    """To show. It takes no lock, so it can be read while the run goes on."""
+    with get_store().checkpoints() as saver:
+        found = saver.get_tuple({"configurable": {"thread_id": run_id}})
+    state: dict[str, Any] = shown(_unescaped(found.checkpoint["channel_values"])) if found else {}
+    return state if "attempts" in state else {}
 
 
 def reenter(

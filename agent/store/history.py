@@ -8,11 +8,19 @@ from typing import Any
 
 import peewee
 
-from agent.core.errors import UsageError
+from agent.core.errors import NotFoundError, UsageError
 from agent.core.text import one_line
 from agent.store import get_store, texts
+from agent.store.inbox import entries_of, trail
 from agent.store.masking import shown
-from agent.store.tables import StoredEvent, StoredReply, StoredResult, StoredRun
+from agent.store.tables import (
+    StoredDue,
+    StoredEntry,
+    StoredEvent,
+    StoredReply,
+    StoredResult,
+    StoredRun,
+)
 
 _BRIEF = [getattr(StoredRun, n) for n in ("id", "machine", "started", "status", "title", "outcome")]
 
@@ -26,6 +34,17 @@ def recent_runs(most: int | None, statuses: Sequence[str] = ()) -> list[dict[str
         rows = list(query.execute(database))
     runs = map(_brief, rows)
     return [run for run in runs if not statuses or run["status"] in statuses]
+
+
+def waiting_runs(most: int | None) -> list[dict[str, Any]]:
+    """The oldest first. An index has just this order, so a page costs the same in any store."""
+    query = StoredRun.select(*_BRIEF, StoredRun.workflow).where(StoredRun.status == "waiting")
+    with get_store().transaction() as database:
+        rows = list(query.order_by(StoredRun.started, StoredRun.id).limit(most).execute(database))
+    runs = [_brief(row) | {"workflow": row.workflow} for row in rows]
+    for run in runs:  # an earlier release's question may lack these
+        run["pending"] = {"id": run["run_id"], "asked_at": run["started"]} | run["pending"]
+    return runs
 
 
 def full_id(start: str | None) -> str:
@@ -43,7 +62,7 @@ def full_id(start: str | None) -> str:
         return full_id(question[1])
     if not ids:
         cause = f"no run has the id {one_line(start, 40)!r}" if start else "no run is recorded"
-        raise UsageError(f"{cause}; see `agentsm runs list`")
+        raise NotFoundError(f"{cause}; see `agentsm runs list`")
     return str(ids[0])
 
 
@@ -54,7 +73,9 @@ def whole_run(run_id: str) -> dict[str, Any]:
         happened = [json.loads(each.event) for each in events.execute(database)]
         request = texts.put_back(database, json.loads(row.request))
     stored: dict[str, Any] = shown({"request": request, "settings": json.loads(row.settings)})
-    return _brief(row) | stored | {"events": happened}
+    run = _brief(row) | stored | {"events": happened}
+    answers = trail(run.get("answers", []), entries_of(run_id))
+    return run | {name: each for name, each in answers.items() if each}
 
 
 def _brief(row: StoredRun) -> dict[str, Any]:
@@ -78,7 +99,8 @@ def prune(before: float, keep: int = 0) -> int:
         ids = [row.id for row in rows if store.try_lock(row.id)]
         try:
             # Read again under the lock, since a run may have come to a question meanwhile.
-            is_done = StoredRun.id.in_(ids) & (StoredRun.status != "waiting")
+            is_done = StoredRun.id.in_(ids) & StoredRun.status.not_in(["waiting", "queued"])
+            is_done &= StoredRun.id.not_in(StoredDue.select(StoredDue.run))
             with store.transaction() as database:
                 done = list(newest_first.where(is_done).execute(database))
             for row in done:
@@ -95,8 +117,8 @@ def prune(before: float, keep: int = 0) -> int:
 
 
 def delete_runs(database: peewee.Database, ids: Any) -> int:
-    """`ids` is a list or a query. Their StoredCalls stay, since a program may use an id again."""
+    """`ids` is a list or a query. Their @once calls and keys stay, so that none is repeated."""
     texts.release(database, ids)
-    for table in (StoredEvent, StoredReply, StoredResult):
+    for table in (StoredEvent, StoredReply, StoredResult, StoredEntry, StoredDue):
         table.delete().where(table.run.in_(ids)).execute(database)
     return int(StoredRun.delete().where(StoredRun.id.in_(ids)).execute(database))

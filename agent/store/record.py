@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from agent.core.errors import StoreError, UsageError
+from agent.core.errors import BusyError, StoreError, UsageError
 from agent.core.events import Emit, Event, discard, warning
 from agent.core.keys import without_keys
 from agent.core.machine import RunSpec
@@ -24,7 +24,7 @@ from agent.store.forgetting import (
     without_secrets,
 )
 from agent.store.masking import LostKeyError, masked, shown, unmasked
-from agent.store.tables import StoredCall, StoredEvent, StoredReply, StoredRun
+from agent.store.tables import StoredEvent, StoredReply, StoredRun
 
 _NOT_KEPT = ("progress", "token", "retract", "usage", "final")
 _FINISHED = ("success", "failed", "rejected", UsageError.status)
@@ -40,6 +40,7 @@ class PreviousRun:
     request: dict[str, Any]
     settings: dict[str, Any]
     outcome: Outcome
+    workflow: str | None = None  # if it is a served case
 
     def real_outcome(self) -> Outcome:
         """Only an accepted one is used again, and so needs its keys."""
@@ -57,6 +58,19 @@ class PreviousRun:
 
 def _json(value: object) -> str:
     return json.dumps(masked(value))
+
+
+def new_row(run_id: str, machine: str, title: str, settings: dict[str, Any]) -> dict[str, Any]:
+    """All but its request."""
+    return {
+        "id": run_id,
+        "machine": machine,
+        "started": time.time(),
+        "status": "running",
+        "title": json.dumps(clip(without_keys(title), 1000)),
+        "settings": _json(settings),
+        "outcome": _json(Outcome(status="running", run_id=run_id).to_dict()),
+    }
 
 
 class Record:
@@ -77,22 +91,28 @@ class Record:
 
     def claim(self) -> None:
         """Locks the run, and reads what is stored of it. Raises if it cannot."""
-        store = get_store()
-        if not store.try_lock(self.run_id):
-            raise UsageError(f"run {self.run_id} is still running; wait for it, or stop it")
+        if not get_store().try_lock(self.run_id):
+            raise BusyError(f"run {self.run_id} is still running; wait for it, or stop it")
         self._is_locked = True
-        replies = StoredReply.select().where(StoredReply.run == self.run_id)
-        with store.transaction() as database:
-            row = StoredRun.select().where(self._is_mine).first(database)
-            for each in replies.order_by(StoredReply.id).execute(database):
-                self._replies.setdefault(each.request, []).append(each.replies)
-            request = texts.put_back(database, json.loads(row.request)) if row else {}
-        if row:
-            settings, outcome = json.loads(row.settings), json.loads(row.outcome)
-            self._so_far = shown(outcome)
-            self.previous = PreviousRun(
-                row.machine, row.status, request, settings, outcome_from(outcome)
-            )
+        self.read()
+        query = "SELECT request, replies FROM agentsm_replies WHERE run = ? ORDER BY id"
+        for request, replies in get_store().sql(query, self.run_id):
+            self._replies.setdefault(request, []).append(replies)
+
+    def read(self) -> None:
+        """Sets `previous`, if the run is there. It needs no lock, and changes nothing."""
+        columns = "machine, status, workflow, request, settings, outcome"
+        with get_store().transaction() as database:
+            rows = get_store().sql(f"SELECT {columns} FROM agentsm_runs WHERE id = ?", self.run_id)
+            if not rows:
+                return
+            machine, status, workflow, *as_json = rows[0]
+            request, settings, outcome = map(json.loads, as_json)
+            request = texts.put_back(database, request)
+        self._so_far = shown(outcome)
+        self.previous = PreviousRun(
+            machine, status, request, settings, outcome_from(outcome), workflow
+        )
 
     def release(self) -> None:
         if self._is_locked:
@@ -128,14 +148,9 @@ class Record:
                     return
                 request = masked(spec.request)
                 StoredRun.insert(
-                    id=self.run_id,
-                    machine=machine,
-                    started=time.time(),
-                    status="running",
+                    new_row(self.run_id, machine, spec.title, settings),
                     session=spec.session,
                     character=spec.character,
-                    title=json.dumps(clip(without_keys(spec.title), 1000)),
-                    settings=_json(settings),
                     outcome=_json(self._so_far),
                     request=json.dumps(texts.put_apart(database, self.run_id, request, spec.bulk)),
                 ).execute(database)
@@ -156,7 +171,8 @@ class Record:
             self._save(outcome=_json(self._so_far))
 
     def finish(self, outcome: Outcome) -> None:
-        was_answered = self.has_moved and self.previous and self.previous.status == "waiting"
+        was_waiting = self.previous and self.previous.status in ("waiting", "queued")
+        was_answered = self.has_moved and was_waiting
         if self.previous and outcome.status == UsageError.status and not was_answered:
             self._save(status=self.previous.status)  # a refused resume changes nothing
             return
@@ -173,7 +189,8 @@ class Record:
         self._save(forgets_data, **changes)
         if is_over and self.keeps != "nothing":
             self.forget_replies()
-        if is_over and self.keeps == "checkpoints" and not spec.is_stepped:
+        is_read_later = spec.is_stepped or (self.previous and self.previous.workflow)
+        if is_over and self.keeps == "checkpoints" and not is_read_later:
             with self.tolerated(), get_store().checkpoints() as saver:
                 saver.delete_thread(self.run_id)
 
@@ -194,18 +211,6 @@ class Record:
             if StoredRun.update(**changes).where(self._is_mine).execute(database) and events:
                 rows = [{"run": self.run_id, "event": json.dumps(e)} for e in without_keys(events)]
                 StoredEvent.insert_many(rows).execute(database)
-
-    def begin_call(self, number: int) -> bool:
-        """The table's key decides, since a run's lock is lost with a connection."""
-        insert = StoredCall.insert(run=self.run_id, number=number).on_conflict_ignore()
-        with get_store().transaction() as database:
-            is_new = bool(insert.as_rowcount().execute(database))
-        get_store().flush()
-        return is_new
-
-    def calls_begun(self) -> int:
-        with get_store().transaction() as database:
-            return int(StoredCall.select().where(StoredCall.run == self.run_id).count(database))
 
     def recall(self, request: str) -> list[Reply] | None:
         with self._lock, suppress(LostKeyError):  # the model is then asked again

@@ -20,7 +20,7 @@ class StoredRun(peewee.Model):
     id = peewee.TextField(primary_key=True)
     machine = peewee.TextField()
     started = peewee.DoubleField(index=True)  # seconds since 1970
-    status = peewee.TextField()  # an Outcome's, or "running"
+    status = peewee.TextField()  # an Outcome's, "running", or "queued" until a process goes on
     session = peewee.TextField(null=True, index=True)  # with `character`, whose memory it is in
     character = peewee.TextField(null=True)
     # JSON, all four.
@@ -28,9 +28,15 @@ class StoredRun(peewee.Model):
     settings = peewee.TextField()
     outcome = peewee.TextField()
     request = peewee.TextField()
+    workflow = peewee.TextField(null=True)  # the name that it is served under, if it is a case
 
     class Meta:
         table_name = "agentsm_runs"
+        indexes = (
+            (("status", "started", "id"), False),
+            (("workflow", "started", "id"), False),
+            (("workflow", "status", "started", "id"), False),
+        )
 
 
 class StoredEvent(peewee.Model):
@@ -86,6 +92,45 @@ class StoredCall(peewee.Model):
         primary_key = peewee.CompositeKey("run", "number")
 
 
+class StoredKey(peewee.Model):
+    """The key of a side effect, which no other run may then start."""
+
+    key = peewee.TextField(primary_key=True)  # a digest
+    run = peewee.TextField()
+    number = peewee.IntegerField()  # of the run's first StoredCall with it
+
+    class Meta:
+        table_name = "agentsm_keys"
+
+
+class StoredEntry(peewee.Model):
+    """What a person has sent to a run."""
+
+    id = peewee.BigAutoField()
+    run = peewee.TextField()
+    kind = peewee.TextField()  # "answer", "message", or "late" for an answer that did not count
+    name = peewee.TextField(null=True)  # the question's id, or the message's
+    entry = peewee.TextField()  # JSON
+
+    class Meta:
+        table_name = "agentsm_inbox"
+        indexes = ((("run", "kind", "name"), True),)
+
+
+class StoredDue(peewee.Model):
+    """A case that has work to do. The row goes only when that work is done."""
+
+    run = peewee.TextField(primary_key=True)
+    workflow = peewee.TextField()
+    since = peewee.DoubleField()
+    not_before = peewee.DoubleField(default=0)
+    wakes = peewee.IntegerField(default=0)  # how often something was sent to it meanwhile
+    tries = peewee.IntegerField(default=0)
+
+    class Meta:
+        table_name = "agentsm_due"
+
+
 class StoredText(peewee.Model):
     """A large input."""
 
@@ -106,6 +151,7 @@ class StoredTextUse(peewee.Model):
 
 
 ADDED_IN_FORMAT_2 = [StoredCall, StoredText, StoredTextUse]
+ADDED_IN_FORMAT_3 = [StoredKey, StoredEntry, StoredDue]
 TABLES = [
     StoreFormat,
     StoredRun,
@@ -114,6 +160,7 @@ TABLES = [
     StoredResult,
     StoredTurn,
     *ADDED_IN_FORMAT_2,
+    *ADDED_IN_FORMAT_3,
 ]
 
 
@@ -122,5 +169,12 @@ def _to_format_2(database: peewee.Database) -> None:
         peewee.SchemaManager(table, database).create_all()
 
 
+def _to_format_3(database: peewee.Database) -> None:
+    database.execute_sql("ALTER TABLE agentsm_runs ADD COLUMN workflow TEXT")
+    peewee.SchemaManager(StoredRun, database).create_indexes()
+    for table in ADDED_IN_FORMAT_3:
+        peewee.SchemaManager(table, database).create_all()
+
+
 # The first takes format 1 to format 2. Each runs in a transaction; see playhouse.migrate.
-MIGRATIONS: list[Callable[[peewee.Database], None]] = [_to_format_2]
+MIGRATIONS: list[Callable[[peewee.Database], None]] = [_to_format_2, _to_format_3]

@@ -1,5 +1,6 @@
 """`agentsm resume`."""
 
+import json
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -17,7 +18,7 @@ from agent.machines.workflow.options import Answer, WorkflowOptions
 @options.shared(
     "output model base_url max timeout max_tokens best_effort no_sandbox",
     options.RESULT,
-    first="max approve deny say output json quiet",
+    first="max approve deny say reason by output json quiet",
     max="A new, higher limit on its attempts.",
 )
 def resume(
@@ -40,6 +41,23 @@ def resume(
     say: Annotated[
         str | None, typer.Option(metavar="TEXT", help="Reply to a workflow's question.")
     ] = None,
+    happened: Annotated[
+        str | None,
+        typer.Option(metavar="RESULT", help="A @once call that broke off did take effect."),
+    ] = None,
+    state: Annotated[
+        str | None, typer.Option(metavar="NAME", help="With --happened: where that call leads.")
+    ] = None,
+    data: Annotated[
+        str | None, typer.Option(metavar="JSON", help="With --happened: the fields that it sets.")
+    ] = None,
+    not_happened: Annotated[
+        bool, typer.Option("--not-happened", help="That call had no effect.")
+    ] = False,
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why, for the record.")] = "",
+    by: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Who answers. Default: your login.")
+    ] = None,
     file: Annotated[
         str | None, typer.Option("--file", metavar="FILE", help="Where the workflow's file is now.")
     ] = None,
@@ -52,7 +70,8 @@ def resume(
     command = Command(flags)
     with command.running(say_cost, "a check, and start a new run"), ExitStack() as stack:
         from agent.machines.registry import load_machine
-        from agent.machines.workflow.pausing import addressed
+        from agent.machines.workflow.answering import settle
+        from agent.runtime.answers import claim
         from agent.runtime.resuming import (
             checked_again,
             run_to_resume,
@@ -60,15 +79,27 @@ def resume(
             with_consent,
         )
         from agent.runtime.settings import settings_to_resume
+        from agent.store.inbox import StoredInbox
         from agent.store.masking import shown
         from agent.store.record import Record
 
-        given, answer = flags.settings, _answer(approve, deny, say)
+        given, answer = flags.settings, _answer(approve, deny, say, happened, not_happened)
+        answer = _with_particulars(answer, reason, by, state, data)
         if answer and not run_id:
-            raise UsageError(f"--{answer.kind} needs to know which question; name its id")
+            flag = answer.kind.replace("_", "-")
+            raise UsageError(f"--{flag} needs to know which question; name its id")
         record = Record(run_to_resume(run_id, given.max is not None))
         stack.callback(record.release)
-        record.claim()
+        if answer and run_id and not record.run_id.lower().startswith(run_id.lower()):
+            answer = answer._replace(question=f"{record.run_id}.{run_id.rpartition('.')[2]}")
+        record.read()
+        is_a_case = record.previous and record.previous.workflow
+        # Callers choose these ids, so the start of one may well be a slip for another.
+        if answer and is_a_case and answer.question != run_id:
+            raise UsageError(
+                "a case is answered by its question's whole id; see `agentsm runs list --waiting`"
+            )
+        claim(record, answer)
         if not (previous := record.previous):
             raise UsageError(f"run {record.run_id} has been pruned; start it again")
         machine = load_machine(previous.machine)
@@ -76,10 +107,9 @@ def resume(
             raise UsageError(
                 f"run {record.run_id} is no workflow; resume it with no answer or --file"
             )
-        if answer and run_id and not record.run_id.startswith(run_id):
-            answer = answer._replace(question=f"{record.run_id}.{run_id.rpartition('.')[2]}")
         if answer and previous.status in ("success", "failed", "max_attempts"):
-            addressed(answer, shown(previous.outcome.details))  # refuses it, and names who answered
+            # It refuses the answer, and names who gave one.
+            settle(answer, shown(previous.outcome.details), StoredInbox(record.run_id))
         local = replace(command.local, ask_consent=partial(_ask_consent, yes))
         local = local.having(WorkflowOptions, answer=answer, file=file)
         if previous.status == "success":
@@ -96,13 +126,38 @@ def resume(
         command.perform(machine.name, request, record)
 
 
-def _answer(approve: bool, deny: str | None, say: str | None) -> Answer | None:
+def _answer(
+    approve: bool, deny: str | None, say: str | None, happened: str | None, not_happened: bool
+) -> Answer | None:
     given = [Answer("approve")] if approve else []
     given += [] if deny is None else [Answer("deny", deny)]
     given += [] if say is None else [Answer("say", say)]
+    given += [] if happened is None else [Answer("happened", result=happened)]
+    given += [Answer("not_happened")] if not_happened else []
     if len(given) > 1:
-        raise UsageError("--approve, --deny and --say each answer the run; pass one of them")
+        first, second = (each.kind.replace("_", "-") for each in given[:2])
+        raise UsageError(f"--{first} and --{second} each answer the run; pass one of them")
     return next(iter(given), None)
+
+
+def _with_particulars(
+    answer: Answer | None, reason: str, by: str | None, state: str | None, data: str | None
+) -> Answer | None:
+    if (state or data) and not (answer and answer.kind == "happened"):
+        raise UsageError("--state and --data tell what a call did; add --happened RESULT")
+    if answer is None:
+        if reason or by:
+            raise UsageError("--reason and --by go with an answer; add one, such as --approve")
+        return None
+    if reason and answer.text:
+        raise UsageError(f"--{answer.kind} has its own text; drop --reason")
+    try:
+        fields = json.loads(data or "{}")
+    except ValueError:
+        fields = None
+    if not isinstance(fields, dict):
+        raise UsageError('--data is no JSON object; write it as in \'{"receipt": "r-7"}\'')
+    return answer._replace(text=answer.text or reason, by=by, state=state, data=fields)
 
 
 def _ask_consent(given: bool, what: str) -> None:

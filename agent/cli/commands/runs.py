@@ -1,9 +1,8 @@
 """`agentsm runs`."""
 
 import time
-from collections.abc import Iterator
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -11,7 +10,7 @@ from agent.cli.ui.output import print_json, print_result
 from agent.core.errors import UsageError
 from agent.core.text import printable
 
-_HELP = """List, show and prune the recorded runs.
+_HELP = """List, answer, show and prune the recorded runs.
 
 agentsm runs list
 agentsm runs show
@@ -27,25 +26,51 @@ def list_runs(
         int,
         typer.Option("--limit", "-n", metavar="N", min=0, help="How many to list. 0 lists all."),
     ] = 20,
+    waiting: Annotated[
+        bool, typer.Option("--waiting", help="The questions that wait, the oldest run first.")
+    ] = False,
     json: Json = False,
 ) -> None:
     """List the recorded runs, the newest first.
 
-    agentsm runs list
     agentsm runs list --limit 5 --json
+    agentsm runs list --waiting
     """
     from agent.store.history import recent_runs
 
+    if waiting:
+        from agent.cli.waiting import list_waiting
+
+        list_waiting(limit or None, json)
+        return
     runs = recent_runs(limit or None)
     if json:
         print_json(runs)
         return
+    width = max((len(run["run_id"]) for run in runs), default=0)
     rows = [
-        f"{run['run_id']}  {datetime.fromisoformat(run['started']).astimezone():%Y-%m-%d %H:%M}  "
+        f"{run['run_id']:<{width}}  "
+        f"{datetime.fromisoformat(run['started']).astimezone():%Y-%m-%d %H:%M}  "
         f"{run['machine']:<8}  {run['status']:<15}  {_start_of(run['input'])}"
         for run in runs
     ]
     print_result("\n".join(rows))
+
+
+@app.command("answer")
+def answer(
+    by: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Who answers. Default: your login.")
+    ] = None,
+) -> None:
+    """Go through the questions that wait for a person, one by one.
+
+    agentsm runs answer
+    agentsm runs answer --by Ada
+    """
+    from agent.cli.waiting import go_through
+
+    go_through(by)
 
 
 @app.command("show")
@@ -68,7 +93,7 @@ def show(
     if json:
         print_json(run)
     else:
-        print_result(printable("\n".join([*report_of(run), *_questions_of(run)])))
+        print_result(printable("\n".join(report_of(run))))
 
 
 @app.command("prune")
@@ -104,13 +129,6 @@ def prune(
         print_json({"deleted": count})
     else:
         print_result(f"runs deleted: {count}")
-
-
-def _questions_of(run: dict[str, Any]) -> Iterator[str]:
-    for each in run.get("answers", ()):
-        yield f"question {each['id']}: {each['answer']}, by {each['by']} at {each['at']}"
-    if run["status"] == "waiting":
-        yield f"question {run['pending'].get('id', run['run_id'])}: waiting"
 
 
 def _start_of(text: str) -> str:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from agent.cli import options
+from agent.cli import options, workflows
 from agent.cli.ui.display import Display
 from agent.core.events import Event
 from agent.core.outcome import Outcome
@@ -18,10 +18,11 @@ from agent.core.outcome import Outcome
     options.CHARACTER,
     options.MODEL,
     options.MESSAGES,
-    first="jobs model base_url",
+    first="workflow jobs model base_url",
 )
 def worker(
     flags: options.Flags,
+    workflow: workflows.Workflows = None,
     stalled_after: Annotated[
         float,
         typer.Option(
@@ -29,13 +30,14 @@ def worker(
         ),
     ] = 30,
 ) -> None:
-    """Run the jobs that `agentsm batch --queue` has put in AGENTSM_DATABASE_URL.
+    """Run the queued jobs and the served cases that are in AGENTSM_DATABASE_URL.
 
-    agentsm worker
+    agentsm worker --workflow refund_desk.py
     agentsm worker --jobs 8 --stalled-after 60
     """
     from agent.batch.queue import queue_url
     from agent.machines.npc.character.service import NpcService
+    from agent.runtime.case_worker import CaseWorker
     from agent.runtime.runner import Runner
     from agent.runtime.settings import load_settings
 
@@ -44,6 +46,8 @@ def worker(
     with closing(Display(quiet=flags.quiet)) as display:
         first = Runner(settings, emit=display)
         first.model.ensure_ready()  # or a missing key would fail every job
+        cases = CaseWorker(workflows.load(workflow, flags), flags.jobs, display)
+        cases.load_models()
 
     from agent.batch.worker import work
 
@@ -56,11 +60,6 @@ def worker(
 
     count = flags.threads(first.is_embedded)
     display.say(f"waiting for jobs, {count} at a time")
-    work(
-        url,
-        partial(Runner, settings, flags.local, listen),
-        count,
-        stalled_after,
-        on_done,
-        display.warn,
-    )
+    new_runner = partial(Runner, settings, flags.local, listen)
+    with cases.working():
+        work(url, new_runner, count, stalled_after, on_done, display.warn)

@@ -40,23 +40,44 @@ def _typed() -> str:
 def ask_person(display: Display, waiting: dict[str, Any]) -> Answer | None:
     """`waiting` has `pending`, and may have `answers`. An empty line leaves the run waiting."""
     display.close()
-    if "answers" in waiting:  # what was typed ahead was meant for an earlier question
+    return ask_about(waiting["pending"], is_first="answers" not in waiting)
+
+
+def ask_about(
+    pending: Mapping[str, Any], *, is_first: bool, asks_why: bool = False
+) -> Answer | None:
+    if not is_first:  # what was typed ahead was meant for an earlier question
         termios.tcflush(sys.stdin, termios.TCIFLUSH)
-    print(printable(waiting["pending"]["text"]), file=sys.stderr)
-    if waiting["pending"]["kind"] == "reply":
+    print(printable(pending["text"]), file=sys.stderr)
+    if pending["kind"] == "reply":
         return Answer("say", text) if (text := ask_line("> ").strip()) else None
-    while word := ask_line("[y]es, [n]o, or Enter to decide later: ").strip().lower():
+    states = pending.get("next_states")
+    checked = " it [h]appened, it [d]id not happen," if states else ""
+
+    def why() -> str:
+        return ask_line("Why? (optional) ").strip() if asks_why else ""
+
+    while word := ask_line(f"[y]es, [n]o,{checked} or Enter to decide later: ").strip().lower():
         if word in ("y", "yes"):
-            return Answer("approve")
+            return Answer("approve", why())
         if word in ("n", "no"):
             return Answer("deny", ask_line("Why not? ").strip())
+        if states and word == "d":
+            return Answer("not_happened", why())
+        if states and word == "h" and (result := ask_line("With what result? ").strip()):
+            which = f"Which state is next: {' or '.join(states)}? "
+            if (state := ask_line(which).strip() if len(states) > 1 else states[0]) in states:
+                return Answer("happened", why(), result=result, state=state)
     return None
 
 
 def how_to_answer(pending: Mapping[str, Any]) -> str:
     resume = f"agentsm resume {pending['id']}"
     if pending["kind"] == "reply":
-        ways = f'to answer: {resume} --say "TEXT"'
-    else:
-        ways = f'to run it: {resume} --approve\nto refuse: {resume} --deny "REASON"'
+        return f'{pending["text"]}\nto answer: {resume} --say "TEXT"'
+    ways = f'to run it: {resume} --approve\nto refuse: {resume} --deny "REASON"'
+    if states := pending.get("next_states"):
+        state = f" --state {'|'.join(states)}" if len(states) > 1 else ""
+        ways += f'\nif it took effect: {resume} --happened "RESULT"{state}'
+        ways += f"\nif it did not: {resume} --not-happened"
     return f"{pending['text']}\n{ways}"

@@ -40,6 +40,26 @@ def report_of(run: dict[str, Any]) -> Iterator[str]:
             yield f"attempt {run['attempts']} passed"
             yield from _change(last, (run["attempts"], run["result"]))
         yield from ("", "result:", _indented(run["result"]))
+    if trail := [*_trail(run)]:
+        yield from ("", *trail)
+
+
+def _trail(run: dict[str, Any]) -> Iterator[str]:
+    """Who answered each question, when and why."""
+    for each in run.get("answers", ()):
+        yield f"question {each['id']}, about {each['function']}: {_said(each)}"
+        if "result" in each:
+            yield f"  it led to {each['state']}: {one_line(each['result'])}"
+        for late in run.get("late_answers", ()):
+            if late["id"] == each["id"]:
+                yield f"  too late: {_said(late)}"
+    if run["status"] == "waiting":
+        yield f"question {run['pending'].get('id', run['run_id'])}: waiting"
+
+
+def _said(answer: dict[str, Any]) -> str:
+    why = f" ({one_line(answer['text'], 1000)})" if answer["text"] else ""
+    return f"{answer['answer']}, by {one_line(answer['by'])} at {answer['at']}{why}"
 
 
 def _lines_of(happened: Event) -> Iterator[str]:

@@ -7,7 +7,9 @@ through agent.py, and `agentsm run` loads it (loading.py) and takes it to its en
     gate.py, transition.py      the only way to a user's function, and its arguments
     conversation.py, data.py    the messages, and the model of `with_data`
     guards.py                   @needs_approval and @once
+    dependencies.py             the objects that transitions get by type
     pausing.py, repeating.py    the questions for a person, and whether a @once call is a repeat
+    answering.py, waiting.py    whether an answer counts, and wait_for_person, which acts on it
     variables.py, reach.py      variables that a run has lost by going on in another process
     awaiting.py, drawing.py     async transitions, and `agentsm graph`
 """

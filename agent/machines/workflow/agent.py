@@ -6,9 +6,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from inspect import isawaitable
-from typing import Any
+from typing import Any, Generic, cast
 
-from agent.core.errors import AgentError, BudgetError, UsageError
+from pydantic_core import to_jsonable_python
+from typing_extensions import TypeVar
+
+from agent.core.errors import AgentError, BudgetError, BusyError, UsageError
+from agent.core.inbox import Entry
 from agent.core.local_options import LocalOptions
 from agent.core.machine import Run, RunSpec, Update
 from agent.core.protocols import Call
@@ -16,21 +20,27 @@ from agent.core.text import one_line
 from agent.machines.workflow import pausing
 from agent.machines.workflow.awaiting import in_a_thread
 from agent.machines.workflow.conversation import as_chat_message
-from agent.machines.workflow.options import Answer, WorkflowOptions
+from agent.machines.workflow.options import Answer
 from agent.machines.workflow.pausing import Pending
 from agent.machines.workflow.state import WorkflowContext
 from agent.machines.workflow.workflow import Workflow, before_step
 
+DataT = TypeVar("DataT", default=Any)
 
-class Agent(ABC):
+
+class Agent(ABC, Generic[DataT]):
     def __init__(self, workflow: Workflow) -> None:
-        self._workflow = workflow
+        self._own = workflow
         self._run_id = workflow.setup.run_id
         self._last_question: str | None = None  # the id of the last that the program was given
         self._approved_text = ""  # of the call that approve() made, for run() to return
         if self._run_id:
             workflow.record_as(self._run_id)
             self._open_record()
+
+    @property
+    def _workflow(self) -> Workflow:
+        return self._own.here()
 
     @property
     def current_state(self) -> str:
@@ -46,9 +56,9 @@ class Agent(ABC):
         return self.messages[-1] if self.messages else None
 
     @property
-    def data(self) -> Any:
+    def data(self) -> DataT:
         """A copy of the `with_data` model, or None. Only a transition can change it."""
-        return self._workflow.gate.load(self._workflow.progress.get("data"))
+        return cast(DataT, self._workflow.gate.load(self._workflow.progress.get("data")))
 
     @property
     def pending(self) -> Pending | None:
@@ -102,6 +112,7 @@ class Agent(ABC):
 
     def run(self, callback: Callable[[str], object] | None = None) -> str:
         """Steps to an end state or a pause, and returns the last text. `callback` gets each one."""
+        self._take_stored_answer()
         text = self._first_text()
         while self._can_go_on:
             text = self.step()
@@ -109,12 +120,14 @@ class Agent(ABC):
                 callback(text)
         return text
 
-    def approve(self, question: str | None = None, *, by: str | None = None) -> str:
+    def approve(
+        self, question: str | None = None, *, by: str | None = None, reason: str = ""
+    ) -> str:
         """Makes the `pending` call, and returns its text. `run` then goes on.
 
         `question` is the `pending.id` that the person saw, and `by` is their name.
         """
-        return self._answer(Answer("approve", "", question, by))
+        return self._answer(Answer("approve", reason, question, by))
 
     def deny(self, reason: str = "", question: str | None = None, *, by: str | None = None) -> str:
         """Drops the `pending` call. The model is told the reason."""
@@ -124,11 +137,35 @@ class Agent(ABC):
         """Replies for the user, to a transition that returned `ask_user`."""
         self._answer(Answer("say", text, question, by))
 
+    def happened(
+        self,
+        result: str,
+        question: str | None = None,
+        *,
+        state: str | None = None,
+        data: dict[str, Any] | None = None,
+        by: str | None = None,
+        reason: str = "",
+    ) -> str:
+        """Says that a @once call which broke off did take effect, so it is not made again.
+
+        `result` and `state` are what it would have returned, and `data` the fields that it set.
+        """
+        changes = to_jsonable_python(data)
+        return self._answer(Answer("happened", reason, question, by, result, state, changes))
+
+    def not_happened(
+        self, question: str | None = None, *, by: str | None = None, reason: str = ""
+    ) -> str:
+        """Says that it had no effect. Its key is free again, and the model chooses anew."""
+        return self._answer(Answer("not_happened", reason, question, by))
+
     async def astep(self) -> str:
         return await in_a_thread(self.step)
 
     async def arun(self, callback: Callable[[str], object] | None = None) -> str:
         """`callback` may be async."""
+        await in_a_thread(self._take_stored_answer)
         text = self._first_text()
         while self._can_go_on:
             text = await self.astep()
@@ -136,12 +173,18 @@ class Agent(ABC):
                 await returned
         return text
 
-    async def aapprove(self, question: str | None = None, *, by: str | None = None) -> str:
-        return await in_a_thread(lambda: self.approve(question, by=by))
+    async def aapprove(
+        self, question: str | None = None, *, by: str | None = None, reason: str = ""
+    ) -> str:
+        return await in_a_thread(lambda: self.approve(question, by=by, reason=reason))
 
     @abstractmethod
-    def _opened(self) -> AbstractContextManager[Run]:
+    def _opened(self, answer: Answer | None = None) -> AbstractContextManager[Run]:
         """With a run id, it locks the run, so that one process at a time changes it."""
+
+    @abstractmethod
+    def _looked_at(self) -> Run:
+        """The recorded run, only to read. It takes no lock, and creates nothing."""
 
     @property
     def _can_go_on(self) -> bool:
@@ -153,8 +196,20 @@ class Agent(ABC):
 
     def _answer(self, answer: Answer) -> str:
         text = self._advance(answer)
-        self._approved_text = text if answer.kind == "approve" else ""
+        self._approved_text = text if answer.kind in ("approve", "happened") else ""
         return text
+
+    def _take_stored_answer(self) -> None:
+        """One that was given in another process, as by `agentsm runs answer`."""
+        if self._run_id and self._workflow.waits and self._has_stored_answer(self._looked_at()):
+            with self._workflow.locked(), self._opened() as run:
+                self._catch_up(run)
+                if self._has_stored_answer(run):
+                    self._approved_text = self._step(run)
+
+    def _has_stored_answer(self, run: Run) -> bool:
+        pending, inbox = self._workflow.details().get("pending"), run.inbox()
+        return bool(pending and inbox and inbox.answer_to(pending["id"]))
 
     def _advance(self, answer: Answer | None = None) -> str:
         workflow = self._workflow
@@ -162,39 +217,52 @@ class Agent(ABC):
             take_over(workflow)
         if workflow.is_in_a_transition:
             raise UsageError("a transition cannot step its own agent; return, and step again")
-        with workflow.locked(), self._opened() as run:
+        meant = answer and answer._replace(question=answer.question or self._last_question)
+        with workflow.locked(), self._opened(meant) as run:
             had, self._approved_text = workflow.progress.get("pending"), ""
             self._catch_up(run)
-            if answer:
-                answer = self._with_question(answer, had != workflow.progress.get("pending"))
-            else:
+            if meant:
+                return self._step(
+                    run, self._settle(meant, run, had != workflow.progress.get("pending"))
+                )
+            if not self._has_stored_answer(run):
                 self._check_can_step()
-            self._invoke(run, answer)
-            if workflow.progress["status"] == "failed" and not workflow.has_ended:
-                raise AgentError(workflow.progress["error"])
-            return self.pending.text if self.pending else workflow.progress["result"]
+            return self._step(run)
 
-    def _with_question(self, answer: Answer, has_moved: bool) -> Answer:
-        """With no id, it is for the question last given out, or else the first that it fits."""
+    def _step(self, run: Run, given: Entry | None = None) -> str:
+        workflow = self._workflow
+        self._invoke(run, given)
+        if workflow.progress["status"] == "failed" and not workflow.has_ended:
+            raise AgentError(workflow.progress["error"])
+        return self.pending.text if self.pending else workflow.progress["result"]
+
+    def _settle(self, answer: Answer, run: Run, has_moved: bool) -> Entry:
+        """With no id, it is for the first question that it fits."""
         answers, is_reply = self._workflow.details().get("answers", ()), answer.kind == "say"
         fitting = (each["id"] for each in answers if (each["answer"] == "say") == is_reply)
         waiting = self._workflow.details().get("pending", {}).get("id")
-        meant = answer.question or self._last_question or next(fitting, waiting)
+        meant = answer.question or next(fitting, waiting)
         try:
-            return self._workflow.addressed(answer._replace(question=meant))
+            return self._workflow.settle(answer._replace(question=meant), run.inbox())
         except UsageError as error:
             if has_moved:
-                raise UsageError(f"another process has moved this run on; {error}") from None
+                raise type(error)(f"another process has moved this run on; {error}") from None
             raise
 
     def _open_record(self) -> None:
+        """It changes nothing, unless a @once call broke off and nobody has been asked yet."""
         workflow = self._workflow
-        with workflow.locked(), self._opened() as run:
-            self._catch_up(run)
-            if self._calls_unknown(run) and workflow.graph_input()["calls"] and not workflow.waits:
-                self._invoke(run)  # it only comes to the question
-            elif not workflow.progress["attempts"]:
-                self._invoke(run, only_store=True)
+
+        def broke_off(run: Run) -> bool:
+            is_due = workflow.graph_input()["calls"] and not workflow.waits
+            return bool(is_due and self._calls_unknown(run))
+
+        if self._restore(run := self._looked_at()) and broke_off(run):
+            # If another process has the run, that call is still under way.
+            with suppress(BusyError), workflow.locked(), self._opened() as run:
+                self._catch_up(run)
+                if broke_off(run):
+                    self._invoke(run)  # it only comes to the question
 
     @contextmanager
     def _changing(self) -> Iterator[None]:
@@ -208,17 +276,21 @@ class Agent(ABC):
                 yield
                 self._invoke(run, only_store=True)
 
-    def _catch_up(self, run: Run) -> None:
+    def _restore(self, run: Run) -> bool:
         from agent.machines.workflow.graph import build_graph
 
         workflow = self._workflow
-        if not self._run_id:
-            return
         if stored := run.stored_state(build_graph):
             workflow.restore(stored | {"max_attempts": workflow.progress["max_attempts"]})
-        elif workflow.waits:  # a run that waits is never pruned
+        return bool(stored)
+
+    def _catch_up(self, run: Run) -> None:
+        workflow = self._workflow
+        if not self._run_id or self._restore(run):
+            return
+        if workflow.waits:  # a run that waits is never pruned
             raise UsageError(f"run {self._run_id} has been answered and pruned; build it again")
-        elif unknown := self._calls_unknown(run):
+        if unknown := self._calls_unknown(run):
             workflow.progress["pruned_calls"] = workflow.progress.get("pruned_calls", 0) + unknown
 
     def _calls_unknown(self, run: Run) -> int:
@@ -227,7 +299,7 @@ class Agent(ABC):
         known = progress.get("pruned_calls", 0) + len(progress.get("once_calls", ()))
         return max(0, run.calls_begun() - known)
 
-    def _invoke(self, run: Run, answer: Answer | None = None, *, only_store: bool = False) -> None:
+    def _invoke(self, run: Run, given: Entry | None = None, *, only_store: bool = False) -> None:
         from agent.machines.workflow.graph import build_graph
 
         workflow = self._workflow
@@ -248,8 +320,7 @@ class Agent(ABC):
         start = workflow.graph_input() | {"one_step": True, "only_store": only_store}
         workflow.progress["status"] = "pending"
         run.budget.start_clock()
-        local = LocalOptions().having(WorkflowOptions, answer=answer)
-        with workflow.context(run, local) as context:
+        with workflow.context(run, LocalOptions(), given) as context:
             if self._run_id is None:
                 for _ in updates(context):
                     pass
@@ -278,6 +349,6 @@ class Agent(ABC):
             )
 
 
-def workflow_of(agent: Agent) -> Workflow:
+def workflow_of(agent: Agent[Any]) -> Workflow:
     """For `agentsm run`. As a method, it would be a public name."""
     return agent._workflow

@@ -1,4 +1,4 @@
-"""make_call takes the model's choice through the gate, and wait_for_person is where it pauses."""
+"""make_call takes the model's choice through the gate, or comes to a question about it."""
 
 from dataclasses import replace
 from typing import Any
@@ -12,12 +12,14 @@ from agent.machines.workflow.choosing import arguments_of, identity, is_repeat
 from agent.machines.workflow.data import Stored
 from agent.machines.workflow.gate import Move
 from agent.machines.workflow.pausing import Question
+from agent.machines.workflow.repeating import OnceCall
 from agent.machines.workflow.state import WorkflowContext, WorkflowState
 from agent.machines.workflow.transition import Transition
 
 REFUSED_REPEAT = 3  # the same call with the same result, this often in a row, is not made
 LAST_REPEAT = 5
 _BROKE_OFF = "was started, and the run stopped before its result was stored"
+_TAKEN = "Not run: this was done or begun earlier, and is never done twice. Do something else."
 
 Update = dict[str, Any]
 
@@ -29,10 +31,10 @@ def make_call(state: WorkflowState, context: WorkflowContext) -> Update:
     has_other_choice = len(gate.states[source]) > 1
     if is_repeat(state, call) and state["repeats"] + 1 >= REFUSED_REPEAT and has_other_choice:
         move = Move("Not run: you have repeated this very call. Do something else.", source)
-        return _after_call(state, context, move, state["last_call"])
+        return after_move(state, context, move, state["last_call"])
     if (arguments := arguments_of(call)) is None:
         move = Move(f"Not run: the arguments of {call['name']} are no JSON object.", source)
-        return _after_call(state, context, move)
+        return after_move(state, context, move)
     transition, noted = gate.states[source].get(call["name"]), dict(state.get("variables", {}))
     events: list[Event] = []  # held back, since stdout is redirected for the user's code
     quiet = replace(context, emit=events.append)
@@ -41,7 +43,7 @@ def make_call(state: WorkflowState, context: WorkflowContext) -> Update:
             update = _guarded_call(transition, arguments, state, quiet)
         else:
             move = gate.call(source, call["name"], arguments, state.get("data"))
-            update = _after_call(state, quiet, move)
+            update = after_move(state, quiet, move)
     for each in events:
         context.emit(each)
     return update | ({"variables": noted} if noted else {})
@@ -62,12 +64,18 @@ def _guarded_call(
         arguments = _with_defaults(transition, arguments, made, approved)
         bound = transition.bind(arguments, gate.load(data))
     except TypeError as error:
-        return _after_call(state, context, Move(f"Wrong arguments for {name}: {error}", source))
+        return after_move(state, context, Move(f"Wrong arguments for {name}: {error}", source))
     shown = transition.shown(bound)
-    this = repeating.once_call(name, {k: v for k, v in shown.items() if k not in made})
+    plain = repeating.once_call(name, {k: v for k, v in shown.items() if k not in made})
+    try:
+        key, refusal = transition.key_of(bound), None
+    except ValueError as error:
+        key, refusal = None, f"Not run: {error}."
+    this: OnceCall = plain | {"key": key} if key else plain
 
     def ask(reason: str | None) -> Update:
-        return _pause(pausing.about_call(name, shown, reason)) | {"data": data}
+        asked = pausing.about_call(name, shown, reason)
+        return pause(asked | {"call": this} if reason else asked) | {"data": data}
 
     def ask_after_call(failure: str, had: Stored | None) -> Update:
         calls = [*earlier, this | {"error": failure, "data": repeating.digest(had)}]
@@ -76,29 +84,49 @@ def _guarded_call(
     is_once, number = transition.guards.once, pruned + len(earlier)
     if is_once and context.calls_begun() > number:
         return ask_after_call(_BROKE_OFF, state.get("data"))
-    if [this, data] in state.get("denied", []):
-        move = Move("Not run: a person has denied this call. Do something else.", source)
-        return _after_call(state, context, move)
+    if [plain, data] in state.get("denied", []):
+        refusal = "Not run: a person has denied this call. Do something else."
+    if refusal := refusal or _key_refusal(key, state, context):
+        return after_move(state, context, Move(refusal, source))
     reason = repeating.why_not_again(this, earlier, pruned) if is_once else None
     if approved:
         was_shown = [approved["function"], approved["arguments"], state.get("data")]
+        may_be_spent = context.is_unattended and approved.get("id") not in context.approved_here
         if was_shown != [name, shown, data]:
             return ask(reason)
+        if may_be_spent and not is_once:
+            return ask(f"{name} was approved, and the run stopped, so it may have taken effect")
+        context.ensure_recorded()  # or the stored answer could be acted on again
     elif reason or transition.needs_approval(bound):
         return ask(reason)
     if not is_once:
-        return _after_call(state, context, gate.call(source, name, arguments, data))
+        return after_move(state, context, gate.call(source, name, arguments, data))
 
-    if not context.begin_call(number):
-        return ask_after_call(_BROKE_OFF, data)
+    if not context.begin_call(number, key):
+        if context.calls_begun() > number:
+            return ask_after_call(_BROKE_OFF, data)
+        return after_move(state, context, Move(_key_refusal(key, state, context) or _TAKEN, source))
     started = this | {"data": repeating.digest(data)}
     run = f"{context.run_id} {pruned}" if pruned else context.run_id
-    key = repeating.idempotency_key(run, started, earlier, transition.takes_data)
-    move = gate.call(source, name, arguments, data, key)
+    idempotency_key = repeating.idempotency_key(run, started, earlier, transition.takes_data)
+    move = gate.call(source, name, arguments, data, idempotency_key)
     if move.worked:
-        return _after_call(state, context, move) | {"once_calls": [*earlier, started]}
+        return after_move(state, context, move) | {"once_calls": [*earlier, started]}
     report_call(context, source, state["calls"][0], move)
     return ask_after_call(f"raised an error ({one_line(move.text)})", data)
+
+
+def _key_refusal(key: str | None, state: WorkflowState, context: WorkflowContext) -> str | None:
+    """Nobody is asked, since a person who approves many calls would approve this one too."""
+    if key and repeating.has_returned(key, state.get("once_calls", [])):
+        return _TAKEN
+    if not (key and (holder := context.holder_of(key))):
+        return None
+    run, number = holder
+    if run == context.run_id and number >= state.get("pruned_calls", 0):
+        return None  # its own call, which may have failed
+    context.emit(note(f"run {run} has the key of {state['calls'][0]['name']}"))
+    return _TAKEN
 
 
 def _with_defaults(
@@ -113,51 +141,11 @@ def _with_defaults(
     return arguments | {name: was[name] for name in made if was.get(name, now[name]) != now[name]}
 
 
-def _pause(pending: Question) -> Update:
+def pause(pending: Question) -> Update:
     return {"pending": pending, "status": "waiting", "approved": None}
 
 
-def wait_for_person(state: WorkflowState, context: WorkflowContext) -> Update:
-    """The answer comes from the context. LangGraph would store its own, and might replay it."""
-    from langgraph.types import interrupt
-
-    pending = state["pending"]
-    assert pending
-    with context.budget.paused():
-        answer = context.answer_to(state)
-    while answer is None:
-        interrupt(pending["kind"])  # it returns only if an old checkpoint holds an answer
-    # Old checkpoints lack the digest of a call's data. While a run waits, that data is unchanged.
-    digest = {"data": repeating.digest(state.get("data"))}
-    update: Update = {
-        "pending": None,
-        "status": "pending",
-        "answers": [*state.get("answers", []), pausing.settled(pending, answer)],
-        "once_calls": [digest | each for each in state.get("once_calls", [])],
-    }
-    kind, text = answer.kind, answer.text
-    if kind == "say":
-        update |= {"messages": [{"role": "user", "content": text}], "repeats": 0, "denied": []}
-        return update | _out_of_steps(state, state["state"])
-    context.emit(note(f"{'approved' if kind == 'approve' else 'denied'}: {pending['function']}"))
-    if kind == "approve":
-        return update | {"approved": pending}
-    caution = " Its earlier call may have taken effect." if pending["kind"] == "repeat" else ""
-    move = Move(
-        f"Not run: a person denied it{f' ({text})' if text else ''}.{caution}", state["state"]
-    )
-    transition = context.gate.states[state["state"]].get(pending["function"])
-    made = transition.factory_defaults(arguments_of(state["calls"][0]) or {}) if transition else []
-    arguments = {name: each for name, each in pending["arguments"].items() if name not in made}
-    denied = [repeating.once_call(pending["function"], arguments), state.get("data")]
-    # Any later calls of that reply were chosen on the belief that this one would run.
-    alone: WorkflowState = state | {"calls": state["calls"][:1]}
-    return (
-        update | _after_call(alone, context, move) | {"denied": [*state.get("denied", []), denied]}
-    )
-
-
-def _after_call(
+def after_move(
     state: WorkflowState, context: WorkflowContext, move: Move, last_call: list[str] | None = None
 ) -> Update:
     call, *later = state["calls"]
@@ -184,17 +172,17 @@ def _after_call(
         return update | ({"status": "failed", "error": error} if failed else {"status": "success"})
     if move.asks_user:
         asked = pausing.question("reply", call["name"], {}, move.text)
-        return update | {"calls": []} | _pause(asked)
+        return update | {"calls": []} | pause(asked)
     if repeats >= LAST_REPEAT and not later:
         error = (
             f"the model repeated the same call of {call['name']} {repeats} times in {source} "
             f"({one_line(move.text, 80)}); make its result say what to do next"
         )
         return update | {"status": "failed", "error": error}
-    return update if later else update | _out_of_steps(state, move.state)
+    return update if later else update | out_of_steps(state, move.state)
 
 
-def _out_of_steps(state: WorkflowState, now: str) -> Update:
+def out_of_steps(state: WorkflowState, now: str) -> Update:
     if state["attempts"] < state["max_attempts"]:
         return {}
     return {"status": "max_attempts", "error": f"still in {now} after the last step; raise --max"}

@@ -17,6 +17,12 @@ def choose_call(state: WorkflowState, context: WorkflowContext) -> dict[str, Any
     step, forgotten = state["attempts"] + 1, state["forgotten"]
     if not state["attempts"]:
         context.emit(event("transition", source=None, event=None, state=state["state"], attempt=0))
+    read = state.get("messages_read", 0)
+    arrived = [{"role": "user", "content": each["text"]} for each in context.messages_sent()[read:]]
+    update: dict[str, Any] = {}
+    if arrived:
+        update = {"messages": arrived, "messages_read": read + len(arrived), "repeats": 0}
+        state = state | {"messages": [*state["messages"], *arrived], "repeats": 0}
     while True:
         try:
             calls = _ask(state, context, forgotten)
@@ -29,7 +35,7 @@ def choose_call(state: WorkflowState, context: WorkflowContext) -> dict[str, Any
             context.emit(note("the oldest steps no longer fit in the context"))
     for number, call in enumerate(calls, 1):
         call["id"] = call["id"] or f"call_{step}_{number}"
-    return {"calls": calls, "attempts": step, "forgotten": forgotten}
+    return update | {"calls": calls, "attempts": step, "forgotten": forgotten}
 
 
 def _ask(state: WorkflowState, context: WorkflowContext, forgotten: int) -> list[Call]:

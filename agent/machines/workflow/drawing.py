@@ -11,20 +11,28 @@ from agent.machines.workflow.gate import FIRST_STATE, Gate
 
 
 def draw(gate: Gate) -> str:
-    """A function's arrows go to the states that its code names, or else back to where it began."""
     ids = {state: f"s{number}" for number, state in enumerate(gate.states)}
     lines = ["stateDiagram-v2", *(f'state "{_plain(s)}" as {ids[s]}' for s in gate.states)]
     lines.append(f"[*] --> {ids[FIRST_STATE]}")
     for state, allowed in gate.states.items():
         arrows = defaultdict(list)
-        for name, transition in allowed.items():
-            named = set(_texts_in(transition.function, set()))
-            for target in [each for each in gate.states if each in named] or [state]:
+        for name in allowed:
+            for target in next_states(gate, state, name):
                 arrows[target].append(_plain(name))
         lines += [f"{ids[state]} --> {ids[to]}: {', '.join(by)}" for to, by in arrows.items()]
         if not allowed:
             lines.append(f"{ids[state]} --> [*]")
     return "\n    ".join(lines) + "\n"
+
+
+def next_states(gate: Gate, state: str, name: str) -> list[str]:
+    """Those that a function's code names, or else the one that it began in."""
+    transition = gate.states[state].get(name)
+    try:
+        named = set(_texts_in(transition and transition.function, set()))
+    except ValueError:  # it uses a variable that has no value yet
+        return list(gate.states)
+    return [each for each in gate.states if each in named] or [state]
 
 
 def _plain(text: str) -> str:

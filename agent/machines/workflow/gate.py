@@ -8,9 +8,12 @@ from inspect import isawaitable
 from pydantic import BaseModel
 
 from agent.core.errors import CancelledError, UsageError
+from agent.core.inbox import Entry
+from agent.core.text import one_line
 from agent.machines.workflow import data as stored_data
 from agent.machines.workflow.awaiting import wait_for
 from agent.machines.workflow.data import Stored
+from agent.machines.workflow.dependencies import Dependencies
 from agent.machines.workflow.guards import BypassError, Permit, permit
 from agent.machines.workflow.pausing import UserTurn
 from agent.machines.workflow.transition import Arguments, Transition, name_of
@@ -58,13 +61,15 @@ class Gate:
         states: Mapping[str, FunctionsByName],
         data_type: type[BaseModel] | None = None,
         failures: frozenset[str] = frozenset(),
+        dependencies: Dependencies | None = None,
     ) -> None:
         if FIRST_STATE not in states:
             raise UsageError(f"the machine has no {FIRST_STATE} state; add one, to start in")
         if all(states.values()):
             raise UsageError("the machine has no end state; add one with add_end_state")
+        given = dependencies or Dependencies()
         self.states = {
-            state: {name: Transition(functions[name], data_type) for name in sorted(functions)}
+            state: {n: Transition(functions[n], data_type, given) for n in sorted(functions)}
             for state, functions in states.items()
         }
         self.transitions = [each for allowed in self.states.values() for each in allowed.values()]
@@ -84,6 +89,18 @@ class Gate:
 
     def is_end(self, state: str) -> bool:
         return not self.states[state]
+
+    def as_if_called(self, answer: Entry, data: Stored | None) -> Move:
+        """The move that a person says a call made. Raises if the machine has no such move."""
+        if (state := answer["state"]) not in self.states:
+            known = ", ".join(self.states)
+            raise UsageError(f"there is no state {one_line(state, 60)!r}; use one of {known}")
+        fields = self.data_type.model_fields if self.data_type else {}
+        if unknown := answer["data"].keys() - fields.keys():
+            raise UsageError(f"the data has no field {one_line(min(unknown), 60)!r}; drop it")
+        changed = self.load((data or {}) | answer["data"])
+        stored = None if changed is None else stored_data.dump(changed)
+        return Move(answer["result"], state, worked=True, data=stored)
 
     def call_within(self, state: str, name: str, arguments: Arguments) -> Move:
         """For a transition that triggers another. Its changes become that transition's."""

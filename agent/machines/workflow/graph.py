@@ -5,9 +5,10 @@ from typing import Any, Literal
 from langgraph.graph import END, START
 
 from agent.core.graph import MachineGraph
-from agent.machines.workflow.calling import make_call, wait_for_person
+from agent.machines.workflow.calling import make_call
 from agent.machines.workflow.choosing import choose_call
 from agent.machines.workflow.state import WorkflowState
+from agent.machines.workflow.waiting import wait_for_person
 
 Next = Literal["ask a person", "a call is due", "next step", "stop"]
 

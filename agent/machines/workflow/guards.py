@@ -17,6 +17,7 @@ Predicate = Callable[..., object]
 class Guards:
     approval: tuple[Predicate, ...] = ()  # it is needed if any of these says so
     once: bool = False
+    key: Predicate | None = None  # with it, `once` holds across runs
     function: object = None  # the undecorated one
 
     def __bool__(self) -> bool:
@@ -44,31 +45,52 @@ def guards_of(function: object) -> Guards:
     return found
 
 
-def once(function: Callable[P, R]) -> Callable[P, R]:
+@overload
+def once(function: Callable[P, R], /) -> Callable[P, R]: ...
+@overload
+def once(*, key: Callable[..., object] = ...) -> Callable[[Callable[P, R]], Callable[P, R]]: ...
+def once(function: Any = None, /, *, key: Predicate | None = None) -> Any:
     """The call is recorded before it starts, and only a person can have it run again.
 
-    A parameter called `idempotency_key` gets a key that stays the same for such a repeat.
+    `key` takes any of the transition's parameters by name, and returns what the call is for, such
+    as an order's number. Of all runs, only one then makes the call for that value.
+
+    A parameter called `idempotency_key` gets a key that stays the same for a repeat.
     """
-    return _guarded(function, replace(guards_of(function), once=True))
+    if _is_a_lambda(function):
+        function, key = None, function
+    if not (key is None or callable(key)):
+        raise UsageError(f"the key of @once is {key!r}; pass a function, as in key=lambda case: …")
+
+    def decorate(transition: Callable[P, R]) -> Callable[P, R]:
+        guards = guards_of(transition)
+        return _guarded(transition, replace(guards, once=True, key=key or guards.key))
+
+    return decorate if function is None else decorate(function)
 
 
 @overload
 def needs_approval(function: Callable[P, R], /) -> Callable[P, R]: ...
 @overload
-def needs_approval(*, when: Predicate = ...) -> Callable[[Callable[P, R]], Callable[P, R]]: ...
+def needs_approval(
+    *, when: Callable[..., object] = ...
+) -> Callable[[Callable[P, R]], Callable[P, R]]: ...
 def needs_approval(function: Any = None, /, *, when: Predicate = lambda: True) -> Any:
     """Pauses before the call, until a person approves it.
 
     `when` takes any of the transition's parameters by name, and says whether to pause.
     """
-    if (
-        getattr(function, "__name__", "") == "<lambda>"
-    ):  # a predicate, since no transition is a lambda
+    if _is_a_lambda(function):
         function, when = None, function
     if function is None:
         return lambda transition: needs_approval(transition, when=when)  # type: ignore[call-overload]
     guards = guards_of(function)
     return _guarded(function, replace(guards, approval=(*guards.approval, when)))
+
+
+def _is_a_lambda(function: object) -> bool:
+    """Then it is the decorator's argument, since no transition is one."""
+    return getattr(function, "__name__", "") == "<lambda>"
 
 
 def _guarded(function: Callable[P, R], guards: Guards) -> Callable[P, R]:

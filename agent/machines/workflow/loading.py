@@ -24,9 +24,7 @@ class _FirstStep(BaseException):
 def load_workflow(local: LocalOptions) -> Workflow:
     """Its `file` is FILE or FILE:VARIABLE. A file that steps an agent is stopped just there."""
     reference = str(local.of(WorkflowOptions).file)
-    file, colon, variable = reference.rpartition(":")
-    if not colon or not variable.isidentifier():
-        file, variable = reference, ""
+    file, variable = split_reference(reference)
     with local.around_user_code():
         names, stepped = _execute(Path(file))
     if variable:
@@ -45,6 +43,11 @@ def load_workflow(local: LocalOptions) -> Workflow:
         raise UsageError(f"{file} defines several machines; name one, as {choices}")
     [only] = found
     return workflow_of(only if isinstance(only, Agent) else only.build())
+
+
+def split_reference(reference: str) -> tuple[str, str]:
+    file, colon, variable = reference.rpartition(":")
+    return (file, variable) if colon and variable.isidentifier() else (reference, "")
 
 
 def _execute(path: Path) -> tuple[dict[str, Any], Workflow | None]:

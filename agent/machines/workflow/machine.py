@@ -15,7 +15,7 @@ from agent.machines.workflow.drawing import draw
 from agent.machines.workflow.gate import Gate
 from agent.machines.workflow.loading import load_workflow
 from agent.machines.workflow.options import WorkflowOptions
-from agent.machines.workflow.workflow import due_transition
+from agent.machines.workflow.workflow import Workflow, due_transition
 
 
 class WorkflowRequest(MachineInput):
@@ -29,7 +29,8 @@ class RunWorkflow(Machine[WorkflowRequest]):
 
     def defaults(self, given: Settings, local: LocalOptions) -> Settings:
         # The file's timeout is for one step, and its URL is for its own model.
-        built = replace(local.once(load_workflow).setup.settings, timeout=None)
+        workflow = local.of(WorkflowOptions).served or local.once(load_workflow)
+        built = replace(workflow.setup.settings, timeout=None)
         return replace(built, base_url=None) if given.model else built
 
     def restore(self, stored: Mapping[str, Any], local: LocalOptions) -> LocalOptions:
@@ -41,13 +42,9 @@ class RunWorkflow(Machine[WorkflowRequest]):
     def run(self, request: WorkflowRequest, local: LocalOptions, run: Run) -> Outcome:
         from agent.machines.workflow.graph import build_graph
 
-        workflow, file = local.once(load_workflow), local.of(WorkflowOptions).file
-        if workflow.setup.run_id:
-            raise UsageError(
-                f"the agent of {file} has a run_id; drop it, or run the file with python"
-            )
-        if workflow.has_ended:
-            raise UsageError(f"the agent is already in its end state {workflow.progress['state']}")
+        served, file = local.of(WorkflowOptions).served, local.of(WorkflowOptions).file
+        workflow = served.for_a_case() if served else local.once(load_workflow)
+        check_unused(workflow, str(file))
         if request.input:
             workflow.add_message({"role": "user", "content": request.input})
         again = {"make_call": f"a function of {file} was stopped, and would run again"}
@@ -60,20 +57,26 @@ class RunWorkflow(Machine[WorkflowRequest]):
         start["max_attempts"] = request.max_attempts or start["max_attempts"]
         if run.settings.log:
             workflow.record_as(run.id)
+        inbox = run.inbox()
+        is_a_case = bool(inbox and inbox.is_a_case)
+        if is_a_case and (begun := run.calls_begun()):  # ignored if the case has a stored state
+            start["pruned_calls"] = begun
 
         def updates() -> Iterator[Update]:
-            answer = local.of(WorkflowOptions).answer
-            if answer:
+            given = None
+            if answer := local.of(WorkflowOptions).answer:
                 workflow.restore(stored := run.stored_state(build_graph) or start)
                 yield {"attempts": stored["attempts"], "details": workflow.details()}
-                answer = workflow.addressed(answer)
-            with workflow.context(run, local.having(WorkflowOptions, answer=answer)) as context:
+                given = workflow.settle(answer, run.inbox())
+            with workflow.context(run, local, given) as context:
                 for update in run.updates(build_graph, start, context, lambda _: None):
                     if "one_step" in update:  # the whole stored state of a resumed run
                         workflow.restore(update)
                     else:
                         workflow.apply(update)
                     yield update | {"details": workflow.details()}
+                    if is_a_case:  # another process would do the unrecorded steps again
+                        run.ensure_recorded()
             if workflow.waits:
                 if not run.settings.log:
                     raise UsageError(
@@ -84,6 +87,13 @@ class RunWorkflow(Machine[WorkflowRequest]):
 
         with workflow.locked():
             return run.supervise(spec, start | {"details": workflow.details()}, updates())
+
+
+def check_unused(workflow: Workflow, file: str) -> None:
+    if workflow.setup.run_id:
+        raise UsageError(f"the agent of {file} has a run_id; drop it, or run the file with python")
+    if workflow.has_ended:
+        raise UsageError(f"the agent is already in its end state {workflow.progress['state']}")
 
 
 def _asks_by_itself(gate: Gate, state: Update) -> bool:

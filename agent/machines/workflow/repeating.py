@@ -3,6 +3,7 @@
 import hashlib
 import json
 import uuid
+from itertools import takewhile
 from typing import Any, NotRequired, TypedDict
 
 
@@ -13,6 +14,8 @@ class OnceCall(TypedDict):
     arguments: str  # a digest
     error: str | None  # None: it returned
     data: NotRequired[str]  # a digest
+    key: NotRequired[str]  # a digest of the function's name and what its `key` gave
+    never_made: NotRequired[bool]  # a person has checked that it had no effect
 
 
 def digest(value: object) -> str:
@@ -24,7 +27,7 @@ def once_call(function: str, arguments: dict[str, Any]) -> OnceCall:
 
 
 def why_not_again(call: OnceCall, earlier: list[OnceCall], pruned: int) -> str | None:
-    own = [each for each in earlier if each["function"] == call["function"]]
+    own = [e for e in earlier if e["function"] == call["function"] and not e.get("never_made")]
     # The last one, whatever its arguments: a model could get round the check by rewording one.
     for each in own[-1:] + _same(call, own)[-1:]:
         if each["error"]:
@@ -34,8 +37,34 @@ def why_not_again(call: OnceCall, earlier: list[OnceCall], pruned: int) -> str |
     return "a run with this id was pruned, and may have made this call" if pruned else None
 
 
+def has_returned(key: str, earlier: list[OnceCall]) -> bool:
+    return any(each.get("key") == key and not each["error"] for each in earlier)
+
+
+def in_doubt(call: OnceCall, earlier: list[OnceCall]) -> list[OnceCall]:
+    """The latest starts of this call, if nobody knows whether they took effect."""
+    same = reversed(_same(call, earlier))
+    return list(takewhile(lambda each: each["error"] and not each.get("never_made"), same))
+
+
+def as_returned(call: OnceCall, earlier: list[OnceCall]) -> list[OnceCall]:
+    last = in_doubt(call, earlier)[:1]
+    return [each | {"error": None} if _is_in(each, last) else each for each in earlier]
+
+
+def as_never_made(call: OnceCall, earlier: list[OnceCall]) -> list[OnceCall]:
+    doubted = in_doubt(call, earlier)
+    return [each | {"never_made": True} if _is_in(each, doubted) else each for each in earlier]
+
+
+def _is_in(call: OnceCall, calls: list[OnceCall]) -> bool:
+    return any(call is each for each in calls)
+
+
 def idempotency_key(run: str, call: OnceCall, earlier: list[OnceCall], takes_data: bool) -> str:
     """A failed call keeps its key while its arguments and data stay. Any other gets a new one."""
+    if "key" in call:
+        return str(uuid.uuid5(uuid.NAMESPACE_OID, call["key"]))
     same = _same(call, earlier)
     returned = [place for place, each in enumerate(same, 1) if not each["error"]]
     failed = same[max(returned, default=0) :]
@@ -46,5 +75,11 @@ def idempotency_key(run: str, call: OnceCall, earlier: list[OnceCall], takes_dat
 
 
 def _same(call: OnceCall, earlier: list[OnceCall]) -> list[OnceCall]:
-    name = call["function"], call["arguments"]
-    return [each for each in earlier if (each["function"], each["arguments"]) == name]
+    """Calls with a key are the same by that alone."""
+
+    def is_same(other: OnceCall) -> bool:
+        if "key" in call and "key" in other:
+            return call["key"] == other["key"]
+        return (call["function"], call["arguments"]) == (other["function"], other["arguments"])
+
+    return [*filter(is_same, earlier)]

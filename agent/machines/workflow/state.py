@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
 from agent.core.context import Context
+from agent.core.inbox import Entry
 from agent.core.protocols import Call
 from agent.machines.workflow.gate import FIRST_STATE, Gate
-from agent.machines.workflow.options import Answer
 from agent.machines.workflow.pausing import Question
 from agent.machines.workflow.repeating import OnceCall
 from agent.machines.workflow.variables import Noted, Variables
@@ -38,6 +38,7 @@ class WorkflowState(TypedDict):
     denied: NotRequired[list[list[Any]]]  # calls, each with the data that it would have had
     once_calls: NotRequired[list[OnceCall]]
     pruned_calls: NotRequired[int]  # @once calls of a pruned run with this id, which count first
+    messages_read: NotRequired[int]  # of those in a case's inbox
     variables: NotRequired[Noted]
     only_store: NotRequired[bool]  # from a program, which passes the whole state for each step
 
@@ -66,8 +67,15 @@ class WorkflowContext(Context):
     arrivals: list[ChatMessage] = field(default_factory=list)  # added by a running transition
     around_call: Callable[[], AbstractContextManager[object]] = nullcontext
     run_id: str = ""
-    answer_to: Callable[[WorkflowState], Answer | None] = lambda _: None  # for its `pending`
+    answer_to: Callable[[WorkflowState], Entry | None] = lambda _: None  # for its `pending`
     variables: Variables = field(default_factory=Variables)
-    # These two are the methods of core.machine.Run.
-    begin_call: Callable[[int], bool] = lambda _: False
+    messages_sent: Callable[[], list[Entry]] = list  # to a case
+    # With nobody there to consent, a call that broke off must not use its approval a second time.
+    is_unattended: bool = False
+    approved_here: set[str | None] = field(default_factory=set)  # the ids of those questions
+    # These are the methods of core.machine.Run.
+    begin_call: Callable[[int, str | None], bool] = lambda *_: False
     calls_begun: Callable[[], int] = lambda: 0
+    holder_of: Callable[[str], tuple[str, int] | None] = lambda _: None
+    free_key: Callable[[str], None] = lambda _: None
+    ensure_recorded: Callable[[], None] = lambda: None

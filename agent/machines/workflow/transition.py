@@ -4,8 +4,8 @@ import inspect
 import json
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from types import SimpleNamespace, UnionType
-from typing import Any, Union, cast, get_args, get_origin, get_type_hints
+from types import SimpleNamespace
+from typing import Any, cast, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, PydanticUserError, TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
@@ -16,7 +16,9 @@ from agent.core.text import one_line
 from agent.core.validation import first_problem
 from agent.machines.workflow.awaiting import wait_for
 from agent.machines.workflow.data import with_sorted_sets
+from agent.machines.workflow.dependencies import Dependencies, kinds_in
 from agent.machines.workflow.guards import guards_of
+from agent.machines.workflow.repeating import digest
 
 Arguments = Sequence[Any] | Mapping[str, Any]
 
@@ -33,6 +35,12 @@ def _names_taken_by(predicate: Callable[..., object], available: Mapping[str, An
     return {each.name for each in taken if each.name in available or each.default is each.empty}
 
 
+def _result_of(predicate: Callable[..., object], bound: inspect.BoundArguments) -> object:
+    names = _names_taken_by(predicate, bound.arguments)
+    result = predicate(**{name: bound.arguments[name] for name in names})
+    return wait_for(result) if inspect.isawaitable(result) else result
+
+
 def name_of(function: Callable[..., object]) -> str:
     """Raises if it cannot be a transition."""
     name = getattr(function, "__name__", None)
@@ -45,7 +53,12 @@ def name_of(function: Callable[..., object]) -> str:
 
 
 class Transition:
-    def __init__(self, function: Callable[..., object], data_type: type[BaseModel] | None) -> None:
+    def __init__(
+        self,
+        function: Callable[..., object],
+        data_type: type[BaseModel] | None,
+        dependencies: Dependencies,
+    ) -> None:
         self.name = name_of(function)
         self.function = function
         self.guards = guards_of(function)
@@ -55,10 +68,13 @@ class Transition:
             for name, each in self._signature.parameters.items()
             if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
         }
-        self._data_names = [n for n, each in named.items() if self._is_data(each, data_type)]
+        self._data_names: list[str] = []
+        self._dependencies: dict[str, object] = {}
+        for each in named.values() if data_type or dependencies.names else ():
+            self._take_by_type(each, data_type, dependencies)
         self.takes_data = bool(self._data_names)
         self._takes_key = self.guards.once and _KEY in named
-        hidden = {*self._data_names, _KEY} if self._takes_key else {*self._data_names}
+        hidden = {*self._data_names, *self._dependencies, *([_KEY] if self._takes_key else [])}
         self._parameters = {name: each for name, each in named.items() if name not in hidden}
         self._fields = {
             name: each.default
@@ -68,24 +84,37 @@ class Transition:
         self._visible = self._signature.replace(
             parameters=[e for name, e in self._signature.parameters.items() if name not in hidden]
         )
-        for predicate in self.guards.approval:
+        for predicate in filter(None, (*self.guards.approval, self.guards.key)):
             if unknown := _names_taken_by(predicate, named) - named.keys():
                 raise UsageError(
-                    f"the predicate of {self.name} takes {min(unknown)}; "
+                    f"the {'key' if predicate is self.guards.key else 'predicate'} of {self.name} "
+                    f"takes {min(unknown)}; "
                     "use the names of its parameters"
                 )
 
-    def _is_data(self, parameter: inspect.Parameter, data_type: type[BaseModel] | None) -> bool:
-        if data_type is None:
-            return False
+    def _take_by_type(
+        self,
+        parameter: inspect.Parameter,
+        data_type: type[BaseModel] | None,
+        dependencies: Dependencies,
+    ) -> None:
         holder = SimpleNamespace(__annotations__={"hint": parameter.annotation})
+        known = {n: kind for n, kind in dependencies.names.items() if n not in self._globals}
+        known |= {data_type.__name__: data_type} if data_type else {}
         try:
-            hint = get_type_hints(holder, self._globals, {data_type.__name__: data_type})["hint"]
+            hint = get_type_hints(holder, self._globals, known)["hint"]
         except NameError as error:
             raise self._unusable(error) from None
         # Also as `Data | None` or a base class, either of which the model could otherwise fill in.
-        kinds = get_args(hint) if get_origin(hint) in (Union, UnionType) else [hint]
-        return any(each in data_type.__mro__[:-2] for each in kinds)
+        if data_type and any(each in data_type.__mro__[:-2] for each in kinds_in(hint)):
+            self._data_names.append(parameter.name)
+        elif len(found := dependencies.matching(hint)) > 1:
+            raise UsageError(
+                f"{len(found)} dependencies fit {parameter.name} of {self.name}; "
+                "give each a class of its own"
+            )
+        elif found:
+            self._dependencies[parameter.name] = found[0]
 
     @property
     def _globals(self) -> dict[str, Any]:
@@ -93,16 +122,30 @@ class Transition:
 
     def needs_approval(self, bound: inspect.BoundArguments) -> bool:
         def holds(predicate: Callable[..., object]) -> bool:
-            names = _names_taken_by(predicate, bound.arguments)
             try:
-                verdict = predicate(**{name: bound.arguments[name] for name in names})
-                return bool(wait_for(verdict) if inspect.isawaitable(verdict) else verdict)
+                return bool(_result_of(predicate, bound))
             except CancelledError:
                 raise
             except Exception:  # so nobody knows that the call is harmless
                 return True
 
         return any(map(holds, self.guards.approval))
+
+    def key_of(self, bound: inspect.BoundArguments) -> str | None:
+        """A digest, the same in any process. Raises ValueError if @once's `key` gives none."""
+        if self.guards.key is None:
+            return None
+        try:
+            value = _result_of(self.guards.key, bound)
+            written = with_sorted_sets(value, to_jsonable_python(value))
+        except CancelledError:
+            raise
+        except Exception as error:
+            raise ValueError(f"its key raised {one_line(repr(error))}") from None
+        if written is None:
+            raise ValueError("its key is None")
+        # Numbers as text, so that 1042 and "1042" are one order.
+        return digest([self.name, json.loads(json.dumps(written), parse_int=str, parse_float=str)])
 
     def shown(self, bound: inspect.BoundArguments) -> dict[str, Any]:
         """The arguments as the function will get them, as JSON."""
@@ -144,6 +187,7 @@ class Transition:
         left = plain - self._fields.keys() - given.keys()
         bound.arguments.update({name: each for name, each in checked.items() if name not in left})
         bound.arguments.update(dict.fromkeys(self._data_names, data))
+        bound.arguments.update(self._dependencies)
         bound.arguments.update({_KEY: key} if self._takes_key else {})
         bound.apply_defaults()
         return bound
@@ -200,5 +244,6 @@ class Transition:
         cause = one_line(str(error).partition("\n")[0].partition(". ")[0])
         return UsageError(
             f"a model cannot fill in the parameters of {self.name} ({cause}); "
-            "use types that JSON can hold, defined at the top of the module"
+            "use types that JSON can hold, defined at the top of the module, "
+            "or pass the object in build(dependencies=[…])"
         )

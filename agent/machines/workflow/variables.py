@@ -19,20 +19,24 @@ Noted = dict[str, list[str]]  # by the variable's name: the token, and the diges
 
 
 class Variables:
-    def __init__(self, transitions: Iterable[Transition] = ()) -> None:
-        """With none, nothing is watched, as suits a run that is not recorded."""
+    def __init__(self, transitions: Iterable[Transition] = (), *, are_shared: bool = False) -> None:
+        """With none, nothing is watched, as suits a run that is not recorded.
+
+        Where they `are_shared` with other cases, any of which may change them, all count as lost.
+        """
+        self._are_shared = are_shared
         self._functions: list[Callable[..., object]] = [each.function for each in transitions]
 
     def check(self, transition: Transition | None, noted: Noted) -> None:
         """Raises if the transition may read a variable that is lost."""
         if noted:
-            self._refuse(transition, _lost(Reach(self._functions).variables(), noted))
+            self._refuse(transition, self._lost(Reach(self._functions).variables(), noted))
 
     @contextmanager
     def watching(self, transition: Transition | None, noted: Noted) -> Iterator[None]:
         """Around a call. It checks first, and adds to `noted` afterwards."""
         before = Reach(self._functions).variables()
-        self._refuse(transition, lost := _lost(before, noted))
+        self._refuse(transition, lost := self._lost(before, noted))
         yield
         for name, now in Reach(self._functions).variables().items():
             was = before.get(name)
@@ -49,17 +53,17 @@ class Variables:
         if name := min(lost & read.keys(), default=None):
             raise UsageError(
                 f"{transition.name} uses the variable {name.rpartition('.')[2]}, which this run "
-                "changed and which is not stored; keep it in builder.with_data(Model), "
-                "and start a new run"
+                "changed and which is not stored; keep it in builder.with_data(Model), or if all "
+                "runs share it in build(dependencies=[…]), and start a new run"
             )
 
-
-def _lost(variables: dict[str, Variable], noted: Noted) -> set[str]:
-    return {
-        name
-        for name, (token, digest) in noted.items()
-        if (now := variables.get(name)) and _token(now) != token and now.digest != digest
-    }
+    def _lost(self, variables: dict[str, Variable], noted: Noted) -> set[str]:
+        return {
+            name
+            for name, (token, digest) in noted.items()
+            if (now := variables.get(name))
+            and (self._are_shared or (_token(now) != token and now.digest != digest))
+        }
 
 
 def _can_be_kept(value: object) -> bool:

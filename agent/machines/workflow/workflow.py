@@ -4,19 +4,23 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
+from copy import copy, deepcopy
 from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic import BaseModel
 
-from agent.core.errors import UsageError
-from agent.core.events import Emit
+from agent.core.errors import ConflictError, UsageError
+from agent.core.events import Emit, warning
+from agent.core.inbox import Entry, Inbox
 from agent.core.local_options import LocalOptions
 from agent.core.machine import Run, Update
 from agent.core.settings import Settings
+from agent.machines.workflow import answering, pausing, repeating
 from agent.machines.workflow import data as stored_data
-from agent.machines.workflow import pausing
 from agent.machines.workflow.conversation import as_chat_message
+from agent.machines.workflow.dependencies import Dependencies
+from agent.machines.workflow.drawing import next_states
 from agent.machines.workflow.gate import FunctionsByName, Gate
 from agent.machines.workflow.options import Answer, WorkflowOptions
 from agent.machines.workflow.state import ChatMessage, WorkflowContext, WorkflowState, first_state
@@ -31,6 +35,7 @@ before_step: ContextVar[Callable[["Workflow"], None] | None] = ContextVar(
 )
 # The locks that the caller is inside of. Not by thread, since an async transition has another.
 _held: ContextVar[tuple[object, ...]] = ContextVar("held", default=())
+_running: ContextVar["Workflow | None"] = ContextVar("running", default=None)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +47,9 @@ class Setup:
     settings: Settings = field(default_factory=Settings)
     on_event: Emit | None = None
     run_id: str | None = None  # with one, a program's steps are recorded
+    must_exist: bool = False
+    dependencies: Dependencies = field(default_factory=Dependencies)
+    new_data: Callable[[], BaseModel | None] | None = None  # its defaults may differ each time
 
 
 class Workflow:
@@ -49,18 +57,36 @@ class Workflow:
         self, goal: str, states: Mapping[str, FunctionsByName], data: BaseModel | None, setup: Setup
     ) -> None:
         self.setup = setup
-        self.gate = Gate(states, None if data is None else type(data), setup.failures)
+        data_type = None if data is None else type(data)
+        self.gate = Gate(states, data_type, setup.failures, setup.dependencies)
         for transition in self.gate.transitions:
             _ = transition.description  # refuses a parameter that no model could fill in
         messages = [as_chat_message({"role": "system", "content": goal})] if goal else []
         self.progress = first_state(messages, setup.max_steps)
         if data is not None:
             self.progress["data"] = stored_data.dump(data)
+        self._first_data = self.progress.get("data")
+        self._copy_of: Workflow | None = None
         self.variables = Variables()
         self.arrivals: list[ChatMessage] | None = None  # added messages, while the graph runs
         self._recorded_as: str | None = None
         self._lock = threading.Lock()
         self._holder: object = None
+
+    def for_a_case(self) -> "Workflow":
+        """A copy that runs beside other copies, and shares only the functions with them."""
+        own = copy(self)
+        own._copy_of, own._lock = self, threading.Lock()
+        own.gate, own.progress = copy(self.gate), deepcopy(self.progress)
+        is_as_built = self.progress.get("data") == self._first_data
+        if is_as_built and self.setup.new_data and (data := self.setup.new_data()) is not None:
+            own.progress["data"] = stored_data.dump(data)
+        return own
+
+    def here(self) -> "Workflow":
+        """A case's transition that uses the file's agent means its own case."""
+        running = _running.get()
+        return running if running and running._copy_of is self else self
 
     @property
     def messages(self) -> list[ChatMessage]:
@@ -83,17 +109,18 @@ class Workflow:
     def locked(self) -> Iterator[None]:
         with self._lock:
             self._holder = object()
-            token = _held.set((*_held.get(), self._holder))
+            tokens = _held.set((*_held.get(), self._holder)), _running.set(self)
             try:
                 yield
             finally:
-                _held.reset(token)
+                _held.reset(tokens[0])
+                _running.reset(tokens[1])
                 self._holder = None
 
     def record_as(self, run_id: str) -> None:
         """The run may now go on in another process, so its variables are watched."""
         self._recorded_as = run_id
-        self.variables = Variables(self.gate.transitions)
+        self.variables = Variables(self.gate.transitions, are_shared=self._copy_of is not None)
 
     def add_message(self, message: ChatMessage) -> None:
         """While the graph runs, it goes in after the call that is being made."""
@@ -113,14 +140,11 @@ class Workflow:
         }
 
     @contextmanager
-    def context(self, run: Run, local: LocalOptions) -> Iterator[WorkflowContext]:
-        def answer_to(state: WorkflowState) -> Answer | None:
-            shown = pausing.as_shown(state, self._recorded_as)
-            own = local.of(WorkflowOptions)
-            if own.answer and own.answer.question == shown["pending"]["id"]:
-                return own.answer
-            return own.ask_person(shown) if own.ask_person else None
-
+    def context(
+        self, run: Run, local: LocalOptions, given: Entry | None = None
+    ) -> Iterator[WorkflowContext]:
+        """`given` is an answer that `settle` has taken."""
+        own, inbox = local.of(WorkflowOptions), run.inbox()
         arrivals: list[ChatMessage] = []
         self.arrivals = arrivals
         try:
@@ -130,14 +154,44 @@ class Workflow:
                 arrivals=arrivals,
                 around_call=local.around_user_code,
                 run_id=run.id,
-                answer_to=answer_to,
+                answer_to=lambda state: self._answer_to(state, run, own, given),
                 variables=self.variables,
+                messages_sent=inbox.messages if inbox and inbox.is_a_case else list,
+                is_unattended=own.served is not None,
                 begin_call=run.begin_call,
                 calls_begun=run.calls_begun,
+                holder_of=run.holder_of,
+                free_key=run.free_key,
+                ensure_recorded=run.ensure_recorded if inbox else lambda: None,
             )
         finally:
             self.arrivals = None
             self.messages.extend(arrivals)
+
+    def _answer_to(
+        self, state: WorkflowState, run: Run, own: WorkflowOptions, given: Entry | None
+    ) -> Entry | None:
+        """This process's own, one that another has stored, a case's message, or the terminal's."""
+        shown, inbox = self._shown(state), run.inbox()
+        pending = shown["pending"]
+        if given and given["id"] == pending["id"]:
+            return given
+        if inbox and (stored := inbox.answer_to(pending["id"])):
+            return stored
+        if inbox and inbox.is_a_case and pending["kind"] == "reply":
+            read = state.get("messages_read", 0)
+            for message in inbox.messages()[read : read + 1]:
+                about = {"id": pending["id"], "function": pending["function"], "answer": "say"}
+                return inbox.settle(message | about | {"message": read + 1})
+        while own.ask_person and (typed := own.ask_person(shown)):
+            try:
+                answer = typed._replace(question=pending["id"])
+                return answering.settle(answer, shown, inbox, self._checker(state))
+            except UsageError as error:
+                run.emit(warning(str(error)))
+                if inbox and isinstance(error, ConflictError):
+                    return inbox.answer_to(pending["id"])
+        return None
 
     def apply(self, update: Any) -> None:
         """Takes in what a node returned."""
@@ -154,19 +208,34 @@ class Workflow:
         self.messages.clear()
         self.apply(stored)
 
-    def addressed(self, answer: Answer) -> Answer:
-        """With its question's id. Raises before anything has changed, if it cannot be acted on."""
-        answer = pausing.addressed(answer, self.details())
-        if answer.kind == "approve":
-            due = due_transition(self.gate, self.progress)
-            self.variables.check(due, self.progress.get("variables", {}))
-        return answer
+    def settle(self, answer: Answer, inbox: Inbox | None) -> Entry:
+        """Raises before anything has changed, if it cannot be acted on."""
+        return answering.settle(answer, self.details(), inbox, self._checker(self.progress))
+
+    def _checker(self, state: WorkflowState) -> Callable[[Entry], None]:
+        def check(answer: Entry) -> None:
+            if answer["answer"] == "approve":
+                self.variables.check(due_transition(self.gate, state), state.get("variables", {}))
+            if answer["answer"] == "happened":
+                self.gate.as_if_called(answer, state.get("data"))
+
+        return check
 
     def details(self) -> Update:
         """The keys that `--json` adds."""
         progress: Mapping[str, Any] = self.progress
         plain = {key: progress[key] for key in ("state", "data") if progress.get(key) is not None}
-        return plain | pausing.as_shown(progress, self._recorded_as)
+        return plain | self._shown(progress)
+
+    def _shown(self, state: Mapping[str, Any]) -> Update:
+        shown = pausing.as_shown(state, self._recorded_as)
+        asked = state.get("pending")
+        is_a_repeat = asked and asked["kind"] == "repeat"
+        if is_a_repeat and repeating.in_doubt(pausing.call_of(asked), state.get("once_calls", [])):
+            shown["pending"]["next_states"] = next_states(
+                self.gate, state["state"], asked["function"]
+            )
+        return shown
 
     def status(self) -> Update:
         """For the history, between two steps."""

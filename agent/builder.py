@@ -13,6 +13,7 @@ from pydantic import BaseModel, ValidationError
 from agent.api import settings_of
 from agent.core.errors import NotFoundError, UsageError
 from agent.core.machine import Job
+from agent.core.settings import Settings
 from agent.core.validation import first_problem
 from agent.machines.workflow.agent import Agent, DataT
 from agent.machines.workflow.dependencies import Dependencies
@@ -20,6 +21,7 @@ from agent.machines.workflow.gate import FunctionsByName, by_name
 from agent.machines.workflow.options import Answer
 from agent.machines.workflow.workflow import DEFAULT_STEPS, Setup, Workflow
 from agent.runtime.runner import Runner
+from agent.runtime.settings import load_settings
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
@@ -43,6 +45,7 @@ class WorkflowAgent(Agent[DataT]):
     ) -> None:
         self._setup = _setup or Setup()
         self._runner: Runner | None = None
+        self._settings: Settings | None = None  # once they are loaded
         super().__init__(Workflow(goal, transitions, cast("BaseModel | None", data), self._setup))
 
     @contextmanager
@@ -75,7 +78,9 @@ class WorkflowAgent(Agent[DataT]):
         from agent.machines.registry import load_machine
         from agent.machines.workflow.machine import WorkflowRequest
 
-        settings = replace(self._setup.settings, log=True)
+        self._settings = settings = self._settings or load_settings(
+            replace(self._setup.settings, log=True)
+        )
         if previous := record.previous:
             if not previous.request.get("is_stepped"):
                 owner = "a served case" if previous.workflow else "the command line's"

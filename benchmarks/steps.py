@@ -43,7 +43,9 @@ class Counting(BaseChatModel):
 
     def _generate(self, *_, **__):
         call = json.dumps({"name": "add", "arguments": {"amount": 1}})
-        return ChatResult(generations=[ChatGeneration(message=AIMessage(call))])
+        usage = {"input_tokens": 100, "output_tokens": 10, "total_tokens": 110}
+        reply = AIMessage(call, usage_metadata=usage)
+        return ChatResult(generations=[ChatGeneration(message=reply)])
 
 
 class Count(BaseModel):

@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 NAME_ENDING = r"(?:API_?KEY|ACCESS_KEY|_TOKEN|_SECRET|PASSWORD|DATABASE_URL)"
@@ -17,9 +18,19 @@ def spellings(name: str) -> list[str]:
     return [value, *quoted] if len(value) >= 8 else []
 
 
+def keys_now() -> dict[str, str]:
+    """Each spelling of each key, and its variable."""
+    return {key: name for name in _key_names(tuple(os.environb)) for key in spellings(name)}
+
+
+@lru_cache(1)
+def _key_names(variables: tuple[bytes, ...]) -> list[str]:
+    return [*filter(_NAME.search, map(os.fsdecode, variables))]
+
+
 def replace_keys(value: Any, mark: Callable[[str, str], str], rest: Callable[[str], str]) -> Any:
     """`mark` gets each key's variable and the key, and `rest` the text between keys."""
-    names = {key: name for name in os.environ if _NAME.search(name) for key in spellings(name)}
+    names = keys_now()
     longest_first = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
 
     def replaced(text: str) -> str:

@@ -57,6 +57,9 @@ class RunSpec:
     bulk: tuple[str, ...] = ()  # the keys that hold the user's data, which go once it has finished
     hashes: dict[str, str] = field(default_factory=dict)  # of that data by name, and they stay
     keeps_words: bool = True
+    # Its nodes run one at a time, and end once the model has answered. So the checkpoint that
+    # follows each holds all there is, and its reply and writes need no commits of their own.
+    checkpoints_suffice: bool = False
     session: str | None = None
     character: str | None = None
     # Given the stored state: whether its next side effect is safe to come to without consent.

@@ -15,9 +15,10 @@ from agent.core.machine import Job
 from agent.core.outcome import Outcome, failure_of
 from agent.machines.registry import load_machine
 from agent.machines.workflow.machine import WorkflowRequest
-from agent.runtime.cases import ENDED, ServedWorkflow
+from agent.runtime.cases import ServedWorkflow
 from agent.runtime.runner import Runner
 from agent.store import cases
+from agent.store.inbox import ENDED
 from agent.store.record import Record
 
 MOST_TRIES = 20  # in a row that end in nothing, since a case may be what kills its process

@@ -27,13 +27,12 @@ from agent.machines.workflow.options import Answer, WorkflowOptions
 from agent.runtime.settings import load_settings, settings_to_store
 from agent.store import cases
 from agent.store.checkpoints import last_state
-from agent.store.inbox import StoredInbox, entries_of, trail
+from agent.store.inbox import ENDED, StoredInbox, entries_of, trail
 from agent.store.masking import masked
 from agent.store.record import new_row
 
 # No dot, or a case could take the id of another's question, and with it the approval.
 CASE_ID = r"[A-Za-z0-9][A-Za-z0-9_@-]{0,99}"
-ENDED = ("success", "failed", "max_attempts")
 UNDER_WAY = ("queued", "running")
 _NAME = r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}"
 
@@ -100,8 +99,8 @@ class ServedWorkflow:
         return briefs, f"{rows[most - 1].started!r}_{briefs[-1]['id']}" if has_more else None
 
     def is_under_way(self, case_id: str) -> bool:
-        # In this order, since a case stops being due only after its status is stored.
-        return cases.is_due(self._run_id(case_id)) or self._row(case_id).status in UNDER_WAY
+        row = self._row(case_id)
+        return row.status in UNDER_WAY or cases.is_due(row.run_id)
 
     def events_after(self, case_id: str, last: int) -> list[tuple[int, dict[str, Any]]]:
         return cases.events_after(self._run_id(case_id), last)
@@ -124,13 +123,9 @@ class ServedWorkflow:
 
     def answer(self, answer: Answer) -> str:
         """Returns the id of the question's case. The same answer may be given twice."""
-        run_id, _, _ = str(answer.question).rpartition(".")
-        case_id = run_id.removeprefix(f"{self.name}:")
-        try:
-            row = self._row(case_id)
-        except NotFoundError:
-            unknown = one_line(str(answer.question), 160)
-            raise NotFoundError(f"no question has the id {unknown!r}") from None
+        parts = re.fullmatch(rf"{self.name}:({CASE_ID})\.[0-9a-f]+", str(answer.question))
+        if not (parts and (row := cases.find(self.name, self._run_id(parts[1])))):
+            raise NotFoundError(f"no question has the id {one_line(str(answer.question), 160)!r}")
 
         def check(entry: Entry) -> None:
             if entry["answer"] == "happened":
@@ -139,7 +134,7 @@ class ServedWorkflow:
         inbox = StoredInbox(row.run_id, self.name)
         answering.settle(answer, row.outcome, inbox, check, may_repeat=True)
         self.on_due()
-        return case_id
+        return parts[1]
 
     def resume(self, case_id: str) -> None:
         row = self._row(case_id)

@@ -151,8 +151,12 @@ class Runner(Run):
 
         if not (self._record and self._record.previous):
             return {}
-        graph = _compiled(build).copy({"checkpointer": RunSaver(self._record)})
-        state: Update = graph.get_state({"configurable": {"thread_id": self.id}}).values
+        saver, thread = RunSaver(self._record), {"configurable": {"thread_id": self.id}}
+        graph, found = _compiled(build), saver.get_tuple(thread)
+        state: Update = found.checkpoint["channel_values"] if found else {}
+        if found and found.pending_writes:  # only the graph knows how to apply them
+            state = graph.copy({"checkpointer": saver}).get_state(thread).values
+        state = {name: each for name, each in state.items() if name in graph.output_channels}
         return state if "attempts" in state else {}
 
     def ensure_recorded(self) -> None:

@@ -11,9 +11,10 @@ from pydantic import Field
 from agent.core.errors import UsageError
 from agent.core.text import readable_json
 from agent.machines.workflow.options import Answer
-from agent.runtime.cases import ENDED, ServedWorkflow
+from agent.runtime.cases import ServedWorkflow
 from agent.server import case_forms
 from agent.server.case_forms import NewAnswer, NewCase, NewMessage, case_at_rest
+from agent.store.inbox import ENDED
 
 _EVENTS = ("transition", "call", "note")
 _POLL_SECONDS = 0.25

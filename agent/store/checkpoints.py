@@ -3,6 +3,7 @@
 import json
 import re
 import secrets
+from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from typing import Any
@@ -13,11 +14,23 @@ from langgraph.types import Command
 from agent.core.errors import StoreError, UsageError
 from agent.core.machine import RunSpec
 from agent.store import get_store
-from agent.store.masking import masked, shown, unmasked
+from agent.store.masking import is_plain, masked, shown, unmasked
 from agent.store.record import Record
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")  # PostgreSQL refuses a NUL, and msgpack a surrogate
 _ESCAPED = "agentsm:escaped"
+
+
+def _as_stored(values: dict[Any, Any]) -> dict[Any, Any]:
+    return (
+        values
+        if is_plain(values, _ESCAPED)
+        else {k: _escaped(masked(v)) for k, v in values.items()}
+    )
+
+
+def _restored(value: Any) -> Any:
+    return value if is_plain(value, _ESCAPED) else unmasked(_unescaped(value))
 
 
 def _escaped(value: Any) -> Any:
@@ -47,29 +60,49 @@ class RunSaver(BaseCheckpointSaver[Any]):
     def __init__(self, record: Record) -> None:
         super().__init__()
         self._record = record
+        self._held: deque[tuple[Any, ...]] = deque()  # writes that the next checkpoint will cover
 
     def get_tuple(self, config: Any) -> CheckpointTuple | None:
         # A new run can do without; a resumed one would start again unasked.
         leniency = nullcontext() if self._record.previous else self._record.tolerated()
-        with leniency, get_store().checkpoints() as saver:
+        with leniency, self._record.store.checkpoints() as saver:
             if (found := saver.get_tuple(config)) is None:
                 return None
-            values = unmasked(_unescaped(found.checkpoint["channel_values"]))
-            writes = [(*rest, unmasked(_unescaped(v))) for *rest, v in found.pending_writes or ()]
+            values = _restored(found.checkpoint["channel_values"])
+            writes = [(*rest, _restored(v)) for *rest, v in found.pending_writes or ()]
             checkpoint: Any = found.checkpoint | {"channel_values": values}
             return found._replace(checkpoint=checkpoint, pending_writes=writes)  # type: ignore[arg-type]
         return None
 
     def put(self, config: Any, checkpoint: Any, metadata: Any, new_versions: Any) -> Any:
+        if self._record.spec.checkpoints_suffice and metadata["source"] == "input":
+            # It only holds the input, which the next one has too, before any node has run.
+            return {"configurable": config["configurable"] | {"checkpoint_id": checkpoint["id"]}}
         self._record.has_moved = True
-        values = {name: _escaped(masked(v)) for name, v in checkpoint["channel_values"].items()}
-        clean = checkpoint | {"channel_values": values}
+        while self._held and self._held[0][0]["configurable"]["checkpoint_id"] < checkpoint["id"]:
+            self._held.popleft()
+        clean = checkpoint | {"channel_values": _as_stored(checkpoint["channel_values"])}
         return self._write(lambda saver: saver.put(config, clean, metadata, new_versions)) or config
 
     def put_writes(
         self, config: Any, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
     ) -> None:
-        clean = [(channel, _escaped(masked(value))) for channel, value in writes]
+        if self._record.spec.checkpoints_suffice:
+            self._held.append((config, writes, task_id, task_path))
+            self._record.before_finish = self._put_held
+        else:
+            self._put_writes(config, writes, task_id, task_path)
+
+    def _put_held(self) -> None:
+        """No checkpoint follows them, since the graph has paused or been stopped."""
+        while self._held:
+            self._put_writes(*self._held.popleft())
+
+    def _put_writes(
+        self, config: Any, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str
+    ) -> None:
+        values = _as_stored({place: value for place, (_, value) in enumerate(writes)})
+        clean = [(channel, values[place]) for place, (channel, _) in enumerate(writes)]
         self._write(lambda saver: saver.put_writes(config, clean, task_id, task_path))
 
     def get_next_version(self, current: Any, channel: None) -> str:
@@ -78,7 +111,7 @@ class RunSaver(BaseCheckpointSaver[Any]):
 
     def _write(self, write: Callable[[BaseCheckpointSaver[Any]], Any]) -> Any:
         if self._record.is_open:
-            with self._record.tolerated(), get_store().checkpoints() as saver:
+            with self._record.tolerated(), self._record.store.checkpoints() as saver:
                 try:
                     return write(saver)
                 except (TypeError, UnicodeError) as error:

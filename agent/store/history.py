@@ -11,7 +11,7 @@ import peewee
 from agent.core.errors import NotFoundError, UsageError
 from agent.core.text import one_line
 from agent.store import get_store, texts
-from agent.store.inbox import entries_of, trail
+from agent.store.inbox import ENDED, entries_of, trail
 from agent.store.masking import shown
 from agent.store.tables import (
     StoredDue,
@@ -89,7 +89,7 @@ def _brief(row: StoredRun) -> dict[str, Any]:
 
 
 def prune(before: float, keep: int = 0) -> int:
-    """Deletes the runs from before a time, but for the newest few and any that run or wait."""
+    """Deletes the runs from before a time, but for the newest few and any still under way."""
     store = get_store()
     newest_first = StoredRun.select(*_BRIEF[:4]).order_by(StoredRun.started.desc())
     with store.transaction() as database:
@@ -100,7 +100,8 @@ def prune(before: float, keep: int = 0) -> int:
         try:
             # Read again under the lock, since a run may have come to a question meanwhile.
             is_done = StoredRun.id.in_(ids) & StoredRun.status.not_in(["waiting", "queued"])
-            is_done &= StoredRun.id.not_in(StoredDue.select(StoredDue.run))
+            is_due = StoredRun.id.in_(StoredDue.select(StoredDue.run))
+            is_done &= StoredRun.status.in_(ENDED) | ~is_due
             with store.transaction() as database:
                 done = list(newest_first.where(is_done).execute(database))
             for row in done:

@@ -10,6 +10,8 @@ from agent.store import get_store
 from agent.store.masking import masked, shown, unmasked
 from agent.store.tables import StoredDue, StoredEntry, StoredRun
 
+ENDED = ("success", "failed", "max_attempts")  # the statuses of a workflow that is over
+
 
 class StoredInbox:
     def __init__(self, run_id: str, workflow: str | None = None) -> None:
@@ -67,7 +69,7 @@ def _waits_for_approval(run: StoredRun) -> bool:
 
 def make_due(database: peewee.Database, run_id: str, workflow: str | None) -> None:
     """The run has something to go on with. If it is a case, any server or worker may take it."""
-    is_at_rest = StoredRun.status.not_in(["running", "success", "failed", "max_attempts"])
+    is_at_rest = StoredRun.status.not_in(["running", *ENDED])
     StoredRun.update(status="queued").where((StoredRun.id == run_id) & is_at_rest).execute(database)
     if workflow is not None:
         again = {StoredDue.wakes: StoredDue.wakes + 1, StoredDue.not_before: 0, StoredDue.tries: 0}

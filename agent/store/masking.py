@@ -7,11 +7,13 @@
 
 import hashlib
 import re
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
+from pydantic_core import to_json
+
 from agent.core.errors import UsageError
-from agent.core.keys import NAME_ENDING, each_text, replace_keys, spellings
+from agent.core.keys import NAME_ENDING, each_text, keys_now, replace_keys, spellings
 from agent.core.text import encode
 
 _MARK = re.compile(rf"<([\w.-]*{NAME_ENDING})(#[\w#]*|)>")
@@ -22,7 +24,23 @@ class LostKeyError(UsageError):
     """A stored value held a key that cannot be put back."""
 
 
+def is_plain(value: Any, *others: str) -> bool:
+    """True only if no text in it has a key, a mark, a NUL, a surrogate or one of the `others`.
+
+    Nearly all values are so, and one look at their JSON is many times quicker than a walk.
+    """
+    try:
+        text, *keys = (to_json(each).decode() for each in (value, *keys_now()))
+    except Exception:  # a surrogate, or something that JSON cannot hold
+        return False
+    keys = [key[1:-1] for key in keys]
+    has_mark = "<" in text and _MARK.search(text)
+    return not (has_mark or any(each in text for each in (*keys, "\\u0000", *others)))
+
+
 def masked(value: Any) -> Any:
+    if is_plain(value):
+        return value
     return replace_keys(
         value,
         lambda name, key: f"<{name}#{_digest(key)}>",
@@ -54,7 +72,7 @@ def unmasked(value: Any, *, is_command: bool = False) -> Any:
 
 def shown(value: Any) -> Any:
     """With <NAME> for each key."""
-    return each_text(lambda text: _MARK.sub(_as_shown, text), value)
+    return value if is_plain(value) else each_text(partial(_MARK.sub, _as_shown), value)
 
 
 def _as_shown(mark: re.Match[str]) -> str:

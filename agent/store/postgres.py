@@ -1,6 +1,7 @@
 """The store on a PostgreSQL server, which many machines can share."""
 
 import hashlib
+import select
 import time
 from contextlib import AbstractContextManager, suppress
 from typing import Any
@@ -14,6 +15,8 @@ from agent.core.errors import StoreError
 from agent.core.text import one_line
 from agent.store.base import Store, create_tables
 
+_TRUSTED_SECONDS = 0.2
+
 
 class PostgresStore(Store):
     is_shared = True
@@ -23,6 +26,7 @@ class PostgresStore(Store):
         self.url = url
         self.place = "the database at AGENTSM_DATABASE_URL"
         self._locks: set[str] = set()  # the server would grant its holder a lock twice
+        self._asked_at = 0.0
         super().__init__(
             peewee.PostgresqlDatabase(
                 url, thread_safe=False, prefer_psycopg3=True, connect_timeout=10, keepalives_idle=10
@@ -81,9 +85,17 @@ class PostgresStore(Store):
             self._advisory("pg_advisory_unlock", "set-up")
 
     def _is_alive(self) -> bool:
-        """Asks, since a restarted server leaves a connection looking open."""
+        """Asks, since a restarted server leaves a connection looking open.
+
+        One that answered a moment ago is taken for alive, unless the server has said more since.
+        """
+        connection, now = self._database.connection(), time.monotonic()
         try:
-            self._database.connection().execute("")
+            waiting = select.poll()
+            waiting.register(connection.fileno(), select.POLLIN)
+            if now - self._asked_at > _TRUSTED_SECONDS or waiting.poll(0):
+                connection.execute("")
+                self._asked_at = now
         except psycopg.Error:
             return False
         return True

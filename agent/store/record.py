@@ -3,9 +3,10 @@
 import json
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from agent.core.errors import BusyError, StoreError, UsageError
@@ -17,17 +18,20 @@ from agent.core.outcome import Outcome, Usage, outcome_from
 from agent.core.protocols import Reply
 from agent.core.text import clip
 from agent.store import get_store, texts
+from agent.store.base import Store
 from agent.store.forgetting import (
     events_without_data,
     outcome_without_data,
     request_without_data,
     without_secrets,
 )
-from agent.store.masking import LostKeyError, masked, shown, unmasked
+from agent.store.masking import LostKeyError, is_plain, masked, shown, unmasked
 from agent.store.tables import StoredEvent, StoredReply, StoredRun
 
 _NOT_KEPT = ("progress", "token", "retract", "usage", "final")
 _FINISHED = ("success", "failed", "rejected", UsageError.status)
+_JUST_BEGUN = Outcome(status="running").to_dict()
+_COUNTS_SECONDS = 0.05
 _COMMANDS = ("run", "check", "script_check")
 
 
@@ -69,7 +73,7 @@ def new_row(run_id: str, machine: str, title: str, settings: dict[str, Any]) -> 
         "status": "running",
         "title": json.dumps(clip(without_keys(title), 1000)),
         "settings": _json(settings),
-        "outcome": _json(Outcome(status="running", run_id=run_id).to_dict()),
+        "outcome": _json(_JUST_BEGUN | {"run_id": run_id}),
     }
 
 
@@ -84,31 +88,37 @@ class Record:
         self.has_moved = False  # whether this process has stored a checkpoint
         self.failure = ""  # why it is no longer open
         self._events: list[Event] = []
-        self._so_far = Outcome(status="running", run_id=run_id).to_dict()
+        self._so_far = _JUST_BEGUN | {"run_id": run_id}
         self._replies: dict[str, list[str]] = {}
         self._lock = threading.Lock()
-        self._is_mine = StoredRun.id == run_id
+        self._saved_at = 0.0
+        self.before_finish: Callable[[], None] = lambda: None
+
+    @cached_property
+    def store(self) -> Store:
+        return get_store()
 
     def claim(self) -> None:
         """Locks the run, and reads what is stored of it. Raises if it cannot."""
-        if not get_store().try_lock(self.run_id):
+        if not self.store.try_lock(self.run_id):
             raise BusyError(f"run {self.run_id} is still running; wait for it, or stop it")
         self._is_locked = True
         self.read()
         query = "SELECT request, replies FROM agentsm_replies WHERE run = ? ORDER BY id"
-        for request, replies in get_store().sql(query, self.run_id):
+        for request, replies in self.store.sql(query, self.run_id) if self.previous else ():
             self._replies.setdefault(request, []).append(replies)
 
     def read(self) -> None:
         """Sets `previous`, if the run is there. It needs no lock, and changes nothing."""
         columns = "machine, status, workflow, request, settings, outcome"
-        with get_store().transaction() as database:
-            rows = get_store().sql(f"SELECT {columns} FROM agentsm_runs WHERE id = ?", self.run_id)
-            if not rows:
-                return
-            machine, status, workflow, *as_json = rows[0]
-            request, settings, outcome = map(json.loads, as_json)
-            request = texts.put_back(database, request)
+        rows = self.store.sql(f"SELECT {columns} FROM agentsm_runs WHERE id = ?", self.run_id)
+        if not rows:
+            return
+        machine, status, workflow, *as_json = rows[0]
+        request, settings, outcome = map(json.loads, as_json)
+        if texts.has_some_apart(request):
+            with self.store.transaction() as database:
+                request = texts.put_back(database, request)
         self._so_far = shown(outcome)
         self.previous = PreviousRun(
             machine, status, request, settings, outcome_from(outcome), workflow
@@ -117,7 +127,7 @@ class Record:
     def release(self) -> None:
         if self._is_locked:
             self._is_locked = False
-            get_store().unlock(self.run_id)
+            self.store.unlock(self.run_id)
 
     @property
     def keeps(self) -> str:
@@ -139,13 +149,15 @@ class Record:
             spec = without_secrets(spec, self.masks)
         if spec.hashes:
             spec = replace(spec, request=spec.request | {"input_hashes": spec.hashes})
-        self.spec, self.is_open = spec, True
+        self.spec, self.is_open, self._saved_at = spec, True, time.monotonic()
         with self.tolerated():
-            self._is_locked = self._is_locked or get_store().try_lock(self.run_id)
-            with get_store().transaction() as database:
-                if self.previous:
-                    StoredRun.update(status="running").where(self._is_mine).execute(database)
-                    return
+            self._is_locked = self._is_locked or self.store.try_lock(self.run_id)
+            if self.previous:
+                self.store.sql(
+                    "UPDATE agentsm_runs SET status = 'running' WHERE id = ?", self.run_id
+                )
+                return
+            with self.store.transaction() as database:
                 request = masked(spec.request)
                 StoredRun.insert(
                     new_row(self.run_id, machine, spec.title, settings),
@@ -159,18 +171,24 @@ class Record:
         if happened["type"] == "model" and happened["role"] == "model":
             self._so_far["model"] = happened["model"]
         if happened["type"] == "usage":
-            spent = Usage(**{name: happened[name] for name in asdict(Usage())})
-            before = self.previous.outcome.usage if self.previous else Usage()
-            self._so_far["usage"] = asdict(before + spent)
+            before = vars(self.previous.outcome.usage if self.previous else Usage())
+            self._so_far["usage"] = {k: round(v + happened[k], 3) for k, v in before.items()}
         if happened["type"] not in _NOT_KEPT and self.spec.keeps_words:
             self._events.append(happened)
 
     def save_progress(self, attempts: int, max_attempts: int) -> None:
         self._so_far |= {"attempts": attempts, "max_attempts": max_attempts}
-        if self.keeps != "nothing":
+        if self.keeps == "nothing" or self.spec.is_stepped:  # a step is about to finish anyway
+            return
+        if self.spec.session or time.monotonic() - self._saved_at > _COUNTS_SECONDS:
             self._save(outcome=_json(self._so_far))
+        elif self._events:  # the counts are not worth writing so soon again
+            events, self._events = self._events, []
+            with self.tolerated():
+                self._add(events)
 
     def finish(self, outcome: Outcome) -> None:
+        self.before_finish()
         was_waiting = self.previous and self.previous.status in ("waiting", "queued")
         was_answered = self.has_moved and was_waiting
         if self.previous and outcome.status == UsageError.status and not was_answered:
@@ -191,14 +209,14 @@ class Record:
             self.forget_replies()
         is_read_later = spec.is_stepped or (self.previous and self.previous.workflow)
         if is_over and self.keeps == "checkpoints" and not is_read_later:
-            with self.tolerated(), get_store().checkpoints() as saver:
+            with self.tolerated(), self.store.checkpoints() as saver:
                 saver.delete_thread(self.run_id)
 
     def _save(self, forgets_data: bool = False, **changes: str) -> None:
         events, self._events = self._events, []
         if not self.is_open:
             return
-        with self.tolerated(), get_store().transaction() as database:
+        with self.tolerated(), self.store.transaction() as database:
             if "request" in changes:
                 texts.release(database, [self.run_id])
             if forgets_data:
@@ -207,10 +225,21 @@ class Record:
                 earlier = [json.loads(each.event) for each in stored.execute(database)]
                 events = [*events_without_data([*earlier, *events])]
                 StoredEvent.delete().where(of_this_run).execute(database)
+            columns = ", ".join(f"{name} = ?" for name in changes)
+            update = f"UPDATE agentsm_runs SET {columns} WHERE id = ?"
+            self.store.sql(update, *changes.values(), self.run_id)
             # Its session may have been erased meanwhile.
-            if StoredRun.update(**changes).where(self._is_mine).execute(database) and events:
-                rows = [{"run": self.run_id, "event": json.dumps(e)} for e in without_keys(events)]
-                StoredEvent.insert_many(rows).execute(database)
+            is_there = "SELECT 1 FROM agentsm_runs WHERE id = ?"
+            if not self.spec.session or self.store.sql(is_there, self.run_id):
+                self._add(events)
+        self._saved_at = time.monotonic()
+
+    def _add(self, events: list[Event]) -> None:
+        events = events if is_plain(events) else without_keys(events)
+        for some in (events[first : first + 400] for first in range(0, len(events), 400)):
+            rows = ", ".join(["(?, ?)"] * len(some))
+            values = (part for each in some for part in (self.run_id, json.dumps(each)))
+            self.store.sql(f"INSERT INTO agentsm_events (run, event) VALUES {rows}", *values)
 
     def recall(self, request: str) -> list[Reply] | None:
         with self._lock, suppress(LostKeyError):  # the model is then asked again
@@ -219,16 +248,16 @@ class Record:
         return None
 
     def remember(self, request: str, replies: list[Reply]) -> None:
-        if self.keeps != "nothing":
+        if self.keeps != "nothing" and not self.spec.checkpoints_suffice:
             row = {
                 "run": self.run_id,
                 "request": request,
                 "replies": _json([*map(asdict, replies)]),
             }
-            with self.tolerated(), get_store().transaction() as database:
+            with self.tolerated(), self.store.transaction() as database:
                 StoredReply.insert(row).execute(database)
 
     def forget_replies(self) -> None:
         if self.is_open:
-            with self.tolerated(), get_store().transaction() as database:
+            with self.tolerated(), self.store.transaction() as database:
                 StoredReply.delete().where(StoredReply.run == self.run_id).execute(database)

@@ -26,6 +26,10 @@ def put_apart(
     return request | dict.fromkeys(digests) | ({_KEY: digests} if digests else {})
 
 
+def has_some_apart(request: dict[str, Any]) -> bool:
+    return _KEY in request
+
+
 def put_back(database: peewee.Database, request: dict[str, Any]) -> dict[str, Any]:
     for name, digest in request.pop(_KEY, {}).items():
         if (row := StoredText.select().where(StoredText.digest == digest).first(database)) is None:

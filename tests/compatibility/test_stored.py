@@ -1,4 +1,7 @@
-"""Commit fc9a963 wrote the format-1 files. Format 2's store is that one, with three more runs."""
+"""Commit fc9a963 wrote the format-1 files. Format 2's store is that one, with three more runs.
+
+Format 3's has a served case besides, whose approval no server has acted on yet.
+"""
 
 import json
 import shutil
@@ -19,7 +22,7 @@ def stored(request, cli, server):
     store_file().parent.mkdir(parents=True)
     shutil.copy(request.param, store_file())
     runs = json.loads(cli("runs", "list", "--json").out)
-    assert len(runs) == {"format-1": 8, "format-2": 11}[request.param.stem]
+    assert len(runs) == {"format-1": 8, "format-2": 11, "format-3": 12}[request.param.stem]
     by_input = {run["input"]: run["run_id"] for run in runs}
     return by_input | {(run["machine"], run["status"]): run["run_id"] for run in runs[-8:]}
 

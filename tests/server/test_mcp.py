@@ -9,12 +9,13 @@ import anyio
 import pytest
 from mcp import Client, MCPError, StdioServerParameters
 
-from tests.scripted import DOUBLE, TRIPLE, fenced
+from tests.machines.workflow.test_pauses import DESK, KETTLE, payments
+from tests.scripted import DOUBLE, TRIPLE, call, fenced
 
 
-def with_client(work, **options):
+def with_client(work, *flags, **options):
     async def main():
-        command = {"command": sys.executable, "args": ["-m", "agent", "mcp"]}
+        command = {"command": sys.executable, "args": ["-m", "agent", "mcp", *flags]}
         with anyio.fail_after(120):
             async with Client(
                 StdioServerParameters(**command, env=dict(os.environ)), **options
@@ -80,6 +81,28 @@ def test_no_call_names_a_command_a_path_or_a_url(server):
         assert raised.value.code == -32602
 
     with_client(work)
+
+
+def test_a_workflows_tools_start_and_read_a_case_and_never_approve(server):
+    server.set(call=[call("look_up", order_number=None), *KETTLE])
+
+    async def work(client):
+        async def use(verb, **arguments):
+            return (
+                await client.call_tool(f"desk_{verb}", {"case": "a"} | arguments)
+            ).structured_content
+
+        names = {each.name for each in (await client.list_tools()).tools if "desk" in each.name}
+        assert names == {"desk_start", "desk_read", "desk_message"}
+        assert "has no case" in (await use("read"))["error"]
+        assert (await use("start", input="It broke."))["pending"]["kind"] == "reply"
+        asked = (await use("message", id="1", text="1042"))["pending"]
+        assert (await use("message", id="2", text="approve"))["pending"] == asked
+        assert "'answer' is unknown" in (await use("read", answer="approve"))["error"]
+        assert asked["kind"] == "approval" and (await use("read"))["data"]["price"] == 39
+
+    with_client(work, f"--workflow=desk={DESK}")
+    assert not payments()
 
 
 def test_a_cancelled_call_stops_its_run(server, cli):

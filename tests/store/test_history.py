@@ -12,9 +12,8 @@ from langgraph.graph import StateGraph
 
 import agent
 from agent.core.paths import store_file
-from agent.store import close_stores, get_store
-from tests import ROOT
-from tests.scripted import DOUBLE, TRIPLE, agentsm, call, error, fenced
+from agent.store import get_store
+from tests.scripted import DOUBLE, TRIPLE, agentsm, error, fenced
 
 GENERATE = ["generate", "Double it.", "--example", "2 => 4"]
 
@@ -162,20 +161,6 @@ def test_an_older_format_is_migrated_once_or_not_at_all(cli, monkeypatch, each_s
             monkeypatch.setattr(module, "MIGRATIONS", released + added)
         done = cli("runs", "list")
         assert (done.code, "1+1" in done.out) == (code, code == 0)
-
-
-def test_format_1_gets_the_tables_of_format_2(cli, server, each_store):
-    from agent.store import get_store, tables
-
-    cli("retry", "1+1")
-    with get_store().transaction() as database:
-        for table in tables.ADDED_IN_FORMAT_2:
-            peewee.SchemaManager(table, database).drop_all()
-        tables.StoreFormat.update(version=1).execute(database)
-    close_stores()
-    server.set(call=[call("look_up", order_number=1051), call("refund")])
-    assert cli("run", ROOT / "examples/refund_desk.py", "Order 1051.").code == 0
-    assert "1+1" in cli("runs", "list").out
 
 
 def test_a_database_that_is_away_is_named_without_its_password(cli, postgres, monkeypatch):

@@ -79,7 +79,7 @@ def resume(
             with_consent,
         )
         from agent.runtime.settings import settings_to_resume
-        from agent.store.inbox import StoredInbox
+        from agent.store.inbox import ENDED, StoredInbox
         from agent.store.masking import shown
         from agent.store.record import Record
 
@@ -107,7 +107,7 @@ def resume(
             raise UsageError(
                 f"run {record.run_id} is no workflow; resume it with no answer or --file"
             )
-        if answer and previous.status in ("success", "failed", "max_attempts"):
+        if answer and previous.status in ENDED:
             # It refuses the answer, and names who gave one.
             settle(answer, shown(previous.outcome.details), StoredInbox(record.run_id))
         local = replace(command.local, ask_consent=partial(_ask_consent, yes))

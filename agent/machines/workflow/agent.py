@@ -325,7 +325,13 @@ class Agent(ABC, Generic[DataT]):
                 for _ in updates(context):
                     pass
                 return
-            spec = RunSpec(self._run_id, "checkpoints", {"is_stepped": True}, is_stepped=True)
+            spec = RunSpec(
+                self._run_id,
+                "checkpoints",
+                {"is_stepped": True},
+                is_stepped=True,
+                checkpoints_suffice=True,
+            )
             with suppress(AgentError):
                 run.supervise(spec, start | {"details": workflow.details()}, updates(context))
         if failures:

@@ -51,7 +51,12 @@ class RunWorkflow(Machine[WorkflowRequest]):
         stored = {"file": file, "folder": str(Path.cwd())}
         is_guarded = partial(_asks_by_itself, workflow.gate)
         spec = RunSpec(
-            f"{file} {request.input or ''}", "checkpoints", stored, again, is_guarded=is_guarded
+            f"{file} {request.input or ''}",
+            "checkpoints",
+            stored,
+            again,
+            is_guarded=is_guarded,
+            checkpoints_suffice=True,
         )
         start = workflow.graph_input()
         start["max_attempts"] = request.max_attempts or start["max_attempts"]

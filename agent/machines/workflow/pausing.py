@@ -75,4 +75,4 @@ def as_shown(state: Mapping[str, Any], run_id: str | None) -> dict[str, Any]:
             shown["pending"]["text"] = f"data: {readable_json(state['data'])}\n{pending['text']}"
     if answers := state.get("answers"):
         shown["answers"] = [*map(with_id, answers)]
-    return dict(without_keys(shown))
+    return shown and dict(without_keys(shown))

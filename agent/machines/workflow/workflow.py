@@ -229,12 +229,13 @@ class Workflow:
 
     def _shown(self, state: Mapping[str, Any]) -> Update:
         shown = pausing.as_shown(state, self._recorded_as)
-        asked = state.get("pending")
-        is_a_repeat = asked and asked["kind"] == "repeat"
-        if is_a_repeat and repeating.in_doubt(pausing.call_of(asked), state.get("once_calls", [])):
-            shown["pending"]["next_states"] = next_states(
-                self.gate, state["state"], asked["function"]
+        if asked := state.get("pending"):
+            calls = state.get("once_calls", []) if asked["kind"] == "repeat" else []
+            is_in_doubt = repeating.in_doubt(pausing.call_of(asked), calls)
+            onward = (
+                next_states(self.gate, state["state"], asked["function"]) if is_in_doubt else []
             )
+            shown["pending"]["next_states"] = onward
         return shown
 
     def status(self) -> Update:

@@ -13,6 +13,7 @@ from agent.core.events import Event
 from agent.core.inbox import Inbox
 from agent.core.local_options import LocalOptions
 from agent.core.masks import Masks
+from agent.core.once_calls import OnceCalls
 from agent.core.outcome import Outcome
 from agent.core.protocols import Memory, SandboxResources
 from agent.core.settings import MAX_ATTEMPTS, Settings
@@ -105,19 +106,7 @@ class Run(Protocol):
     def ensure_recorded(self) -> None:
         """Raises if the store has failed, which a run otherwise outlasts."""
 
-    def begin_call(self, number: int, key: str | None = None) -> bool:
-        """Records that a side effect starts.
-
-        False if any process has begun that number before, or another run has the key.
-        """
-
-    def calls_begun(self) -> int: ...
-
-    def holder_of(self, key: str) -> tuple[str, int] | None:
-        """The run that has begun a call with this key, and that call's number."""
-
-    def free_key(self, key: str) -> None:
-        """If this run has it."""
+    def once_calls(self) -> OnceCalls: ...
 
     def inbox(self) -> Inbox | None:
         """None if the run is not recorded."""

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from jinja2 import Environment
 
 
+@cache
 def shipped_prompts() -> Path:
     """Inside the package in a wheel, and beside it in a checkout."""
     package = Path(__file__).resolve().parents[1]

@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
 from agent.core.budget import Budget
@@ -14,6 +14,7 @@ from agent.core.inbox import Inbox
 from agent.core.local_options import LocalOptions
 from agent.core.machine import Build, Job, Machine, Run, RunSpec, Update
 from agent.core.masks import Masks
+from agent.core.once_calls import OnceCalls
 from agent.core.outcome import Outcome, meets
 from agent.core.protocols import Memory, SandboxResources
 from agent.core.settings import DEFAULT_ATTEMPTS, Settings
@@ -27,6 +28,7 @@ from agent.sandbox.selection import LocalSandbox
 
 if TYPE_CHECKING:
     from agent.core.graph import MachineGraph
+    from agent.store.checkpoints import RunSaver
     from agent.store.record import Record
 
 
@@ -73,7 +75,7 @@ class Runner(Run):
         )
         self.id = record.run_id if record else secrets.token_hex(8)
         self._record = record if settings.log else None
-        self._calls: set[int] = set()  # those begun, if the run is not recorded
+        self._calls: OnceCalls | None = None
         self._job, self._local, self._listener = job, local, emit or discard
 
     def perform(self) -> Outcome:
@@ -146,13 +148,18 @@ class Runner(Run):
             if own_record:
                 own_record.release()
 
-    def stored_state(self, build: Build) -> Update:
+    @cached_property
+    def _saver(self) -> "RunSaver":
         from agent.store.checkpoints import RunSaver
 
+        assert self._record
+        return RunSaver(self._record)
+
+    def stored_state(self, build: Build) -> Update:
         if not (self._record and self._record.previous):
             return {}
-        saver, thread = RunSaver(self._record), {"configurable": {"thread_id": self.id}}
-        graph, found = _compiled(build), saver.get_tuple(thread)
+        saver, thread = self._saver, {"configurable": {"thread_id": self.id}}
+        graph, found = _compiled(build), saver.peek(thread)
         state: Update = found.checkpoint["channel_values"] if found else {}
         if found and found.pending_writes:  # only the graph knows how to apply them
             state = graph.copy({"checkpointer": saver}).get_state(thread).values
@@ -163,32 +170,12 @@ class Runner(Run):
         if self._record and not self._record.is_open:
             raise StoreError(f"stopped, since this run must be recorded: {self._record.failure}")
 
-    def begin_call(self, number: int, key: str | None = None) -> bool:
-        from agent.store import once_calls
+    def once_calls(self) -> OnceCalls:
+        from agent.store.once_calls import StoredOnceCalls
 
-        if self._record:
-            self.ensure_recorded()
-            return once_calls.begin_call(self.id, number, key)
-        # A key must hold across runs, so it is stored even for a run that is not.
-        if number in self._calls or (key and not once_calls.begin_call(self.id, None, key)):
-            return False
-        self._calls.add(number)
-        return True
-
-    def calls_begun(self) -> int:
-        from agent.store import once_calls
-
-        return once_calls.calls_begun(self.id) if self._record else len(self._calls)
-
-    def holder_of(self, key: str) -> tuple[str, int] | None:
-        from agent.store import once_calls
-
-        return once_calls.holder_of(key)
-
-    def free_key(self, key: str) -> None:
-        from agent.store import once_calls
-
-        once_calls.free_key(self.id, key)
+        is_recorded = bool(self.settings.log and self._job)
+        self._calls = self._calls or StoredOnceCalls(self.id, is_recorded=is_recorded)
+        return self._calls
 
     def inbox(self) -> Inbox | None:
         if not (record := self._record) or record.failure:
@@ -210,9 +197,11 @@ class Runner(Run):
         graph, record, ask = _compiled(build), self._record, self._local.ask
         thread: Any = {"configurable": {"thread_id": self.id}}
         if record and record.keeps == "checkpoints":
-            from agent.store.checkpoints import RunSaver, reenter
+            from agent.store.checkpoints import reenter
 
-            graph = graph.copy({"checkpointer": RunSaver(record)})
+            graph = graph.copy({"checkpointer": self._saver})
+            if record.spec.is_stepped and not start.get("only_store"):
+                start = self._saver.changes_in(start)
             if record.previous and self._job and not record.spec.is_stepped:
                 most, ask_consent = self._job.request.max_attempts, self._local.ask_consent
                 with self.budget.paused():

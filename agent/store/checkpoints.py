@@ -60,9 +60,29 @@ class RunSaver(BaseCheckpointSaver[Any]):
     def __init__(self, record: Record) -> None:
         super().__init__()
         self._record = record
+        self._peeked: CheckpointTuple | None = None
         self._held: deque[tuple[Any, ...]] = deque()  # writes that the next checkpoint will cover
 
+    def peek(self, config: Any) -> CheckpointTuple | None:
+        """The last checkpoint. The next `get_tuple` gives it again, without a query."""
+        self._peeked = self.get_tuple(config)
+        return self._peeked
+
+    def changes_in(self, whole: dict[str, Any]) -> dict[str, Any]:
+        """What a graph's input changes in the checkpoint that was peeked at."""
+        if not self._peeked or self._peeked.pending_writes:  # an input discards those
+            return whole
+        stored = self._peeked.checkpoint["channel_values"]
+        return {
+            name: value
+            for name, value in whole.items()
+            if name not in stored or value not in (stored[name], {"__overwrite__": stored[name]})
+        }
+
     def get_tuple(self, config: Any) -> CheckpointTuple | None:
+        if peeked := self._peeked:
+            self._peeked = None
+            return peeked
         # A new run can do without; a resumed one would start again unasked.
         leniency = nullcontext() if self._record.previous else self._record.tolerated()
         with leniency, self._record.store.checkpoints() as saver:

@@ -105,7 +105,8 @@ class Record:
         self._is_locked = True
         self.read()
         query = "SELECT request, replies FROM agentsm_replies WHERE run = ? ORDER BY id"
-        for request, replies in self.store.sql(query, self.run_id) if self.previous else ():
+        has_some = self.previous and not self.previous.request.get("is_stepped")
+        for request, replies in self.store.sql(query, self.run_id) if has_some else ():
             self._replies.setdefault(request, []).append(replies)
 
     def read(self) -> None:

@@ -292,6 +292,26 @@ def test_a_case_goes_on_by_itself_after_the_model_has_failed(server, waits, monk
         assert at_rest(desk, "a")["status"] == "waiting"
 
 
+def test_a_worker_that_stops_finishes_its_payment_and_leaves_the_rest(server, monkeypatch):
+    server.set(call=[call("look_up", order_number=1051), call("refund"), *KETTLE])
+    server.intercept = lambda _: len(server.bodies) == 3 and server.closing.wait()
+    with working(DESK) as desk:
+        bank = desk.workflow.gate.states["REFUNDABLE"]["refund"]._dependencies["bank"]
+        began = threading.Event()
+        monkeypatch.setattr(bank, "pay", lambda *_: began.set() or until(is_stopped))
+
+        def is_stopped():
+            return desk.brief("asking")["status"] == "queued" and len(server.bodies) == 3
+
+        desk.start("paying", "Order 1051.")
+        assert began.wait(60)
+        desk.start("asking", "Order 1042.")
+        until(lambda: len(server.bodies) == 3)
+    assert [desk.brief(name)["status"] for name in ("paying", "asking")] == ["success", "queued"]
+    with working(DESK) as desk:
+        assert at_rest(desk, "asking")["pending"]["kind"] == "approval"
+
+
 def test_an_approval_is_not_used_twice_by_a_call_that_broke_off(server):
     Path("m.py").write_text(SMALL)
     Path("crash").touch()

@@ -65,8 +65,8 @@ def ask_about(
         if states and word == "d":
             return Answer("not_happened", why())
         if states and word == "h" and (result := ask_line("With what result? ").strip()):
-            which = f"Which state is next: {' or '.join(states)}? "
-            if (state := ask_line(which).strip() if len(states) > 1 else states[0]) in states:
+            only = states[0] if len(states) == 1 else ""
+            if state := ask_line(f"Which state is next? [{' or '.join(states)}] ").strip() or only:
                 return Answer("happened", why(), result=result, state=state)
     return None
 
@@ -77,7 +77,6 @@ def how_to_answer(pending: Mapping[str, Any]) -> str:
         return f'{pending["text"]}\nto answer: {resume} --say "TEXT"'
     ways = f'to run it: {resume} --approve\nto refuse: {resume} --deny "REASON"'
     if states := pending.get("next_states"):
-        state = f" --state {'|'.join(states)}" if len(states) > 1 else ""
-        ways += f'\nif it took effect: {resume} --happened "RESULT"{state}'
+        ways += f'\nif it took effect: {resume} --happened "RESULT" --state {"|".join(states)}'
         ways += f"\nif it did not: {resume} --not-happened"
     return f"{pending['text']}\n{ways}"

@@ -1,7 +1,8 @@
 """Machines whose state decides which functions the model may call.
 
 workflow.py holds a user's machine and where its run stands. A program drives it a step at a time
-through agent.py, and `agentsm run` loads it (loading.py) and takes it to its end (machine.py).
+through agent.py and stepping.py. `agentsm run` loads it (loading.py) and takes it to its end
+(machine.py), and so does the worker of a served case.
 
     graph.py, state.py          the loop: choose_call (choosing.py), then make_call (calling.py)
     gate.py, transition.py      the only way to a user's function, and its arguments

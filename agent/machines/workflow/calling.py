@@ -82,7 +82,7 @@ def _guarded_call(
         return ask(repeating.why_not_again(this, calls, pruned)) | {"once_calls": calls}
 
     is_once, number = transition.guards.once, pruned + len(earlier)
-    if is_once and context.calls_begun() > number:
+    if is_once and context.once_calls().begun() > number:
         return ask_after_call(_BROKE_OFF, state.get("data"))
     if [plain, data] in state.get("denied", []):
         refusal = "Not run: a person has denied this call. Do something else."
@@ -96,14 +96,15 @@ def _guarded_call(
             return ask(reason)
         if may_be_spent and not is_once:
             return ask(f"{name} was approved, and the run stopped, so it may have taken effect")
-        context.ensure_recorded()  # or the stored answer could be acted on again
     elif reason or transition.needs_approval(bound):
         return ask(reason)
+    if is_once or (approved and context.has_an_inbox):
+        context.ensure_recorded()  # or a resumed run could act on the stored answer again
     if not is_once:
         return after_move(state, context, gate.call(source, name, arguments, data))
 
-    if not context.begin_call(number, key):
-        if context.calls_begun() > number:
+    if not context.once_calls().begin(number, key):
+        if context.once_calls().begun() > number:
             return ask_after_call(_BROKE_OFF, data)
         return after_move(state, context, Move(_key_refusal(key, state, context) or _TAKEN, source))
     started = this | {"data": repeating.digest(data)}
@@ -120,7 +121,7 @@ def _key_refusal(key: str | None, state: WorkflowState, context: WorkflowContext
     """Nobody is asked, since a person who approves many calls would approve this one too."""
     if key and repeating.has_returned(key, state.get("once_calls", [])):
         return _TAKEN
-    if not (key and (holder := context.holder_of(key))):
+    if not (key and (holder := context.once_calls().holder_of(key))):
         return None
     run, number = holder
     if run == context.run_id and number >= state.get("pruned_calls", 0):

@@ -10,6 +10,7 @@ from agent.core.errors import UsageError
 from agent.core.protocols import Call
 from agent.machines.workflow.state import ChatMessage
 
+_JSON = json.JSONEncoder(ensure_ascii=False)
 _ROLES = {
     "system": "system",
     "developer": "system",
@@ -59,7 +60,7 @@ def instructions(messages: Sequence[ChatMessage]) -> list[str]:
 
 def turns(messages: Sequence[ChatMessage], forgotten: int) -> list[tuple[str, str]]:
     """User and assistant in turn, as many chat templates insist. The last is the user's."""
-    dropped = set(forgettable(messages)[:forgotten])
+    dropped = set(forgettable(messages)[:forgotten] if forgotten else ())
     merged = [("user", "")]
     for number, message in enumerate(messages):
         role = _ROLES[message["role"]]
@@ -74,6 +75,8 @@ def turns(messages: Sequence[ChatMessage], forgotten: int) -> list[tuple[str, st
 
 def _text(message: Mapping[str, Any]) -> str:
     content = message.get("content") or ""
+    if isinstance(content, str) and not message.get("tool_calls"):
+        return content
     parts = [{"text": content}] if isinstance(content, str) else content
     if not isinstance(parts, list) or not all(isinstance(p, dict) and "text" in p for p in parts):
         raise UsageError("a message can hold only text; pass its content as a string")
@@ -82,5 +85,5 @@ def _text(message: Mapping[str, Any]) -> str:
 
 
 def _as_written(function: Mapping[str, str]) -> str:
-    name = json.dumps(function["name"], ensure_ascii=False)
+    name = _JSON.encode(function["name"])
     return f'{{"call": {{"name": {name}, "arguments": {function["arguments"]}}}}}'

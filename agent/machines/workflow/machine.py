@@ -64,7 +64,7 @@ class RunWorkflow(Machine[WorkflowRequest]):
             workflow.record_as(run.id)
         inbox = run.inbox()
         is_a_case = bool(inbox and inbox.is_a_case)
-        if is_a_case and (begun := run.calls_begun()):  # ignored if the case has a stored state
+        if is_a_case and (begun := run.once_calls().begun()):  # a stored state overrules it
             start["pruned_calls"] = begun
 
         def updates() -> Iterator[Update]:

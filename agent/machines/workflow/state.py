@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
 from agent.core.context import Context
+from agent.core.errors import UsageError
 from agent.core.inbox import Entry
+from agent.core.once_calls import OnceCalls
 from agent.core.protocols import Call
 from agent.machines.workflow.gate import FIRST_STATE, Gate
 from agent.machines.workflow.pausing import Question
@@ -61,6 +63,10 @@ def first_state(messages: list[ChatMessage], max_steps: int) -> WorkflowState:
     )
 
 
+def _no_once_calls() -> OnceCalls:
+    raise UsageError("@once needs a run; build the machine with WorkflowAgentBuilder")
+
+
 @dataclass(frozen=True, kw_only=True)
 class WorkflowContext(Context):
     gate: Gate
@@ -69,13 +75,11 @@ class WorkflowContext(Context):
     run_id: str = ""
     answer_to: Callable[[WorkflowState], Entry | None] = lambda _: None  # for its `pending`
     variables: Variables = field(default_factory=Variables)
+    has_an_inbox: bool = False
     messages_sent: Callable[[], list[Entry]] = list  # to a case
     # With nobody there to consent, a call that broke off must not use its approval a second time.
     is_unattended: bool = False
     approved_here: set[str | None] = field(default_factory=set)  # the ids of those questions
-    # These are the methods of core.machine.Run.
-    begin_call: Callable[[int, str | None], bool] = lambda *_: False
-    calls_begun: Callable[[], int] = lambda: 0
-    holder_of: Callable[[str], tuple[str, int] | None] = lambda _: None
-    free_key: Callable[[str], None] = lambda _: None
+    # These two are the methods of core.machine.Run.
+    once_calls: Callable[[], OnceCalls] = _no_once_calls
     ensure_recorded: Callable[[], None] = lambda: None

@@ -82,7 +82,7 @@ def _not_happened(
 ) -> Update:
     call = pausing.call_of(pending)
     if key := call.get("key"):
-        context.free_key(key)
+        context.once_calls().free(key)
     text = f"A person has checked that this call did not take effect{_why(answer)}."
     move = Move(f"{text} You may make it again.", state["state"])
     calls = repeating.as_never_made(call, state["once_calls"])

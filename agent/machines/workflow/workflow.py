@@ -156,13 +156,11 @@ class Workflow:
                 run_id=run.id,
                 answer_to=lambda state: self._answer_to(state, run, own, given),
                 variables=self.variables,
+                has_an_inbox=inbox is not None,
                 messages_sent=inbox.messages if inbox and inbox.is_a_case else list,
                 is_unattended=own.served is not None,
-                begin_call=run.begin_call,
-                calls_begun=run.calls_begun,
-                holder_of=run.holder_of,
-                free_key=run.free_key,
-                ensure_recorded=run.ensure_recorded if inbox else lambda: None,
+                once_calls=run.once_calls,
+                ensure_recorded=run.ensure_recorded,
             )
         finally:
             self.arrivals = None

@@ -22,6 +22,15 @@ from tests import ROOT
 from tests.machines.workflow.test_pauses import machine
 from tests.scripted import call, scripted
 
+# Only what the signatures name is read, which saves most of mypy's time.
+MYPY_SETTINGS = """
+[mypy]
+strict = true
+follow_imports = skip
+cache_dir = /dev/null
+[mypy-agent,agentsm,agent.builder,agent.machines.workflow.*,pydantic,pydantic.main]
+follow_imports = silent
+"""
 TYPED = """
 from typing import assert_type
 from pydantic import BaseModel
@@ -171,10 +180,10 @@ def test_each_of_our_types_in_a_workflows_signatures_is_exported():
     assert "Pending" in named and named - others <= set(agent.__all__)
 
 
-@pytest.mark.skipif(not os.environ.get("CI"), reason="mypy takes half a minute")
 def test_mypy_knows_the_type_of_the_data():
     Path("typed.py").write_text(TYPED)
-    command = [sys.executable, "-m", "mypy", "--strict", "--follow-imports=silent", "typed.py"]
+    Path("mypy.ini").write_text(MYPY_SETTINGS)
+    command = [sys.executable, "-m", "mypy", "typed.py"]
     done = subprocess.run(command, env=os.environ | {"MYPYPATH": str(ROOT)}, capture_output=True)
     [error] = re.findall(r"error: (.*)", done.stdout.decode())
     assert '"Case" has no attribute "prize"' in error

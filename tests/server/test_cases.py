@@ -11,6 +11,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import httpx2
+import psycopg
 import pytest
 import uvicorn
 
@@ -301,7 +302,7 @@ def test_a_worker_that_stops_finishes_its_payment_and_leaves_the_rest(server, mo
         monkeypatch.setattr(bank, "pay", lambda *_: began.set() or until(is_stopped))
 
         def is_stopped():
-            return desk.brief("asking")["status"] == "queued" and len(server.bodies) == 3
+            return len(server.bodies) == 3 and desk.brief("asking")["status"] == "queued"
 
         desk.start("paying", "Order 1051.")
         assert began.wait(60)
@@ -310,6 +311,37 @@ def test_a_worker_that_stops_finishes_its_payment_and_leaves_the_rest(server, mo
     assert [desk.brief(name)["status"] for name in ("paying", "asking")] == ["success", "queued"]
     with working(DESK) as desk:
         assert at_rest(desk, "asking")["pending"]["kind"] == "approval"
+
+
+def test_a_case_outlasts_the_loss_of_its_connection(postgres, server):
+    def disconnect(_):
+        with psycopg.connect(postgres) as own:
+            own.execute(
+                "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity"
+                " WHERE datname = current_database() AND pid != pg_backend_pid()"
+            )
+
+    server.intercept = disconnect
+    server.set(call=[call("look_up", order_number=1051), call("refund")])
+    with working(DESK) as desk:
+        desk.start("a", "Order 1051.")
+        until(payments)
+        assert at_rest(desk, "a")["status"] == "success" and len(payments()) == 1
+
+
+def test_a_worker_takes_the_cases_of_its_own_workflow(postgres, server):
+    server.set(call=KETTLE)
+    desk, other = served(DESK), served(DESK, "other")
+    other.start("a", "Order 1042.")
+    desk.start("a", "Order 1042.")
+    command = [sys.executable, "-m", "agent", "worker", "-q", f"--workflow=desk={DESK}"]
+    with subprocess.Popen(command) as worker:
+        try:
+            desk.answer(Answer("approve", question=at_rest(desk, "a")["pending"]["id"], by="Ada"))
+            assert at_rest(desk, "a")["status"] == "success"
+        finally:
+            worker.terminate()
+    assert (worker.returncode, other.brief("a")["status"], len(payments())) == (0, "queued", 1)
 
 
 def test_an_approval_is_not_used_twice_by_a_call_that_broke_off(server):

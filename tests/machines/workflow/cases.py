@@ -10,8 +10,8 @@ from agent.runtime.case_worker import CaseWorker
 from agent.runtime.cases import served_workflows
 
 
-def served(file):
-    return served_workflows([f"desk={file}"], Settings(), LocalOptions())[0]
+def served(file, name="desk"):
+    return served_workflows([f"{name}={file}"], Settings(), LocalOptions())[0]
 
 
 @contextmanager

@@ -10,8 +10,10 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 from agent.core.budget import Budget
 from agent.core.context import C, Context
 from agent.core.events import Event
+from agent.core.inbox import Inbox
 from agent.core.local_options import LocalOptions
 from agent.core.masks import Masks
+from agent.core.once_calls import OnceCalls
 from agent.core.outcome import Outcome
 from agent.core.protocols import Memory, SandboxResources
 from agent.core.settings import MAX_ATTEMPTS, Settings
@@ -56,6 +58,9 @@ class RunSpec:
     bulk: tuple[str, ...] = ()  # the keys that hold the user's data, which go once it has finished
     hashes: dict[str, str] = field(default_factory=dict)  # of that data by name, and they stay
     keeps_words: bool = True
+    # Its nodes run one at a time, and end once the model has answered. So the checkpoint that
+    # follows each holds all there is, and its reply and writes need no commits of their own.
+    checkpoints_suffice: bool = False
     session: str | None = None
     character: str | None = None
     # Given the stored state: whether its next side effect is safe to come to without consent.
@@ -101,10 +106,10 @@ class Run(Protocol):
     def ensure_recorded(self) -> None:
         """Raises if the store has failed, which a run otherwise outlasts."""
 
-    def begin_call(self, number: int) -> bool:
-        """Records that a side effect starts. False if any process has begun that number before."""
+    def once_calls(self) -> OnceCalls: ...
 
-    def calls_begun(self) -> int: ...
+    def inbox(self) -> Inbox | None:
+        """None if the run is not recorded."""
 
 
 InputT = TypeVar("InputT", bound=MachineInput)

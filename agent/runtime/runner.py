@@ -3,16 +3,18 @@
 import secrets
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
 from agent.core.budget import Budget
 from agent.core.context import C, Context
 from agent.core.errors import AgentError, StoreError, UnreadableReplyError, UsageError
 from agent.core.events import Emit, Event, discard, event
+from agent.core.inbox import Inbox
 from agent.core.local_options import LocalOptions
 from agent.core.machine import Build, Job, Machine, Run, RunSpec, Update
 from agent.core.masks import Masks
+from agent.core.once_calls import OnceCalls
 from agent.core.outcome import Outcome, meets
 from agent.core.protocols import Memory, SandboxResources
 from agent.core.settings import DEFAULT_ATTEMPTS, Settings
@@ -26,6 +28,7 @@ from agent.sandbox.selection import LocalSandbox
 
 if TYPE_CHECKING:
     from agent.core.graph import MachineGraph
+    from agent.store.checkpoints import RunSaver
     from agent.store.record import Record
 
 
@@ -72,7 +75,7 @@ class Runner(Run):
         )
         self.id = record.run_id if record else secrets.token_hex(8)
         self._record = record if settings.log else None
-        self._calls: set[int] = set()  # those begun, if the run is not recorded
+        self._calls: OnceCalls | None = None
         self._job, self._local, self._listener = job, local, emit or discard
 
     def perform(self) -> Outcome:
@@ -145,29 +148,41 @@ class Runner(Run):
             if own_record:
                 own_record.release()
 
-    def stored_state(self, build: Build) -> Update:
+    @cached_property
+    def _saver(self) -> "RunSaver":
         from agent.store.checkpoints import RunSaver
 
+        assert self._record
+        return RunSaver(self._record)
+
+    def stored_state(self, build: Build) -> Update:
         if not (self._record and self._record.previous):
             return {}
-        graph = _compiled(build).copy({"checkpointer": RunSaver(self._record)})
-        state: Update = graph.get_state({"configurable": {"thread_id": self.id}}).values
+        saver, thread = self._saver, {"configurable": {"thread_id": self.id}}
+        graph, found = _compiled(build), saver.peek(thread)
+        state: Update = found.checkpoint["channel_values"] if found else {}
+        if found and found.pending_writes:  # only the graph knows how to apply them
+            state = graph.copy({"checkpointer": saver}).get_state(thread).values
+        state = {name: each for name, each in state.items() if name in graph.output_channels}
         return state if "attempts" in state else {}
 
     def ensure_recorded(self) -> None:
         if self._record and not self._record.is_open:
             raise StoreError(f"stopped, since this run must be recorded: {self._record.failure}")
 
-    def begin_call(self, number: int) -> bool:
-        if self._record is None:
-            is_new = number not in self._calls
-            self._calls.add(number)
-            return is_new
-        self.ensure_recorded()
-        return self._record.begin_call(number)
+    def once_calls(self) -> OnceCalls:
+        from agent.store.once_calls import StoredOnceCalls
 
-    def calls_begun(self) -> int:
-        return self._record.calls_begun() if self._record else len(self._calls)
+        is_recorded = bool(self.settings.log and self._job)
+        self._calls = self._calls or StoredOnceCalls(self.id, is_recorded=is_recorded)
+        return self._calls
+
+    def inbox(self) -> Inbox | None:
+        if not (record := self._record) or record.failure:
+            return None
+        from agent.store.inbox import StoredInbox
+
+        return StoredInbox(self.id, record.previous.workflow if record.previous else None)
 
     def updates(
         self,
@@ -182,9 +197,11 @@ class Runner(Run):
         graph, record, ask = _compiled(build), self._record, self._local.ask
         thread: Any = {"configurable": {"thread_id": self.id}}
         if record and record.keeps == "checkpoints":
-            from agent.store.checkpoints import RunSaver, reenter
+            from agent.store.checkpoints import reenter
 
-            graph = graph.copy({"checkpointer": RunSaver(record)})
+            graph = graph.copy({"checkpointer": self._saver})
+            if record.spec.is_stepped and not start.get("only_store"):
+                start = self._saver.changes_in(start)
             if record.previous and self._job and not record.spec.is_stepped:
                 most, ask_consent = self._job.request.max_attempts, self._local.ask_consent
                 with self.budget.paused():

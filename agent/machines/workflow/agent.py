@@ -2,35 +2,35 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from inspect import isawaitable
-from typing import Any
+from typing import Any, Generic, cast
+
+from pydantic_core import to_jsonable_python
+from typing_extensions import TypeVar
 
 from agent.core.errors import AgentError, BudgetError, UsageError
-from agent.core.local_options import LocalOptions
-from agent.core.machine import Run, RunSpec, Update
+from agent.core.inbox import Entry
+from agent.core.machine import Run
 from agent.core.protocols import Call
 from agent.core.text import one_line
 from agent.machines.workflow import pausing
 from agent.machines.workflow.awaiting import in_a_thread
 from agent.machines.workflow.conversation import as_chat_message
-from agent.machines.workflow.options import Answer, WorkflowOptions
+from agent.machines.workflow.options import Answer
 from agent.machines.workflow.pausing import Pending
-from agent.machines.workflow.state import WorkflowContext
+from agent.machines.workflow.stepping import Stepping
 from agent.machines.workflow.workflow import Workflow, before_step
 
+DataT = TypeVar("DataT", default=Any)
 
-class Agent(ABC):
+
+class Agent(Stepping, Generic[DataT]):
     def __init__(self, workflow: Workflow) -> None:
-        self._workflow = workflow
-        self._run_id = workflow.setup.run_id
+        super().__init__(workflow)
         self._last_question: str | None = None  # the id of the last that the program was given
         self._approved_text = ""  # of the call that approve() made, for run() to return
-        if self._run_id:
-            workflow.record_as(self._run_id)
-            self._open_record()
 
     @property
     def current_state(self) -> str:
@@ -46,9 +46,9 @@ class Agent(ABC):
         return self.messages[-1] if self.messages else None
 
     @property
-    def data(self) -> Any:
+    def data(self) -> DataT:
         """A copy of the `with_data` model, or None. Only a transition can change it."""
-        return self._workflow.gate.load(self._workflow.progress.get("data"))
+        return cast(DataT, self._workflow.gate.load(self._workflow.progress.get("data")))
 
     @property
     def pending(self) -> Pending | None:
@@ -102,6 +102,7 @@ class Agent(ABC):
 
     def run(self, callback: Callable[[str], object] | None = None) -> str:
         """Steps to an end state or a pause, and returns the last text. `callback` gets each one."""
+        self._take_stored_answer()
         text = self._first_text()
         while self._can_go_on:
             text = self.step()
@@ -109,12 +110,14 @@ class Agent(ABC):
                 callback(text)
         return text
 
-    def approve(self, question: str | None = None, *, by: str | None = None) -> str:
+    def approve(
+        self, question: str | None = None, *, by: str | None = None, reason: str = ""
+    ) -> str:
         """Makes the `pending` call, and returns its text. `run` then goes on.
 
         `question` is the `pending.id` that the person saw, and `by` is their name.
         """
-        return self._answer(Answer("approve", "", question, by))
+        return self._answer(Answer("approve", reason, question, by))
 
     def deny(self, reason: str = "", question: str | None = None, *, by: str | None = None) -> str:
         """Drops the `pending` call. The model is told the reason."""
@@ -124,11 +127,35 @@ class Agent(ABC):
         """Replies for the user, to a transition that returned `ask_user`."""
         self._answer(Answer("say", text, question, by))
 
+    def happened(
+        self,
+        result: str,
+        question: str | None = None,
+        *,
+        state: str | None = None,
+        data: dict[str, Any] | None = None,
+        by: str | None = None,
+        reason: str = "",
+    ) -> str:
+        """Says that a @once call which broke off did take effect, so it is not made again.
+
+        `result` and `state` are what it would have returned, and `data` the fields that it set.
+        """
+        changes = to_jsonable_python(data)
+        return self._answer(Answer("happened", reason, question, by, result, state, changes))
+
+    def not_happened(
+        self, question: str | None = None, *, by: str | None = None, reason: str = ""
+    ) -> str:
+        """Says that it had no effect. Its key is free again, and the model chooses anew."""
+        return self._answer(Answer("not_happened", reason, question, by))
+
     async def astep(self) -> str:
         return await in_a_thread(self.step)
 
     async def arun(self, callback: Callable[[str], object] | None = None) -> str:
         """`callback` may be async."""
+        await in_a_thread(self._take_stored_answer)
         text = self._first_text()
         while self._can_go_on:
             text = await self.astep()
@@ -136,12 +163,10 @@ class Agent(ABC):
                 await returned
         return text
 
-    async def aapprove(self, question: str | None = None, *, by: str | None = None) -> str:
-        return await in_a_thread(lambda: self.approve(question, by=by))
-
-    @abstractmethod
-    def _opened(self) -> AbstractContextManager[Run]:
-        """With a run id, it locks the run, so that one process at a time changes it."""
+    async def aapprove(
+        self, question: str | None = None, *, by: str | None = None, reason: str = ""
+    ) -> str:
+        return await in_a_thread(lambda: self.approve(question, by=by, reason=reason))
 
     @property
     def _can_go_on(self) -> bool:
@@ -153,8 +178,18 @@ class Agent(ABC):
 
     def _answer(self, answer: Answer) -> str:
         text = self._advance(answer)
-        self._approved_text = text if answer.kind == "approve" else ""
+        self._approved_text = text if answer.kind in ("approve", "happened") else ""
         return text
+
+    def _take_stored_answer(self) -> None:
+        """One that was given in another process, as by `agentsm runs answer`."""
+        if before_step.get():  # its file is only being loaded
+            return
+        if self._run_id and self._workflow.waits and self._has_stored_answer(self._looked_at()):
+            with self._workflow.locked(), self._opened() as run:
+                self._catch_up(run)
+                if self._has_stored_answer(run):
+                    self._approved_text = self._step(run)
 
     def _advance(self, answer: Answer | None = None) -> str:
         workflow = self._workflow
@@ -162,104 +197,37 @@ class Agent(ABC):
             take_over(workflow)
         if workflow.is_in_a_transition:
             raise UsageError("a transition cannot step its own agent; return, and step again")
-        with workflow.locked(), self._opened() as run:
+        meant = answer and answer._replace(question=answer.question or self._last_question)
+        with workflow.locked(), self._opened(meant) as run:
             had, self._approved_text = workflow.progress.get("pending"), ""
             self._catch_up(run)
-            if answer:
-                answer = self._with_question(answer, had != workflow.progress.get("pending"))
-            else:
+            if meant:
+                return self._step(
+                    run, self._settle(meant, run, had != workflow.progress.get("pending"))
+                )
+            if not self._has_stored_answer(run):
                 self._check_can_step()
-            self._invoke(run, answer)
-            if workflow.progress["status"] == "failed" and not workflow.has_ended:
-                raise AgentError(workflow.progress["error"])
-            return self.pending.text if self.pending else workflow.progress["result"]
+            return self._step(run)
 
-    def _with_question(self, answer: Answer, has_moved: bool) -> Answer:
-        """With no id, it is for the question last given out, or else the first that it fits."""
+    def _step(self, run: Run, given: Entry | None = None) -> str:
+        workflow = self._workflow
+        self._invoke(run, given)
+        if workflow.progress["status"] == "failed" and not workflow.has_ended:
+            raise AgentError(workflow.progress["error"])
+        return self.pending.text if self.pending else workflow.progress["result"]
+
+    def _settle(self, answer: Answer, run: Run, has_moved: bool) -> Entry:
+        """With no id, it is for the first question that it fits."""
         answers, is_reply = self._workflow.details().get("answers", ()), answer.kind == "say"
         fitting = (each["id"] for each in answers if (each["answer"] == "say") == is_reply)
         waiting = self._workflow.details().get("pending", {}).get("id")
-        meant = answer.question or self._last_question or next(fitting, waiting)
+        meant = answer.question or next(fitting, waiting)
         try:
-            return self._workflow.addressed(answer._replace(question=meant))
+            return self._workflow.settle(answer._replace(question=meant), run.inbox())
         except UsageError as error:
             if has_moved:
-                raise UsageError(f"another process has moved this run on; {error}") from None
+                raise type(error)(f"another process has moved this run on; {error}") from None
             raise
-
-    def _open_record(self) -> None:
-        workflow = self._workflow
-        with workflow.locked(), self._opened() as run:
-            self._catch_up(run)
-            if self._calls_unknown(run) and workflow.graph_input()["calls"] and not workflow.waits:
-                self._invoke(run)  # it only comes to the question
-            elif not workflow.progress["attempts"]:
-                self._invoke(run, only_store=True)
-
-    @contextmanager
-    def _changing(self) -> Iterator[None]:
-        """For a change outside the graph, which is stored too if the agent is recorded."""
-        with self._workflow.locked():
-            if self._run_id is None:
-                yield
-                return
-            with self._opened() as run:
-                self._catch_up(run)
-                yield
-                self._invoke(run, only_store=True)
-
-    def _catch_up(self, run: Run) -> None:
-        from agent.machines.workflow.graph import build_graph
-
-        workflow = self._workflow
-        if not self._run_id:
-            return
-        if stored := run.stored_state(build_graph):
-            workflow.restore(stored | {"max_attempts": workflow.progress["max_attempts"]})
-        elif workflow.waits:  # a run that waits is never pruned
-            raise UsageError(f"run {self._run_id} has been answered and pruned; build it again")
-        elif unknown := self._calls_unknown(run):
-            workflow.progress["pruned_calls"] = workflow.progress.get("pruned_calls", 0) + unknown
-
-    def _calls_unknown(self, run: Run) -> int:
-        """How many more @once calls the store has seen begin than the state tells of."""
-        progress = self._workflow.progress
-        known = progress.get("pruned_calls", 0) + len(progress.get("once_calls", ()))
-        return max(0, run.calls_begun() - known)
-
-    def _invoke(self, run: Run, answer: Answer | None = None, *, only_store: bool = False) -> None:
-        from agent.machines.workflow.graph import build_graph
-
-        workflow = self._workflow
-
-        def updates(context: WorkflowContext) -> Iterator[Update]:
-            # The whole conversation, in place of the stored one.
-            whole = {"messages": {"__overwrite__": start["messages"]}} if self._run_id else {}
-            try:
-                for update in run.updates(build_graph, start | whole, context, lambda _: None):
-                    workflow.apply(update)
-                    yield update | {"details": workflow.details()}
-            except AgentError as error:
-                failures.append(error)
-                raise
-            yield workflow.status()
-
-        failures: list[AgentError] = []
-        start = workflow.graph_input() | {"one_step": True, "only_store": only_store}
-        workflow.progress["status"] = "pending"
-        run.budget.start_clock()
-        local = LocalOptions().having(WorkflowOptions, answer=answer)
-        with workflow.context(run, local) as context:
-            if self._run_id is None:
-                for _ in updates(context):
-                    pass
-                return
-            spec = RunSpec(self._run_id, "checkpoints", {"is_stepped": True}, is_stepped=True)
-            with suppress(AgentError):
-                run.supervise(spec, start | {"details": workflow.details()}, updates(context))
-        if failures:
-            raise failures[0]
-        run.ensure_recorded()
 
     def _refuse_while_pending(self) -> None:
         if pending := self.pending:
@@ -278,6 +246,6 @@ class Agent(ABC):
             )
 
 
-def workflow_of(agent: Agent) -> Workflow:
+def workflow_of(agent: Agent[Any]) -> Workflow:
     """For `agentsm run`. As a method, it would be a public name."""
     return agent._workflow

@@ -7,9 +7,11 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
 from agent.core.context import Context
+from agent.core.errors import UsageError
+from agent.core.inbox import Entry
+from agent.core.once_calls import OnceCalls
 from agent.core.protocols import Call
 from agent.machines.workflow.gate import FIRST_STATE, Gate
-from agent.machines.workflow.options import Answer
 from agent.machines.workflow.pausing import Question
 from agent.machines.workflow.repeating import OnceCall
 from agent.machines.workflow.variables import Noted, Variables
@@ -38,6 +40,7 @@ class WorkflowState(TypedDict):
     denied: NotRequired[list[list[Any]]]  # calls, each with the data that it would have had
     once_calls: NotRequired[list[OnceCall]]
     pruned_calls: NotRequired[int]  # @once calls of a pruned run with this id, which count first
+    messages_read: NotRequired[int]  # of those in a case's inbox
     variables: NotRequired[Noted]
     only_store: NotRequired[bool]  # from a program, which passes the whole state for each step
 
@@ -60,14 +63,23 @@ def first_state(messages: list[ChatMessage], max_steps: int) -> WorkflowState:
     )
 
 
+def _no_once_calls() -> OnceCalls:
+    raise UsageError("@once needs a run; build the machine with WorkflowAgentBuilder")
+
+
 @dataclass(frozen=True, kw_only=True)
 class WorkflowContext(Context):
     gate: Gate
     arrivals: list[ChatMessage] = field(default_factory=list)  # added by a running transition
     around_call: Callable[[], AbstractContextManager[object]] = nullcontext
     run_id: str = ""
-    answer_to: Callable[[WorkflowState], Answer | None] = lambda _: None  # for its `pending`
+    answer_to: Callable[[WorkflowState], Entry | None] = lambda _: None  # for its `pending`
     variables: Variables = field(default_factory=Variables)
+    has_an_inbox: bool = False
+    messages_sent: Callable[[], list[Entry]] = list  # to a case
+    # With nobody there to consent, a call that broke off must not use its approval a second time.
+    is_unattended: bool = False
+    approved_here: set[str | None] = field(default_factory=set)  # the ids of those questions
     # These two are the methods of core.machine.Run.
-    begin_call: Callable[[int], bool] = lambda _: False
-    calls_begun: Callable[[], int] = lambda: 0
+    once_calls: Callable[[], OnceCalls] = _no_once_calls
+    ensure_recorded: Callable[[], None] = lambda: None

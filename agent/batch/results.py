@@ -15,7 +15,7 @@ from typing import Any, BinaryIO
 
 from agent.batch.lines import Line
 from agent.core.errors import UsageError
-from agent.store.replaced import keep_copy
+from agent.store.replaced import keep_copy, offer_to_undo
 
 # The machine reached a verdict. Any other ending may go better next time.
 _FINAL = ("success", "max_attempts", "failed", "rejected")
@@ -134,15 +134,21 @@ def open_results(path: Path, say: Callable[[str], None]) -> Iterator[Results]:
             _refuse_other_content(partial_path, after=_BATCH_ID)
             copy = keep_copy(path) if path.stat().st_size else None
             partial = stack.enter_context(partial_path.open("a+b"))
+            if copy:  # however the batch ends
+                stack.callback(_name_the_copy, path, copy, say)
             yield Results(output, partial, earlier)
             os.fsync(output.fileno())
             partial_path.unlink()
-            if copy and filecmp.cmp(copy, path, shallow=False):
-                shutil.rmtree(copy.parent)
-            elif copy:
-                say(f"the old {path.name} is {copy}")
     except OSError as error:
         raise UsageError(f"cannot write {path}: {error.strerror}; fix that and run again") from None
+
+
+def _name_the_copy(path: Path, copy: Path, say: Callable[[str], None]) -> None:
+    if filecmp.cmp(copy, path, shallow=False):
+        shutil.rmtree(copy.parent)
+    else:
+        offer_to_undo(path, copy)
+        say(f"the old {path.name} is {copy}")
 
 
 def _lock(file: BinaryIO, path: Path) -> None:

@@ -11,6 +11,7 @@ import typer
 from typer.core import TyperGroup
 
 from agent.cli.commands import (
+    apply,
     batch,
     bench,
     doctor,
@@ -24,6 +25,7 @@ from agent.cli.commands import (
     runs,
     select,
     serve,
+    undo,
     verify,
     worker,
 )
@@ -56,6 +58,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 app.command("generate")(generate.generate)
+app.command("apply", context_settings=apply.PARSING)(apply.apply)
+app.command("undo")(undo.undo)
 app.command("retry", cls=retry.SignedTaskCommand)(retry.retry)
 app.command("select")(select.select)
 app.command("run")(run_file)

@@ -108,14 +108,16 @@ class Command:
         if destination and outcome.status == "success":
             try:
                 result = outcome.result or ""
-                written = output.write_result(destination, result, executable=self.is_script)
+                written = output.write_result(destination, result, self.is_script, outcome.run_id)
             except OSError as error:
                 cause = f"{output.cannot_write(destination, error)}; the result is on stdout"
                 outcome = replace(outcome, status=UsageError.status, error=cause)
         if self._script_file and outcome.status == "success":
             try:
                 script = outcome.details["script"]
-                self.display.say(output.write_result(self._script_file, script, executable=True))
+                self.display.say(
+                    output.write_result(self._script_file, script, True, outcome.run_id)
+                )
             except OSError as error:
                 cause = f"{output.cannot_write(self._script_file, error)}; choose another --save"
                 outcome = replace(outcome, status=UsageError.status, error=cause)
@@ -135,6 +137,9 @@ class Command:
         if pending := outcome.details.get("pending"):  # also after an answer that was refused
             print(printable(questions.how_to_answer(pending)), file=sys.stderr)
         if outcome.status == "waiting":
+            return
+        if outcome.status == "not_applied":  # which is no error
+            self.display.say(str(error), "yellow", always=True)
             return
         if outcome.status == "max_attempts":
             error = f"not verified in {counted(made, attempt_name)}: {error}"

@@ -12,7 +12,7 @@ class Limits:
     processes: int = 32
     file_size: int = 64 * MIB
     folder_size: int = 256 * MIB
-    folder_entries: int = 5000
+    folder_entries: int = 5000  # 0: the folder is not measured
     output: int = 4 * MIB  # for each of stdout and stderr, and for the files read back
 
     def for_data(self, size: int) -> "Limits":

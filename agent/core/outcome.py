@@ -17,6 +17,7 @@ EXIT_CODES = {
     "rejected": 5,
     "no_sandbox": 6,
     "waiting": 7,
+    "not_applied": 7,
     "interrupted": 130,
 }
 

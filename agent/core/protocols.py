@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, Protocol, TypedDict
 
 from agent.core.profiles import Profile
+from agent.core.views import View
 
 MAX_SESSION_NAME = 200
 
@@ -131,7 +132,7 @@ class SandboxJob:
 
     files: Mapping[str, str]
     args: Sequence[str] = ()
-    stdin: str | Stream = ""
+    stdin: str | Stream | int = ""  # or a descriptor to read
     entry: str = "script.py"
     seconds: float = 10
     repeat: int = 0  # tells a deliberate second run from a duplicate
@@ -141,6 +142,9 @@ class SandboxJob:
     with_pytest: bool = False
     with_programs: bool = False  # the system's, and those of the user's packages
     readable: Sequence[Path] = ()  # large files that stay where they are. They raise its caps
+    finds_losses: bool = False  # whether to fill in `Execution.lost`
+    view: View | None = None  # to run on in place of `files`. Its paths are the user's, as is `cwd`
+    cwd: str = ""
 
 
 @dataclass(frozen=True)
@@ -159,6 +163,8 @@ class Execution:
     refused: Resource | None = None  # what it reached for and did not get
     lines: frozenset[int] = frozenset()  # of the traced script
     read_stdin: bool = True
+    lost: Sequence[str] = ()  # how it destroyed given files, by putting others in their place
+    trace: Sequence[str] = ()  # of a job on a view: what the observer saw it do to files
 
 
 class Sandbox(Protocol):

@@ -17,6 +17,8 @@ _SERVED = {
 _COMMAND_ONLY = {
     "run": "agent.machines.workflow.machine:RunWorkflow",
     "verify": "agent.machines.verify.machine:Verify",
+    "apply": "agent.machines.apply.machine:Apply",
+    "undo": "agent.machines.apply.machine:Undo",
 }
 
 

@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+from agent.core.views import View
 from agent.sandbox.interpreter import base_python, readable_paths
 
 _DEVICES = ("/dev/null", "/dev/urandom")
@@ -35,9 +36,12 @@ class Access:
     notes: Path  # a file that it may append to
     paths: tuple[Path, ...] = ()  # to read and run
     network: bool = False
+    is_supervised: bool = False  # whether supervisor.py makes its calls on modes and times
+    root: View | None = None  # to see as the root of the file system. Only bubblewrap can do that
+    cwd: str = ""  # in that root
 
 
-# Takes a folder to read, a folder inside it to write, where to register clean-up, and what else.
+# Takes a folder to read, a folder to write, where to register clean-up, and what else.
 Backend = Callable[[Path, Path, ExitStack, Access], Confinement]
 
 
@@ -81,9 +85,14 @@ def landlock(root: Path, scratch: Path, cleanup: ExitStack, extra: Access) -> Co
     allow(extra.notes, AccessFs.WRITE_FILE)
     allow(scratch, handled & ~(AccessFs.MAKE_CHAR | AccessFs.MAKE_BLOCK))
     seccomp = program_fd(
-        cleanup, network=extra.network, signals_confined=bool(scopes), outside_read_only=False
+        cleanup,
+        network=extra.network,
+        signals_confined=bool(scopes),
+        outside_read_only=extra.is_supervised,
     )
-    return Confinement(ruleset_fd=ruleset, seccomp_fd=seccomp, blocks_file_calls=True)
+    return Confinement(
+        ruleset_fd=ruleset, seccomp_fd=seccomp, blocks_file_calls=not extra.is_supervised
+    )
 
 
 def bubblewrap(root: Path, scratch: Path, cleanup: ExitStack, extra: Access) -> Confinement:
@@ -93,21 +102,32 @@ def bubblewrap(root: Path, scratch: Path, cleanup: ExitStack, extra: Access) -> 
     if program is None:
         raise FileNotFoundError("bwrap is not installed")
     # The devices are bound writable, so as root their modes need seccomp's guard.
-    is_root = os.geteuid() == 0
+    is_guarded = os.geteuid() == 0 and not extra.is_supervised
     seccomp = program_fd(
-        cleanup, network=extra.network, signals_confined=True, outside_read_only=not is_root
+        cleanup, network=extra.network, signals_confined=True, outside_read_only=not is_guarded
     )
     prefix = [program, "--unshare-all", "--die-with-parent", "--cap-drop", "ALL"]
     if extra.network:
         prefix.append("--share-net")
-    for path in map(str, (*readable_paths(), *_extra_paths(extra), root)):
+    if extra.root:
+        prefix += ["--bind", str(scratch), "/"]
+    readable = [*map(str, (*readable_paths(), *_extra_paths(extra), root))]
+    for path in readable:
         prefix += ["--ro-bind", path, path]
     for device in _DEVICES:
         prefix += ["--dev-bind", device, device]
     prefix += ["--bind", str(extra.notes), str(extra.notes)]
-    prefix += ["--bind", str(scratch), str(scratch), "--chdir", str(scratch)]
-    prefix += ["--remount-ro", "/", "--seccomp", str(seccomp), "--"]
-    return Confinement(tuple(prefix), seccomp_fd=seccomp, blocks_file_calls=is_root)
+    if view := extra.root:
+        view.mounted = [*readable, *_DEVICES]
+        for path in view.named:  # such as /usr/src/app, which the system's folder would hide
+            if any(map(Path(path).is_relative_to, readable)) and Path(view.folder + path).is_dir():
+                prefix += ["--bind", view.folder + path, path]
+        prefix += ["--chdir", extra.cwd]
+    else:
+        prefix += ["--bind", str(scratch), str(scratch), "--remount-ro", "/"]
+        prefix += ["--chdir", str(scratch) + extra.cwd]
+    prefix += ["--seccomp", str(seccomp), "--"]
+    return Confinement(tuple(prefix), seccomp_fd=seccomp, blocks_file_calls=is_guarded)
 
 
 _SEATBELT_PROFILE = """

@@ -16,6 +16,7 @@ from agent.core.errors import NoSandboxError
 from agent.core.limits import Limits
 from agent.core.protocols import Execution, Resource, SandboxJob, SandboxResources, Stream
 from agent.core.text import decode, encode, one_line
+from agent.data.trees.scanning import scan
 from agent.sandbox import interpreter
 from agent.sandbox import scratch as scratch_folder
 from agent.sandbox.backends import Access, Backend
@@ -32,28 +33,39 @@ def execute(
     limits: Limits,
     extra: SandboxResources | None = None,
     poll: Callable[[], object] = lambda: None,
+    is_supervised: bool = False,
 ) -> Execution:
     """`poll` is called while the job runs. If it raises, the job is killed."""
-    extra = extra or SandboxResources()
+    extra, view = extra or SandboxResources(), job.view
     given = {name: file.text for name, file in extra.input_files.items()} | dict(job.files)
     with ExitStack() as cleanup:
         root = Path(tempfile.mkdtemp(prefix="agentsm-")).resolve()
         cleanup.callback(scratch_folder.remove, root)
-        scratch, notes = root / "work", root / "notes"
+        scratch, notes = Path(view.folder) if view else root / "work", root / "notes"
         notes.touch()
         scratch_folder.fill(scratch, given)
         for name, file in extra.input_files.items():
             os.utime(scratch / name, (file.modified, file.modified))
-        access = Access(notes, _readable(job, extra), extra.network)
+        before = scan(str(scratch)) if job.finds_losses else {}
+        as_root = view if view and not view.prefix else None
+        access = Access(
+            notes, _readable(job, extra), extra.network, is_supervised, as_root, job.cwd
+        )
         confinement = backend(root, scratch, cleanup, access)
 
         ours = theirs = None
         if confinement.blocks_file_calls:
             ours, theirs = map(cleanup.enter_context, socket.socketpair(type=socket.SOCK_SEQPACKET))
+        supervisor = -1
+        if view and is_supervised:
+            from agent.sandbox.supervisor import supervising
+
+            supervisor = cleanup.enter_context(supervising(view, notes)).fileno()
         traced = [str(scratch / name) for name in job.traced]
         env = _variables(job, root, scratch)
         observing = str(notes), env, traced, extra.network, theirs and theirs.fileno()
-        python = interpreter.make_environment(root, job, extra, observing)
+        on_files = bool(view or job.finds_losses), view.ctimes() if view else {}
+        python = interpreter.make_environment(root, job, extra, (*observing, *on_files))
 
         lifeline, _held_open = _pipe(cleanup)
         report_reader, report_writer = _pipe(cleanup)
@@ -62,6 +74,7 @@ def execute(
             report_writer.fileno(),
             confinement.ruleset_fd,
             confinement.seccomp_fd,
+            supervisor,
         ]
         numbers = map(str, (*descriptors, limits.memory, limits.file_size))
         command = [*confinement.prefix, str(python), "-B", "-X", "utf8", job.entry, *job.args]
@@ -72,10 +85,10 @@ def execute(
         with (
             subprocess.Popen(
                 [str(interpreter.base_python()), "-I", "-S", str(_LAUNCHER), *numbers, *command],
-                stdin=stdin or subprocess.PIPE,
+                stdin=job.stdin if isinstance(job.stdin, int) else stdin or subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
-                cwd=scratch,
+                cwd=f"{scratch}{job.cwd}",
                 env={},
                 pass_fds=[n for n in (*descriptors, theirs.fileno() if theirs else -1) if n >= 0],
                 start_new_session=True,
@@ -96,14 +109,15 @@ def execute(
         if setup_error:
             raise NoSandboxError(f"the sandbox could not start: {one_line(setup_error)}")
         changes = scratch_folder.Changes({}, {}, [])
-        if not stopped:
+        if not (stopped or view):
             changes = scratch_folder.read_changes(scratch, given, job.watched, limits)
         with notes.open("rb") as noted:
             words = noted.read(limits.output).split()
+        trace = [decode(word) for word in words if b":" in word]
         return Execution(
             exit_code=int(exit_code) if exit_code and not stopped else _KILLED,
             stdout=decode(stdout),
-            stderr=decode(stderr).replace(f"{scratch}/", ""),
+            stderr=decode(stderr).replace(f"{scratch}/", "/" if view else ""),
             changed_files=changes.texts,
             stopped=stopped,
             created=[name for name in changes.texts if name not in given],
@@ -113,6 +127,10 @@ def execute(
             refused=next((each for each in _RESOURCES if each.encode() in words), None),
             lines=frozenset(int(word[:9]) for word in words if word.isdigit()),
             read_stdin=not stdin or stdin.tell() > 0,  # the job moves the same offset
+            lost=scratch_folder.losses(scratch, before, given, trace)
+            if before and not stopped
+            else (),
+            trace=trace if view else (),
         )
 
 

@@ -1,12 +1,13 @@
 """A job's folder: filled before the run, measured during it, and read back after it."""
 
 import hashlib
+import io
 import os
 import shutil
 import stat
 import subprocess
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -14,10 +15,12 @@ from typing import NamedTuple
 
 from agent.core.limits import Limits
 from agent.core.text import decode, encode
+from agent.data.trees.comparing import Comparison, Side
+from agent.data.trees.scanning import Tree, scan
 
 
 def fill(scratch: Path, files: Mapping[str, str]) -> None:
-    scratch.mkdir()
+    scratch.mkdir(exist_ok=True)
     for name, text in files.items():
         path = scratch / name
         if not path.resolve().is_relative_to(scratch):
@@ -49,6 +52,8 @@ def _entries(scratch: Path) -> Iterator[tuple[Path, os.stat_result]]:
 
 
 def is_overfull(scratch: Path, limits: Limits, unlinked: int) -> bool:
+    if not limits.folder_entries:
+        return False
     sizes = [status.st_size for _, status in islice(_entries(scratch), limits.folder_entries + 1)]
     return len(sizes) > limits.folder_entries or sum(sizes) + unlinked > limits.folder_size
 
@@ -94,6 +99,18 @@ def read_changes(
             if homes[old] < 0 or name in grown:
                 disturbed.append(name)
     return Changes(texts, digests, disturbed)
+
+
+def losses(
+    scratch: Path, before: Tree, given: Mapping[str, str], trace: Sequence[str]
+) -> list[str]:
+    """Nothing, if the job has left files that cannot be read."""
+    with suppress(OSError):
+        old = Side(before, lambda path: io.BytesIO(encode(given[path[1:]])))
+        now = scan(str(scratch), unlock=True)
+        new = Side(now, lambda path: io.BytesIO(_read(scratch / path[1:])))
+        return [each.described("/") for each in Comparison(old, new, trace, {}).losses]
+    return []
 
 
 def _digest(content: bytes) -> str:

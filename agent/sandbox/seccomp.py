@@ -40,7 +40,7 @@ _DEVICE_CONTROLS = (termios.FIOCLEX, termios.FIONCLEX, termios.FIONBIO, termios.
 def program_fd(
     cleanup: ExitStack, *, network: bool, signals_confined: bool, outside_read_only: bool
 ) -> int:
-    """A file that holds the BPF program. The flags say what the back end already guards."""
+    """A file that holds the BPF program. The flags say what is already guarded."""
     file = cleanup.enter_context(tempfile.TemporaryFile(buffering=0))  # noqa: SIM115
     file.write(_program(network, signals_confined, outside_read_only))
     file.seek(0)

@@ -87,6 +87,11 @@ class LocalSandbox:
         from agent.sandbox.execute import execute
 
         self.ensure_ready()
+        if job.view:
+            from agent.sandbox.viewing import run_on_view
+
+            name = None if self._unconfined else str(self._name)
+            return run_on_view(job, name, not self._preferred, self.resources, self._budget)
         backend = unconfined if self._unconfined else platform_backends()[str(self._name)]
         self._budget.seconds_left()
         files = (file for path in job.readable for file in (path, *path.rglob("*")))

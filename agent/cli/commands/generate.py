@@ -1,5 +1,7 @@
 """`agentsm generate`."""
 
+import os
+import shlex
 import sys
 from dataclasses import replace
 from functools import partial
@@ -67,6 +69,11 @@ def generate(
 
     def summarise(display: Display, outcome: Outcome) -> None:
         say_cost(display, outcome)
+        if outcome.status == "success" and "apply_arguments" in outcome.details:
+            line = _apply_command(flags, outcome.details["apply_arguments"])
+            display.say(
+                f"it changes files; to see the plan for yours, and be able to undo it:\n  {line}"
+            )
         if saved and saved.count:
             display.say(f"examples in {save_examples}: {saved.count}")
         elif saved:
@@ -103,3 +110,15 @@ def generate(
         command.perform(
             "generate", validated(GenerateRequest, fields | flags.reading, "the options")
         )
+
+
+def _apply_command(flags: options.Flags, arguments: list[str]) -> str:
+    """In the sandbox, each --input had only the last part of its path."""
+    given = flags.local.of(ScriptOptions)
+    paths = {os.path.basename(os.path.abspath(each)): str(each) for each in given.inputs}
+    parts = [each.partition("/") for each in arguments]
+    named = {first for first, *_ in parts}
+    words = ["agentsm", "apply", *(f"--with={name}" for name in given.packages)]
+    words += [f"--input={path}" for name, path in paths.items() if name not in named]
+    words.append(str(flags.output_file or "script.py"))
+    return shlex.join(words + [paths.get(first, first) + "".join(rest) for first, *rest in parts])

@@ -80,7 +80,7 @@ def stdout_to_stderr() -> Iterator[None]:
 
 def check_destination(path: Path, flag: str = "-o") -> None:
     """Before the run, so that minutes of work don't end in a typo."""
-    if os.path.isdir(path):  # noqa: PTH112 - unlike Path's, it raises nothing
+    if os.path.isdir(path):
         raise UsageError(f"{flag} {path} is a folder; name a file")
     if is_stream(path):
         return
@@ -103,9 +103,9 @@ def is_stream(path: Path) -> bool:
     )
 
 
-def write_result(path: Path, result: str, *, executable: bool) -> str:
+def write_result(path: Path, result: str, executable: bool, run_id: str | None = None) -> str:
     """Replaces the file in one step, keeps a copy of the old one, and returns a line to show."""
-    from agent.store.replaced import keep_copy
+    from agent.store.replaced import keep_copy, offer_to_undo
 
     text = as_output(result)
     if executable and not text.startswith("#!"):
@@ -116,7 +116,7 @@ def write_result(path: Path, result: str, *, executable: bool) -> str:
         return f"wrote {path.name}"
     target = path.resolve()
     is_lost = target.exists() and target.read_bytes() not in (b"", encode(text))
-    message = f"wrote {path.name}" + (f"; the old one is {keep_copy(target)}" if is_lost else "")
+    copy = keep_copy(target) if is_lost else None
     os.umask(umask := os.umask(0))
     mode = target.stat().st_mode & 0o777 if target.exists() else 0o666 & ~umask
     if executable:
@@ -131,7 +131,10 @@ def write_result(path: Path, result: str, *, executable: bool) -> str:
         Path(temporary).replace(target)
     finally:
         Path(temporary).unlink(missing_ok=True)
-    return message
+    if not copy:
+        return f"wrote {path.name}"
+    offer_to_undo(target, copy, run_id)
+    return f"wrote {path.name}; the old one is {copy}"
 
 
 def cannot_write(path: Path, error: OSError) -> str:

@@ -44,6 +44,8 @@ def disclose(
         "disputes": [*tie_break.disputes] if tie_break else [],
         "crashes": [*tie_break.crashes] if tie_break else [],
     }
+    if changing := [given for given, run in ranking.best.runs if run.changed_files]:
+        details["apply_arguments"] = changing[0]["args"]
     if query and (job := table_job(state, context)):
         details["program"] = query
         job.report(query, context)

@@ -15,6 +15,7 @@ from agent.core.source import parse
 from agent.machines.generate.drafting.quotations import quoted_value
 from agent.machines.generate.probes.data import data_of
 from agent.machines.generate.probes.old_script import old_behaviour
+from agent.machines.generate.ranking.collisions import lost_file
 from agent.machines.generate.ranking.csv_width import broken_csv
 from agent.machines.generate.ranking.hard_coding import hard_coding
 from agent.machines.generate.state import GenerateState, has_checks, stated_text
@@ -83,6 +84,7 @@ class Checker:
         return (
             hard_coding(source, given, state["test"], requirements, context)
             or broken_csv(source, passed.runs, requirements, context)
+            or lost_file(source, passed.runs, context)
             or quoted_value(source, data, stated, passed.runs, context.runs)
         )
 

@@ -161,7 +161,7 @@ def _show_ctimes(ctimes: dict[tuple[int, int], int]) -> None:
             if not (time := ctimes.get((status.st_ino, status.st_mtime_ns))):
                 return status
             numbers, named = status.__reduce__()[1]
-            named |= {"st_ctime": time / 1e9, "st_ctime_ns": time}
+            named |= {"st_ctime": time // 10**9 + time % 10**9 * 1e-9, "st_ctime_ns": time}
             return os.stat_result((*numbers[:9], time // 10**9), named)
 
         return shown

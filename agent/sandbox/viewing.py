@@ -1,10 +1,12 @@
 """Runs a job on a view of the user's files, built in the best way that works here."""
 
 import os
+import stat
 import sys
 import tempfile
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import psutil
 
@@ -76,6 +78,9 @@ def _run(
         args=[*map(view.place, job.args)],
         env={**job.env, **{key: view.prefix + path for key, path in folders.items()}},
     )
+    if isinstance(given := job.stdin, int) and stat.S_ISREG(os.fstat(given).st_mode):
+        # With the descriptor of a file, a script could change its mode.
+        job = replace(job, stdin=lambda: iter(partial(os.read, given, 1 << 16), b""))
     backend = platform_backends()[name] if name else unconfined
     return execute(job, backend, limits, extra, poll, is_supervised)
 

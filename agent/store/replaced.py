@@ -59,6 +59,10 @@ def making_final(before: float | None) -> Iterator[list[Change]]:
             is_old = before is not None and change.time < before
             if not _is_recorded(change.id) if change.id in with_runs else is_old:
                 change.remove()
+                # Or what it undid would seem not to have been undone.
+                for earlier in changes if change.undoes_all else ():
+                    if earlier.id == change.undoes:
+                        earlier.remove()
                 final += [] if change.goes_back or change.id in undone else [change]
         offered = (c for c in all_changes() if c.made_by == "output")
         in_use = {Path(step.kept).parent for change in offered for step in change.read().steps}

@@ -14,10 +14,18 @@ from tests.scripted import call, fenced
 INITIALS = "import sys\nprint({!r}.join(w[0].upper() for w in sys.argv[1].split()))"
 SLUGS = "import re\ndef slugify(t):\n    return '-'.join(re.findall(r'\\w+', t.lower()))"
 GREET = "import sys\nprint(f\"Hello, {(sys.argv[1:] or ['world'])[0]}!\")"
+UNDERSCORES = """import pathlib, sys
+for path in sorted(pathlib.Path(sys.argv[1]).iterdir()):
+    if not (new := path.with_name(path.name.lower().replace(" ", "_"))).exists():
+        path.rename(new)
+"""
 ORDER = '{"order": 1042, "total": 1250, "customer": null}'
 # By a word of the command: the replies, and what it must then print or write to -o.
 SCRIPTS = {
     "doctor": ({}, "works"),
+    "Put underscores": ({"generator": fenced(UNDERSCORES)}, "exists"),
+    "apply --yes": ({}, "2 to rename"),
+    "undo --yes": ({}, "2 to rename"),
     "0.1+0.2": ({}, "0.3"),
     "first letter": ({"generator": fenced(INITIALS.format(""))}, "upper"),
     "grace": ({}, "GBH"),

@@ -1,5 +1,6 @@
 """Shows the plan of `apply` or `undo`, and asks whether to carry it out."""
 
+import os
 import sys
 import termios
 from collections.abc import Iterator
@@ -64,25 +65,25 @@ def _can_ask() -> bool:
 def _ask(plan: Plan) -> bool:
     deleted = plan["totals"]["deleted"]
     question = f"Go ahead, and delete {deleted:,}?" if deleted else "Go ahead?"
-    is_cut = [*lines_of(plan)] != [*lines_of(plan, whole=True)]
+    more = ", or a to show all" if [*lines_of(plan)] != [*lines_of(plan, whole=True)] else ""
+    while (answer := _answer(f"{question} [y/N{more}] ")) == "a":
+        _show(plan, whole=True)
+    return answer in ("y", "yes")
+
+
+def _answer(question: str) -> str:
     with nullcontext(sys.stdin) if inputs.on_terminal() else Path("/dev/tty").open() as terminal:
-        while True:
-            termios.tcflush(terminal, termios.TCIFLUSH)  # what was typed ahead is no consent
-            more = ", or a to show all" if is_cut else ""
-            print(f"{question} [y/N{more}] ", end="", file=sys.stderr, flush=True)
-            if (answer := terminal.readline().strip().lower()) != "a":
-                return answer in ("y", "yes")
-            _show(plan, whole=True)
+        termios.tcflush(terminal, termios.TCIFLUSH)  # what was typed ahead is no consent
+        print(question, end="", file=sys.stderr, flush=True)
+        return terminal.readline().strip().lower()
 
 
 def _show(plan: Plan, *, on_stdout: bool = False, whole: bool = False) -> None:
-    from os import environ
-
     stream, lines = sys.stdout if on_stdout else sys.stderr, [*lines_of(plan, whole)]
     if not stream.isatty() and on_stdout:
         print_result("\n".join(lines))
         return
-    if stream.isatty() and not environ.get("NO_COLOR"):
+    if stream.isatty() and not os.environ.get("NO_COLOR"):
         alarming = (_LABELS["deleted"], "REFUSED")
         lines = [f"{_RED}{each}{_PLAIN}" if each.startswith(alarming) else each for each in lines]
     print("\n".join(lines), file=stream, flush=True)

@@ -22,6 +22,12 @@ def arranged(change: Change, steps: list[Step]) -> Body:
         for n, step in enumerate(steps)
     ]
     body = Body(steps, {folder: holds[devices[anchor]] for folder, anchor in anchors.items()})
+    for n, step in enumerate(steps):
+        if step.leaves and not step.discards and step.old and step.old.kind != "folder":
+            old, new = parent_of(step.old_path), parent_of(step.new_path)
+            is_near = anchors[new] == new and body.holds[old] == body.holds[new]
+            if is_near and not os.access(step.new_path, os.F_OK, follow_symlinks=False):
+                body.direct.append(n)
     # A rename writes to both folders, and to a folder that moves, for its `..`.
     written: set[str | None] = {*anchors.values(), *map(parent_of, places.leaving)}
     written |= {*map(places.now, {*map(parent_of, places.arriving)})}

@@ -1,7 +1,8 @@
 """Carries out a change so that, whenever it is cut short, it can be rolled back or finished.
 
 The user's entries are only ever renamed, and never onto anything. On their way they wait in a
-hold: a private folder on their own file system. Step N has the names N.old and N.new there.
+hold: a private folder on their own file system. Step N has the names N.old and N.new there. A file
+whose new place is free from the start has that place for its N.old, and so moves only once.
 
     preparing    The holds are made, and the new entries in them. Nothing of the user's has moved.
     moving-out   Each entry that leaves its place goes to the hold, the deepest first. What will
@@ -23,6 +24,7 @@ from agent.data.changes.holds import arranged
 from agent.data.changes.records import Body, Change, all_changes, flush
 from agent.data.changes.steps import Step
 from agent.data.trees import copying
+from agent.data.trees.copying import rename
 from agent.data.trees.scanning import Entry, entry_at, name_of, parent_of, quoted, scan, walk
 
 _MOST_FLUSHED_SINGLY = 100
@@ -50,17 +52,19 @@ class _Journal:
     def __init__(self, change: Change, body: Body) -> None:
         self._change, self._body, self._steps = change, body, body.steps
         self._holds = {*body.holds.values()}
-        numbers = range(len(body.steps))
+        numbers, self._direct = range(len(body.steps)), {*body.direct}
         # A folder's path sorts before all that is in it.
         leaving = (n for n in numbers if body.steps[n].leaves)
         self._leaving = sorted(leaving, key=lambda n: body.steps[n].old_path)
-        arriving = (n for n in numbers if body.steps[n].arrives)
+        arriving = (n for n in numbers if body.steps[n].arrives and n not in self._direct)
         self._arriving = sorted(arriving, key=lambda n: body.steps[n].new_path)
 
     def _hold_of(self, path: str) -> str:
         return self._body.holds[parent_of(path)]
 
     def _old_slot(self, n: int) -> str:
+        if n in self._direct:
+            return self._steps[n].new_path
         return f"{self._hold_of(self._steps[n].old_path)}/{n}.old"
 
     def _is_copied(self, step: Step) -> bool:
@@ -83,7 +87,7 @@ class _Journal:
 
         change.move_to("moving-out")
         for n in reversed(self._leaving):
-            os.rename(steps[n].old_path, self._old_slot(n))
+            rename(steps[n].old_path, self._old_slot(n))
         self._copy_what_has_left()
         if copies := [n for n in self._arriving if self._is_copied(steps[n])]:
             for n in copies:  # their file system may have rounded their times
@@ -93,7 +97,7 @@ class _Journal:
 
         change.move_to("moving-in")
         for n in self._arriving:
-            _put(self._new_slot(n), steps[n].new_path)
+            rename(self._new_slot(n), steps[n].new_path)
         flush(*self._holds)
         change.move_to("committed")
 
@@ -115,7 +119,7 @@ class _Journal:
 
     def _copy_what_has_left(self) -> None:
         """In the hold they are out of the user's reach, so what is checked here stays true."""
-        for n in self._leaving:
+        for n in (each for each in self._leaving if each not in self._direct):
             step, slot = self._steps[n], self._old_slot(n)
             held = entry_at(slot)
             is_as_planned = held and step.old and held.stamp == step.old.stamp
@@ -130,6 +134,7 @@ class _Journal:
     def _flush(self, copies: list[int]) -> None:
         tops = [*map(self._new_slot, copies), str(self._change.folder)]
         paths = [p for top in tops for p, entry in walk(top) if entry.kind in ("file", "folder")]
+        paths += {parent_of(self._old_slot(n)) for n in self._direct}
         if len(paths) > _MOST_FLUSHED_SINGLY:
             os.sync()
         else:
@@ -173,16 +178,18 @@ class _Journal:
                 if os.path.lexists(slot) or not (now := entry_at(path)):
                     continue
                 if self._is_still_ours(n, now):
-                    os.rename(path, slot)
+                    rename(path, slot)
                 else:
                     remarks.append(f"{quoted(path)} was edited since, and stays")
             flush(*self._holds)
             change.move_to("moving-out")
         if change.stage == "moving-out":
             for n in self._leaving:
-                if os.path.lexists(slot := self._old_slot(n)):
-                    remarks += _put_back(slot, self._steps[n].old_path)
-            flush(*self._holds)
+                path, slot = self._steps[n].old_path, self._old_slot(n)
+                # While it is in its old place, what is in its new one is somebody else's.
+                if os.path.lexists(slot) and not (n in self._direct and os.path.lexists(path)):
+                    remarks += _put_back(slot, path)
+            self._flush([])
             change.move_to("preparing")
         for hold in self._holds:
             copying.remove_tree(hold)
@@ -225,25 +232,16 @@ def _holds_anything(path: str, entry: Entry) -> bool:
     return entry.kind == "folder" and bool(os.listdir(path))
 
 
-def _put(slot: str, path: str) -> None:
-    if os.access(path, os.F_OK, follow_symlinks=False):
-        raise FileExistsError(errno.EEXIST, "something else is there", path)
-    try:
-        os.rename(slot, path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, path) from None
-
-
 def _put_back(slot: str, path: str) -> list[str]:
     """Days may have passed since a crash, so its place may be taken, or its folder gone."""
     if os.path.realpath(folder := parent_of(path)) != folder:
         raise NotADirectoryError(errno.ENOTDIR, "it has become a link", folder)
     os.makedirs(folder, exist_ok=True)
     if not os.path.lexists(path):
-        os.rename(slot, path)
+        rename(slot, path)
         return []
     names = (os.path.join(folder, f"restored-{n}-{name_of(path)[-50:]}") for n in count(1))
-    os.rename(slot, free := next(each for each in names if not os.path.lexists(each)))
+    rename(slot, free := next(each for each in names if not os.path.lexists(each)))
     return [f"{quoted(path)} is taken, so the old one is now {quoted(free)}"]
 
 

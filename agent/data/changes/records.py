@@ -18,6 +18,7 @@ from agent.data.changes.steps import Step, step_from
 from agent.data.trees.copying import remove_tree
 
 Stage = Literal["preparing", "moving-out", "moving-in", "committed", "finished"]
+HOLD = "agentsm-unfinished-"  # not hidden, or after a crash its folder might be taken for empty
 _FORMAT = 1
 
 
@@ -47,8 +48,7 @@ class Change:
 
     @property
     def hold_name(self) -> str:
-        """It is not hidden, so that after a crash nobody takes the folder around it for empty."""
-        return f"agentsm-unfinished-{self.id}"
+        return HOLD + self.id
 
     @property
     def stage(self) -> Stage | None:
@@ -83,6 +83,7 @@ class Body:
 
     steps: list[Step]
     holds: dict[str, str] = field(default_factory=dict)  # by the folder whose entries wait there
+    direct: list[int] = field(default_factory=list)  # the steps whose entries need not wait
     # Read-only folders that it must open: the path now, the path afterwards, and the mode.
     locked: list[tuple[str, str | None, int]] = field(default_factory=list)
 

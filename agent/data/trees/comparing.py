@@ -21,7 +21,7 @@ class Side:
     def digest(self, path: str) -> str:
         if path not in self._digests:
             with self.open(path) as file:
-                self._digests[path] = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+                self._digests[path] = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
         return self._digests[path]
 
     def forget(self, path: str) -> None:
@@ -53,6 +53,12 @@ class Comparison:
             or path not in self.origins
             or not self.is_same(self.origins[path], path)
         }
+        # New files whose first content was written over, as when two names become one.
+        self.written_twice = [
+            path
+            for path in sorted(self.written - self.origins.keys())
+            if after.tree[path].inode in history.last_marks
+        ]
         self.losses: list[Loss] = find_losses(self, history)
 
     def is_same(self, old: str, new: str) -> bool:

@@ -1,6 +1,7 @@
-"""Copies entries, with no copy of the data where the file system can share it."""
+"""Moves and copies entries, with no copy of the data where the file system can share it."""
 
 import ctypes
+import errno
 import fcntl
 import hashlib
 import os
@@ -11,12 +12,32 @@ from contextlib import suppress
 from agent.data.trees.scanning import Entry, walk
 
 _FICLONE = 0x40049409
+_AT_FDCWD, _RENAME_NOREPLACE = -100, 1
+_libc = ctypes.CDLL(None)
+_renameat2 = getattr(_libc, "renameat2", None)
+
+
+def rename(source: str, target: str) -> None:
+    """Never onto anything. Where the system cannot promise that, we look first."""
+    if _rename_if_free(source, target):
+        return
+    if os.path.lexists(target):
+        raise FileExistsError(errno.EEXIST, "something else is there", target)
+    os.rename(source, target)
+
+
+def _rename_if_free(source: str, target: str) -> bool:
+    if not _renameat2:
+        return False
+    sys.audit("os.rename", source, target, -1, -1)
+    old, new = os.fsencode(source), os.fsencode(target)
+    return bool(_renameat2(_AT_FDCWD, old, _AT_FDCWD, new, _RENAME_NOREPLACE) == 0)
 
 
 def clone(source: str, target: str) -> bool:
     """Whether `target`, a new file, now shares the data of `source`: a reflink."""
     if sys.platform == "darwin":
-        return bool(ctypes.CDLL(None).clonefile(os.fsencode(source), os.fsencode(target), 0) == 0)
+        return bool(_libc.clonefile(os.fsencode(source), os.fsencode(target), 0) == 0)
     with open(source, "rb", 0) as given, open(target, "wb", 0) as made, suppress(OSError):
         fcntl.ioctl(made, _FICLONE, given.fileno())
         return True
@@ -91,7 +112,8 @@ def duplicate_tree(source: str, target: str) -> None:
 def remove_tree(top: str) -> None:
     """Only the modes of folders are changed, since a file may be a link to one of the user's."""
     with suppress(OSError):
-        shutil.rmtree(top)
+        if os.path.isdir(top):  # rmtree would open a pipe, and wait there
+            shutil.rmtree(top)
     for path, entry in reversed([*walk(top, unlock=True)]):
         (os.rmdir if entry.kind == "folder" else os.unlink)(path)
 

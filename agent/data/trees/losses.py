@@ -96,10 +96,12 @@ def _copied_over(comparison: "Comparison", history: History) -> dict[str, str]:
     gone = history.deleted | (before.tree.keys() - comparison.fates.keys())
     gone = {path for path in gone if comparison.fates.get(path) != path and before.tree[path].size}
     sizes = {before.tree[path].size for path in gone}
-    for path in comparison.written:
-        if (entry := after.tree[path]).size in sizes:
+    for path, entry in after.tree.items() if sizes else ():
+        if entry.size in sizes and (
+            path in comparison.written or entry.inode in history.last_marks
+        ):
             history.see(entry.inode, mark := _mark(after, path))
-            if (old := comparison.origins.get(path)) and before.tree[old].size:
+            if path in comparison.written and (old := comparison.origins.get(path)):
                 history.overwrites.add((_mark(before, old), mark))
     sizes_seen = {mark.partition("-")[0] for pair in history.overwrites for mark in pair}
     marked = defaultdict(list)

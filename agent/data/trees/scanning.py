@@ -29,10 +29,10 @@ Tree = dict[str, Entry]  # by absolute path. A folder comes before what is in it
 
 
 def entry_of(status: os.stat_result, path: str = "") -> Entry:
-    kind = _KINDS.get(stat.S_IFMT(status.st_mode), "special")
+    kind = _KINDS.get(status.st_mode & 0o170000, "special")
     return Entry(
         kind,
-        stat.S_IMODE(status.st_mode),
+        status.st_mode & 0o7777,
         status.st_size if kind == "file" else 0,
         status.st_mtime_ns,
         status.st_ctime_ns,
@@ -66,13 +66,24 @@ def walk(
             os.chmod(folder, about.mode | 0o700)
         if folder in closed or not (unlock or os.access(folder, os.R_OK | os.X_OK)):
             continue
-        with os.scandir(folder) as listing:
-            paths = sorted(each.path for each in listing)
-        for path in paths:
-            if entry := entry_at(path):
-                yield path, entry
-                if entry.kind == "folder":
-                    folders.append((path, entry))
+        listed = _entries_in(folder)
+        folders += [each for each in listed if each[1].kind == "folder"]
+        yield from listed
+
+
+def _entries_in(folder: str) -> list[tuple[str, Entry]]:
+    entries, start = [], folder.rstrip("/") + "/"
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    try:
+        for name in sorted(os.listdir(descriptor)):
+            try:
+                path = start + name
+                entries.append((path, entry_of(os.lstat(name, dir_fd=descriptor), path)))
+            except FileNotFoundError:
+                continue
+    finally:
+        os.close(descriptor)
+    return entries
 
 
 def scan(top: str, *, unlock: bool = False) -> Tree:

@@ -84,9 +84,10 @@ class FolderView:
             os.ftruncate(made, entry.size)
             if is_served and sys.platform == "linux":
                 os.setxattr(made, _STAND_IN, b"")
-            os.fchmod(made, mode)
             os.utime(made, ns=(entry.modified, entry.modified))
-            shown = entry_of(os.fstat(made))
+            if (shown := entry_of(os.fstat(made))).mode != mode:
+                os.fchmod(made, mode)
+                shown = entry_of(os.fstat(made))
         finally:
             os.close(made)
         if is_served:

@@ -8,9 +8,9 @@ from agent.core.errors import UsageError
 from agent.core.events import Emit, note, warning
 from agent.core.machine import Update
 from agent.data.changes.journal import carry_out, recover
-from agent.data.changes.records import Change, one_at_a_time
+from agent.data.changes.records import HOLD, Change, one_at_a_time
 from agent.data.changes.steps import Step
-from agent.data.trees.scanning import parent_of, quoted, short
+from agent.data.trees.scanning import quoted, short
 from agent.machines.apply.options import ApplyOptions, Plan
 
 _UNCHANGED = "nothing was changed"
@@ -80,12 +80,10 @@ def explained() -> Iterator[None]:
 
 
 def _cause(error: OSError) -> str:
-    if not (path := str(error.filename2 or error.filename or "")):
-        return str(error.strerror)
-    if "/agentsm-unfinished-" in path:  # which is gone by now
-        is_the_users = error.filename2 and "/agentsm-unfinished-" not in str(error.filename)
-        path = error.filename if is_the_users else parent_of(path.partition("agentsm-unf")[0])
-    return f"{quoted(path)}: {error.strerror}"
+    """It names a path of the user's, if there is one, since a hold is gone by now."""
+    paths = [str(each) for each in (error.filename2, error.filename) if each]
+    path = next((each for each in paths if f"/{HOLD}" not in each), "".join(paths[:1]))
+    return (f"{quoted(path.partition(f'/{HOLD}')[0])}: " if path else "") + str(error.strerror)
 
 
 def first_of(texts: list[str]) -> str:

@@ -18,7 +18,7 @@ from agent.data.trees.scanning import name_of, quoted
 from agent.machines.apply import committing, planning
 from agent.machines.apply.naming import scope_of
 from agent.machines.apply.options import ApplyOptions
-from agent.machines.apply.rehearsing import private_view, rehearse
+from agent.machines.apply.rehearsing import cleared_meanwhile, private_view, rehearse
 from agent.machines.apply.undoing import change_to_undo, undo
 from agent.machines.shared.scripts.header import unmet_dependencies
 from agent.machines.shared.scripts.options import ScriptOptions
@@ -99,10 +99,11 @@ def _apply(change: Change, options: ApplyOptions, inputs: list[str], context: Co
         raise UsageError("an earlier change to these files is unfinished; see the warning above")
     with private_view(scope, before) as view:
         steps, plan = rehearse(scope, view, options, context)
-        if ending := committing.without_consent(plan, options):
-            return ending
-        with committing.locked(emit):
-            committing.settle(emit)
-            if changed := planning.changed_since(before, scope):
-                return committing.changed_meanwhile(changed, scope.cwd)
-            return committing.carried_out(change, steps, plan, emit)
+        with cleared_meanwhile(view, steps):
+            if ending := committing.without_consent(plan, options):
+                return ending
+            with committing.locked(emit):
+                committing.settle(emit)
+                if changed := planning.changed_since(before, scope):
+                    return committing.changed_meanwhile(changed, scope.cwd)
+                return committing.carried_out(change, steps, plan, emit)

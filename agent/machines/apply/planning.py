@@ -174,5 +174,6 @@ def changed_since(before: Tree, scope: Scope) -> list[str]:
         is_folder = entry and entry.kind == "folder"
         return (entry.mode, entry.inode) if entry and is_folder else entry
 
-    differing = {path for path, _ in before.items() ^ now.items()}
+    differing = before.keys() - now.keys()
+    differing |= {path for path, entry in now.items() if before.get(path) != entry}
     return sorted(path for path in differing if state(before.get(path)) != state(now.get(path)))

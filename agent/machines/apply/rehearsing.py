@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -48,6 +49,17 @@ def private_view(scope: Scope, tree: Tree) -> Iterator[FolderView]:
 
 
 @contextmanager
+def cleared_meanwhile(view: FolderView, steps: list[Step]) -> Iterator[None]:
+    """Removing a large view takes as long as the renames, which need nothing from it."""
+    if any(step.source and step.new and step.new.kind != "folder" for step in steps):
+        yield
+        return
+    command = ["/bin/rm", "-rf", view.folder]
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL):
+        yield
+
+
+@contextmanager
 def _locked(folder: str) -> Iterator[None]:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
@@ -81,6 +93,9 @@ def rehearse(
     if not execution.stopped:
         comparison = view.compared(execution.trace)
         steps = planning.without_stray_folders(planning.steps_of(view, comparison), scope)
+        if (twice := comparison.written_twice) and not all(step.new for step in steps):
+            names = _some({*twice}, scope)
+            context.emit(warning(f"the script wrote {names} more than once, and it deletes files"))
         if not fault:
             faults = [each.described(scope.cwd) for each in comparison.losses]
             faults += planning.faults_of(steps, scope, view)

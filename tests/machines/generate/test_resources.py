@@ -19,7 +19,8 @@ import datetime, pathlib, sys
 for path in sorted(pathlib.Path(sys.argv[1]).iterdir()):
     if path.suffix == ".jpg":
         day = datetime.datetime.fromtimestamp(path.stat().st_mtime, datetime.UTC).date()
-        path.rename(path.with_name(f"{day}.jpg"))
+        if not path.with_name(f"{day}.jpg").exists():
+            path.rename(path.with_name(f"{day}.jpg"))
 open(sys.argv[1] + "/notes.txt", "a").write("done\\r\\n")
 """
 FETCH = "import sys, urllib.request\nprint(urllib.request.urlopen(sys.argv[1]).read().decode())"

@@ -63,7 +63,7 @@ def _targets(moves: list[tuple[str, str]]) -> dict[str, str]:
 
 def _lookalikes(moves: list[tuple[str, str]]) -> dict[str, str]:
     """Names that may be turned into the same one."""
-    names = {}
+    names: dict[str, str] = {}
     for old, _ in moves:
         folder, name = posixpath.split(old)
         stem, suffix = posixpath.splitext(name)

@@ -111,7 +111,10 @@ class _Journal:
             if step.shares or first != slot:
                 copying.duplicate(step.source if step.shares else first, slot, step.new)
                 continue
-            copying.make(slot, step.new, step.source)
+            try:
+                copying.make(slot, step.new, step.source)
+            except OSError as error:  # or it would name the view, on another disk
+                raise OSError(error.errno, error.strerror, step.new_path) from None
             if step.old:
                 copying.copy_owner(step.old_path, slot)
             if step.new.kind != "folder":

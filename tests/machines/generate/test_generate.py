@@ -92,7 +92,7 @@ def test_an_error_line_from_the_input_is_a_result():
 
 def test_changing_a_file_is_a_clean_run():
     runs = interface({"args": "/data/a", "files": [{"name": "/data/a", "text": "x"}]})
-    source = "import os, sys\nos.rename(sys.argv[1], 'b')"
+    source = "import os, sys\nos.path.exists('b') or os.rename(sys.argv[1], 'b')"
     outcome, events = generate(scripted(interface=runs, generator=fenced(source)))
     assert outcome.status == "success"
     [run] = [e for e in events if e["type"] == "run"]

@@ -172,7 +172,7 @@ def test_a_right_script_may_name_its_inputs(code, examples):
         ("os.rename('a', 'b')", {}, False),
         ("shutil.copy('a', 'b'); open('a', 'a').write('seen')", {"b": True}, False),
         ("open('a', 'a').write('seen')", {"a": True}, True),
-        ("os.rename('a', 'b')", {"b": True}, True),
+        ("os.path.exists('b') or os.rename('a', 'b')", {"b": True}, True),
     ],
 )
 def test_an_input_changes_only_where_an_example_says_so(effect, after, passes):

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import resource
 import shutil
 import statistics
 import sys
@@ -42,8 +43,6 @@ def _medians(script: Path, folders: list[Path], rounds: int) -> list[float]:
 
 def _bytes_written(script: Path, photos: Path) -> int:
     """By agentsm and all that it starts, as the kernel counts them."""
-    import resource
-
     before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_oublock
     _commands(script, photos)[0]()
     return 512 * (resource.getrusage(resource.RUSAGE_CHILDREN).ru_oublock - before)
@@ -52,7 +51,7 @@ def _bytes_written(script: Path, photos: Path) -> int:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--files", type=int, default=10_000)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=11)
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         top = Path(name)

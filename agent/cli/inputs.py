@@ -72,9 +72,9 @@ def files_matching(patterns: list[str], output: Path | None) -> list[Path]:
 
     ours = {each.resolve() for each in files_of_results(output)} if output else set()
     files: list[Path] = []
-    for pattern in (os.path.expanduser(each) for each in patterns):
+    for pattern in (os.path.expanduser(each) for each in patterns):  # noqa: PTH111
         # Path.glob takes no absolute pattern, and lists hidden files.
-        names = [pattern] if Path(pattern).is_file() else glob.glob(pattern, recursive=True)
+        names = [pattern] if Path(pattern).is_file() else glob.glob(pattern, recursive=True)  # noqa: PTH207
         paths = [p for p in map(Path, sorted(names)) if p.is_file() and p.resolve() not in ours]
         if not paths:
             raise UsageError(f"--each {pattern} matches no file; write a pattern like 'mail/*.eml'")

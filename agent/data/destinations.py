@@ -21,7 +21,7 @@ def one_command() -> Iterator[None]:
 
 
 def will_write(path: Path, flag: str) -> None:
-    if os.path.isfile(path):
+    if os.path.isfile(path):  # noqa: PTH113 - unlike Path's, it raises nothing
         _destinations.setdefault(flag, []).append(path.stat())
 
 

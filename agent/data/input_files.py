@@ -49,7 +49,7 @@ def is_utf16(file: InputFile) -> bool:
 
 
 def _files(given: Path) -> Iterator[tuple[str, Path]]:
-    top = Path(os.path.abspath(given))
+    top = Path(os.path.abspath(given))  # noqa: PTH100 - unlike resolve, it keeps a link's name
     if str(given) == "-":
         raise UsageError("--input needs a file or a folder; save the data first")
     if not top.is_dir():

@@ -4,6 +4,8 @@ It sets the environment here, inside the confinement, so that a variable such as
 reaches a program outside it. It appends what it sees to a file of notes, a word on each line.
 """
 
+# ruff: noqa: PTH100, PTH109, PTH116, PTH118, PTH123
+
 import os
 import sys
 

@@ -8,6 +8,8 @@ write, the stand-in is filled. All else goes on as it would, and is confined by 
 We also make the calls that change modes and times, which Landlock cannot confine.
 """
 
+# ruff: noqa: PTH101, PTH115, PTH116, PTH121, PTH123
+
 import ctypes
 import errno
 import fcntl

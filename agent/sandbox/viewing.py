@@ -1,5 +1,7 @@
 """Runs a job on a view of the user's files, built in the best way that works here."""
 
+# ruff: noqa: PTH102, PTH123
+
 import os
 import stat
 import sys

@@ -63,7 +63,7 @@ class SqliteStore(Store):
 
     def flush(self) -> None:
         # Commits go to this file unsynced. SQLite holds no lock on it that a close could drop.
-        with self._connected(), suppress(FileNotFoundError), open(f"{self._path}-wal", "rb") as log:
+        with self._connected(), suppress(FileNotFoundError), open(f"{self._path}-wal", "rb") as log:  # noqa: PTH123
             os.fsync(log.fileno())
 
     def wipe_deleted(self) -> None:

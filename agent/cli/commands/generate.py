@@ -115,7 +115,7 @@ def generate(
 def _apply_command(flags: options.Flags, arguments: list[str]) -> str:
     """In the sandbox, each --input had only the last part of its path."""
     given = flags.local.of(ScriptOptions)
-    paths = {os.path.basename(os.path.abspath(each)): str(each) for each in given.inputs}
+    paths = {os.path.basename(os.path.abspath(each)): str(each) for each in given.inputs}  # noqa: PTH100, PTH119
     parts = [each.partition("/") for each in arguments]
     named = {first for first, *_ in parts}
     words = ["agentsm", "apply", *(f"--with={name}" for name in given.packages)]

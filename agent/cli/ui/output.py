@@ -80,7 +80,7 @@ def stdout_to_stderr() -> Iterator[None]:
 
 def check_destination(path: Path, flag: str = "-o") -> None:
     """Before the run, so that minutes of work don't end in a typo."""
-    if os.path.isdir(path):
+    if os.path.isdir(path):  # noqa: PTH112 - unlike Path's, it raises nothing
         raise UsageError(f"{flag} {path} is a folder; name a file")
     if is_stream(path):
         return

@@ -1,5 +1,7 @@
 """Works out where a change's entries wait on their way, and where their old content is kept."""
 
+# ruff: noqa: PTH118
+
 import os
 
 from agent.data.changes.records import Body, Change

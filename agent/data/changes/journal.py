@@ -14,6 +14,8 @@ So the stage, and the names in the holds, always say where each entry is. Before
 change that was cut short is rolled back, through the same stages. From there on it is finished.
 """
 
+# ruff: noqa: PTH101, PTH102, PTH103, PTH116, PTH118, PTH208
+
 import errno
 import os
 from collections.abc import Iterator

@@ -4,6 +4,8 @@ The record is one file, whose name says how far the change has come. So a step f
 one rename, which is atomic and needs no room on the disk.
 """
 
+# ruff: noqa: PTH112
+
 import json
 import os
 import time

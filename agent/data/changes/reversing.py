@@ -1,5 +1,7 @@
 """Works out the steps that undo a change, as far as the files are still as it left them."""
 
+# ruff: noqa: PTH112, PTH119, PTH208
+
 import os
 from collections.abc import Collection
 from functools import cache

@@ -1,5 +1,7 @@
 """A change is a list of steps. They all happen at once, so a swap needs no order."""
 
+# ruff: noqa: PTH118
+
 import os
 from collections.abc import Iterable
 from typing import Any, NamedTuple

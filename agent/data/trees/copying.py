@@ -1,5 +1,7 @@
 """Moves and copies entries, with no copy of the data where the file system can share it."""
 
+# ruff: noqa: PTH101, PTH102, PTH104, PTH112, PTH123, PTH211
+
 import ctypes
 import errno
 import fcntl

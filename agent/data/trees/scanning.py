@@ -1,5 +1,7 @@
 """Lists a tree of files. No link is followed. Paths are text, since Path is slow by the 10,000."""
 
+# ruff: noqa: PTH101, PTH115, PTH208
+
 import os
 import stat
 from collections.abc import Collection, Iterator

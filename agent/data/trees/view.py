@@ -1,5 +1,7 @@
 """A private copy of a tree, at the same paths under a folder of ours. It may hold no data."""
 
+# ruff: noqa: PTH101, PTH102, PTH103, PTH108, PTH116, PTH120, PTH123, PTH211
+
 import errno
 import os
 import re

@@ -1,5 +1,7 @@
 """Steps as the user reads them: the `changes` and `totals` of a plan."""
 
+# ruff: noqa: PTH116, PTH123
+
 import difflib
 import os
 from collections import Counter

@@ -1,5 +1,8 @@
 """Finds the files that a script is to see: those that its arguments name, and its own code."""
 
+# ruff: noqa: PTH100, PTH109, PTH111, PTH112, PTH114, PTH115, PTH116, PTH118, PTH119, PTH123
+# ruff: noqa: PTH207
+
 import glob
 import os
 import re

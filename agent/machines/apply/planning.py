@@ -1,5 +1,7 @@
 """Turns what a script did to its view into steps on the real files, and finds what forbids them."""
 
+# ruff: noqa: PTH101, PTH111, PTH116, PTH123, PTH208
+
 import mmap
 import os
 from collections.abc import Iterator

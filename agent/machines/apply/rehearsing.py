@@ -1,5 +1,7 @@
 """Runs the script on a private view, and says where that view may have misled it."""
 
+# ruff: noqa: PTH102, PTH110, PTH111
+
 import fcntl
 import os
 import subprocess

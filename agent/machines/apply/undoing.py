@@ -1,5 +1,7 @@
 """Finds the change to undo, and undoes as much of it as is still as it was left."""
 
+# ruff: noqa: PTH109, PTH113
+
 import os
 from datetime import datetime
 

@@ -1,5 +1,7 @@
 """apply and undo as a user meets them, in each way that a view is built."""
 
+# ruff: noqa: PTH102, PTH104, PTH110, PTH116, PTH121, PTH123, PTH208, PTH211
+
 import json
 import os
 import shutil

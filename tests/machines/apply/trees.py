@@ -26,7 +26,7 @@ def picture(top, times=True):
         if stat.S_ISREG(status.st_mode):
             found[name] = mode, path.read_bytes(), times and status.st_mtime_ns
         else:
-            found[name] = mode, path.is_symlink() and os.readlink(path)
+            found[name] = mode, path.is_symlink() and os.readlink(path)  # noqa: PTH115
     return found
 
 

@@ -154,7 +154,7 @@ def _named_files(source: str, test: Path) -> dict[str, str]:
     """The data beside a test that its source names, from its own folder or from the working one."""
     folder, files = test.resolve().parent, dict[str, str]()
     for pattern, start in product(_path_patterns(source), (folder, Path.cwd())):
-        for path in (start / each for each in glob.glob(pattern, root_dir=start)):
+        for path in (start / each for each in glob.glob(pattern, root_dir=start)):  # noqa: PTH207
             # A bare word is more often a test's value than a folder.
             is_meant = path.is_file() or (
                 any(files_in(path)) and ("/" in pattern or "__file__" in source)

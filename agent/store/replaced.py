@@ -80,8 +80,3 @@ def _is_recorded(run_id: str) -> bool:
         raise
     except UsageError:
         return False
-
-
-def prune_copies(before: float) -> None:
-    with making_final(before):
-        pass

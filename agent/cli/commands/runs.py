@@ -91,19 +91,20 @@ def prune(
     agentsm runs prune --keep 100
     """
     from agent.store import history
-    from agent.store.replaced import prune_copies
+    from agent.store.replaced import making_final
 
     if everything and (older_than is not None or keep is not None):
         raise UsageError("--all leaves nothing to choose; drop it, or the other flag")
     if older_than is None:
         older_than = 0 if everything or keep is not None else 30
-    count = history.prune(time.time() - older_than * 86_400, keep or 0)
-    if keep is None or older_than:
-        prune_copies(time.time() - older_than * 86_400)
+    before = time.time() - older_than * 86_400
+    with making_final(before if keep is None or older_than else None) as final:
+        count = history.prune(before, keep or 0)
     if json:
-        print_json({"deleted": count})
+        print_json({"deleted": count} | ({"final": [each.id for each in final]} if final else {}))
     else:
-        print_result(f"runs deleted: {count}")
+        lines = [f"can no longer be undone: {each.id}  {_start_of(each.title)}" for each in final]
+        print_result("\n".join([f"runs deleted: {count}", *lines]))
 
 
 def _questions_of(run: dict[str, Any]) -> Iterator[str]:

@@ -413,6 +413,12 @@ def test_a_change_is_final_once_its_run_is_pruned(apply, cli):
     assert len(final) == 1 and [cli("undo", "-y").code for _ in range(2)] == [0, 2]
 
 
+def test_prune_says_which_changes_it_makes_final(apply, cli):
+    run_id = json.loads(apply("os.remove('d/a')", flags=["-y", "--json"]).out)["run_id"]
+    assert f"can no longer be undone: {run_id}  s.py d\n" in cli("runs", "prune", "--all").out
+    assert cli("undo", "-y").code == 2
+
+
 def test_only_a_command_can_start_them(cli):
     assert {"apply", "undo"}.isdisjoint([*served_machines(), *tool_machines()])
     done = cli("batch", "-", stdin='{"machine": "apply"}\n{"machine": "undo"}')

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent.checks.spellings import Document
 from agent.data.documents.reading import read_document
+from agent.data.documents.values import Values
 from agent.data.sources import source_of_text
 from tests import ROOT
 
@@ -47,6 +47,42 @@ FOUND = [
     ("2025-03-04", "04-Mar-25", "04-Mar-25"),
     ("2025-03-04", "Plans for 2025: we open on March 4.", "March 4"),
     ("2025-03-04T15:30:00", "4 Mar 2025 at 3:30 pm", "4 Mar 2025"),
+    (1250, "Summe 1 250,00", "1 250,00"),
+    (1250, "1 250 guests", "1 250"),
+    (250, "Lamp 2 250.00", "250.00"),
+    (45, "nur 45,- Euro", "45"),
+    (45, "Fee - 45.00", "45.00"),
+    (45, "Ann (45)", "45"),
+    (40, "a lamp ($40) and a rug", "40"),
+    (-45, "45.00 CR", "45.00"),
+    (2_000_000, "worth $2 million", "2 million"),
+    (2_500_000, "Umsatz: 2,5 Mio. EUR", "2,5 Mio"),
+    (5_000_000, "raised £5m", "5m"),
+    (1250, "1.25k", "1.25k"),
+    (35_000, "합계 3만 5천 원", "3만 5천"),
+    (125_000_000, "1억 2천5백만원", "1억 2천5백만"),
+    (200, "two hundred chairs", "two hundred"),
+    (24, "two dozen eggs", "two dozen"),
+    (12, "a dozen eggs", "dozen"),
+    (5, "5 m of cable", "5"),
+    (120, "120¹ metres", "120"),
+    (1250, "\uff11\uff12\uff15\uff10円", "\uff11\uff12\uff15\uff10"),
+    (10**400, "1" + "0" * 400, "1" + "0" * 400),
+    ("02134", "Boston 02134", "02134"),
+    ("INV-2041-7", "see INV-2041-7.", "INV-2041-7"),
+    ("office", "O\ufb03ce", "O\ufb03ce"),
+    ("Strasse 5", "Straße 5", "Straße 5"),
+    ("Lieferung", "Liefe\u00adrung", "Liefe\u00adrung"),
+    ("25/03/2025", "25/03/2025-31/03/2025", "25/03/2025"),
+    ("2026-03-08", "am 8. März 2026", "8. März 2026"),
+    ("2026-08-01", "le 1er août 2026", "1er août 2026"),
+    ("2026-03-08", "8 de marzo de 2026", "8 de marzo de 2026"),
+    ("2026-03-08", "8 марта 2026", "8 марта 2026"),
+    ("2026-03-08", "2026. 3. 8.", "2026. 3. 8"),
+    ("2026-03-28", "28. 3. 2026", "28. 3. 2026"),
+    ("2026-03-08", "2026-03-08T10:00", "2026-03-08"),
+    ("2026-03-28", "till 4  28032026  13:11", "28032026"),
+    ("2026-03-08", "In 2026: 8 March, 10 guests", "8 March"),
 ]
 ABSENT = [
     *((value, "Total: $1,250.00") for value in (1, 250, 1.25, 125, 0, "250", "$1", "$1,25")),
@@ -75,31 +111,76 @@ ABSENT = [
     ("2025-03-04", "03/04/2025 to 25/04/2025"),
     ("2025-03-04T03:30:00", "4 Mar 2025 at 3:30 pm"),
     ("2025-02-30", "28 February 2025"),
+    *((value, "1 250,00") for value in (1, 250, "250")),
+    *((value, "$2 million") for value in (2, 1_000_000)),
+    *((value, "two hundred") for value in (2, 100)),
+    (5_000_000, "5 m of cable"),
+    (3, "3만 원"),
+    ("2134", "Boston 02134"),
+    *((value, "INV-2041-7") for value in ("INV-2041", "2041-7", "2041", "INV", 2041, 7, -7)),
+    (555, "020-555-0160"),
+    (8, "8. März 2026"),
+    (1201, "120¹ metres"),
 ]
+NEGATIVE = (
+    "45,00-;(45.00);-EUR 45;EUR -45;-$45;$-45;($45.00);$(45.00);(45.00 EUR);\u221245;\u201345;△45"
+)
 
 
 @pytest.mark.parametrize(("value", "text", "spelling"), FOUND)
 def test_a_usual_spelling_is_found(value, text, spelling):
-    found = Document(text).find(value)
-    assert found and (text[found.start : found.end], found.is_ambiguous) == (spelling, False)
+    [found] = Values(text).find(value)
+    assert (text[found.start : found.end], found.is_ambiguous) == (spelling, False)
 
 
 @pytest.mark.parametrize(("value", "text"), ABSENT)
 def test_a_part_or_a_near_miss_is_not(value, text):
-    assert Document(text).find(value) is None
+    assert Values(text).find(value) == []
+
+
+@pytest.mark.parametrize("spelling", NEGATIVE.split(";"))
+def test_a_sign_is_part_of_its_number(spelling):
+    values = Values(f"Refund  {spelling}\nThanks")
+    assert values.find(-45) and not values.find(45)
 
 
 @pytest.mark.parametrize(
     ("text", "values"), [("03/04/2025", ["2025-03-04", "2025-04-03"]), ("1.250", [1250, 1.25])]
 )
 def test_two_readings_are_marked(text, values):
-    assert all(Document(text).find(value).is_ambiguous for value in values)
+    assert all(Values(text).find(value)[0].is_ambiguous for value in values)
 
 
-@given(st.text("0123456789.,' -$%k/:\n٣²\u017f", max_size=30), st.text(max_size=8) | st.integers())
+@pytest.mark.parametrize(
+    ("text", "locale", "right", "wrong"),
+    [
+        ("03/04/2025", "en_GB", "2025-04-03", "2025-03-04"),
+        ("25-03-04", "sv_SE", "2025-03-04", "2004-03-25"),
+        ("2 250.00", "en_US", 250, 2250),
+        ("2 250", "fr_FR", 2250, 250),
+        ("zweihundert Stühle", "de_DE", 200, 2),
+    ],
+)
+def test_a_locale_settles_a_reading(text, locale, right, wrong):
+    values = Values(text, locale)
+    assert not values.find(right)[0].is_ambiguous and not values.find(wrong)
+
+
+def test_reading_stops_when_time_is_up():
+    def tick():
+        raise TimeoutError
+
+    for value in (1, "a", "2025-03-04"):
+        with pytest.raises(TimeoutError):
+            Values("a 1 2025-03-04", tick=tick).find(value)
+
+
+@given(
+    st.text("0123456789.,' -$%k/:()만\n٣²\u017f", max_size=30), st.text(max_size=8) | st.integers()
+)
 def test_any_text_is_searched_without_a_crash(text, value):
-    found = (document := Document(text)).find(value)
-    assert found is None or 0 <= found.start < found.end <= len(document.text)
+    values = Values(text)
+    assert all(0 <= each.start < each.end <= len(values.text) for each in values.find(value))
 
 
 @pytest.mark.parametrize("folder", [".", "held-out"])
@@ -107,7 +188,7 @@ def test_the_benchmarks_right_answers_can_be_found(folder):
     cases = ROOT / "benchmarks/data" / folder / "documents.jsonl"
     for line in cases.read_text("utf-8").splitlines():
         case = json.loads(line)
-        document = Document(read_document(source_of_text(case["document"])).text)
+        document = Values(read_document(source_of_text(case["document"])).text)
         for name, value in case["answer"].items():
             if not isinstance(value, bool | None) and name not in ("mood", "tone"):
                 assert document.find(value[0] if isinstance(value, list) else value), case["id"]

@@ -9,12 +9,16 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from agent.api.functions import agenerate_script as agenerate_script
+    from agent.api.functions import aload_session as aload_session
     from agent.api.functions import anpc as anpc
     from agent.api.functions import aretry as aretry
+    from agent.api.functions import asave_session as asave_session
     from agent.api.functions import aselect as aselect
     from agent.api.functions import generate_script as generate_script
+    from agent.api.functions import load_session as load_session
     from agent.api.functions import npc as npc
     from agent.api.functions import retry as retry
+    from agent.api.functions import save_session as save_session
     from agent.api.functions import select as select
     from agent.api.graphs import create_agent as create_agent
     from agent.api.graphs import create_agent_executor as create_agent_executor
@@ -42,7 +46,8 @@ if TYPE_CHECKING:
 
 _NO_WINDOWS = "agentsm runs on Linux and macOS; on Windows, install it inside WSL"
 _NAMES = {
-    "api.functions": "agenerate_script anpc aretry aselect generate_script npc retry select",
+    "api.functions": "agenerate_script anpc aretry aselect generate_script npc retry select "
+    "aload_session asave_session load_session save_session",
     "api.graphs": "create_agent create_agent_executor",
     "api.options": "RunOptions",
     "builder": "WorkflowAgent WorkflowAgentBuilder",

@@ -55,6 +55,7 @@ _ROLES = {
     "choice": ('{"action": "none"}', "npc/choose_action"),
     "compare": ('{"answer": "same"}', "npc/compare"),
     "parameters": ("no parameters were scripted", "npc/fill_parameters"),
+    "intents": ("none", "npc/hear_intents"),
     "emotion": ("no emotion was scripted", "npc/choose_emotion"),
     "dialogue": ("I am well. And you?", "npc/generate_dialogue.en"),
     "korean": ("괜찮아. 너는?", "npc/generate_dialogue.ko"),

@@ -170,8 +170,10 @@ def select(
 
 @showing_options
 def npc(
-    text: str,
+    text: str = "",
     *,
+    event: str | None = None,
+    remark: bool = False,
     session: str | None = None,
     world: str | Path | None = None,
     character: str | Path | None = None,
@@ -188,6 +190,7 @@ def npc(
 
     `world`, `character` and `lore` are paths. `facts`, `actions` and `emotions` replace the
     world's for this turn, and `aliases` adds to them. Without a `session`, nothing is remembered.
+    An `event` is what happened. With no text, it gets a reply only if you ask for a `remark`.
 
     A wrong argument raises AgentError; any other ending is in the Outcome's `status`.
     """
@@ -199,15 +202,34 @@ def npc(
         raise UsageError(f"the router {router!r} is unknown; use classifier or llm")
     local = character_options(world, character, lore, router)
     local = local.having(NpcOptions, streams=options.get("on_event") is not None)
-    said = {"text": text, "session": session, "player": player}
+    said = {"text": text, "event": event, "remark": remark, "session": session, "player": player}
     now = {"facts": facts, "actions": actions, "aliases": aliases, "emotions": emotions}
     turn = call.perform("npc", said | now, local)
     # The summary of an order that is not carried out would read as if it were.
     reply = turn.details.get("reply")
-    return replace(turn, result=reply) if reply and not turn.exit_code else turn
+    return replace(turn, result=reply) if reply and not turn.details["actions"] else turn
+
+
+def save_session(session: str) -> dict[str, Any]:
+    """What every character remembers of a session, as JSON data to keep with a saved game."""
+    from agent.runtime.saves import fetch_save
+
+    return fetch_save(session)
+
+
+def load_session(session: str, save: Mapping[str, Any]) -> None:
+    """Replaces the session with a save, so that all that came after it is forgotten.
+
+    A save with a fault raises AgentError, and changes nothing.
+    """
+    from agent.runtime.saves import put_back
+
+    put_back(session, save, "the save")
 
 
 agenerate_script = async_form(generate_script)
 aretry = async_form(retry)
 aselect = async_form(select)
 anpc = async_form(npc)
+asave_session = async_form(save_session)
+aload_session = async_form(load_session)

@@ -135,7 +135,8 @@ class Command:
     def _say_how_it_ended(self, how_to_check: str, attempt_name: str) -> None:
         outcome, made = self.outcome, self.outcome.attempts
         resume, error = f"agentsm resume {outcome.run_id}", outcome.error
-        if pending := outcome.details.get("pending"):  # also after an answer that was refused
+        # Also after an answer that was refused. A character's `pending` is not a run's question.
+        if "id" in (pending := outcome.details.get("pending") or {}):
             print(printable(questions.how_to_answer(pending)), file=sys.stderr)
         if outcome.status == "waiting":
             return

@@ -81,6 +81,9 @@ class Run(Protocol):
 
     def equip(self, resources: SandboxResources) -> None: ...
 
+    def prefer_language(self, language: str) -> None:
+        """Before the model is used. It matters only where the user has named none."""
+
     def memory(self, session: str, character: str) -> Memory: ...
 
     def execute(self, spec: RunSpec, build: Build, inputs: Update, context: Context) -> Outcome:

@@ -1,6 +1,7 @@
 """The models that the embedded engine knows by name."""
 
 import tomllib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
@@ -14,6 +15,7 @@ class Entry:
     megabytes: int = 0
     licence: str = ""
     default: bool = False
+    languages: Sequence[str] = ()
     template: str = ""
     note: str = ""
 

@@ -47,9 +47,10 @@ class ChatClient:
         self._profile_name = settings.profile or choice.default_profile
         self.profile = PROFILES[self._profile_name]
         self.label: str | None = None  # set once the model is used
+        self.language: str | None = None  # of a character's talk
         self.journal: Journal | None = None
         self.masks = Masks()
-        self._choice = choice
+        self._choice, self._is_named = choice, choice.name is not None
         self._seed = settings.seed
         self._engine = settings.engine
         self._budget = budget
@@ -115,6 +116,11 @@ class ChatClient:
         return replies
 
     def _connect(self) -> Exchange:
+        if self.language and not self._is_named:
+            from agent.models.languages import model_for
+
+            with self._budget.paused():
+                self._choice = replace(self._choice, name=model_for(self.language, self._emit))
         if self.label is None:
             self.label = self._choice.label if self._choice.name else _default_label()
             self._emit(
@@ -130,7 +136,7 @@ class ChatClient:
         if choice.kind == "embedded":
             from agent.models.embedded import EmbeddedExchange
 
-            return EmbeddedExchange(choice.name, self._engine, budget, self._emit)
+            return EmbeddedExchange(choice.name, self._engine, budget, self._emit, self._is_named)
 
         from agent.models.connect import connect
         from agent.models.exchange import HostedExchange

@@ -19,6 +19,7 @@ from agent.models.engine import use_engine
 from agent.models.engine_builds import builds_to_try
 from agent.models.engine_client import EngineClient
 from agent.models.hanging_up import hanging_up
+from agent.models.languages import stop_others
 from agent.models.prompt_cache import CONVERSATION_SLOT, forget_loaded_prompt, load_prompt
 
 _RETRIES = 3
@@ -28,7 +29,15 @@ _ONE_REQUEST_AT_A_TIME = threading.Lock()
 
 
 class EmbeddedExchange:
-    def __init__(self, name: str | None, engine: str | None, budget: Budget, emit: Emit) -> None:
+    def __init__(
+        self,
+        name: str | None,
+        engine: str | None,
+        budget: Budget,
+        emit: Emit,
+        is_named: bool = True,
+    ) -> None:
+        self._is_named = is_named
         self._builds = builds_to_try(engine)
         with budget.paused():
             self._model = obtain(name, emit)
@@ -52,12 +61,14 @@ class EmbeddedExchange:
     @contextmanager
     def _client(self) -> Iterator[EngineClient]:
         """The engine is looked up for each request, so that a killed one is started again."""
-        with (
-            self._budget.holding(_ONE_REQUEST_AT_A_TIME),
-            use_engine(self._model, self._builds, self._budget, self._emit) as engine,
-            hanging_up(self._budget),
-        ):
-            yield EngineClient(engine, self._budget)
+        with self._budget.holding(_ONE_REQUEST_AT_A_TIME):
+            if not self._is_named:
+                stop_others(self._model.path)
+            with (
+                use_engine(self._model, self._builds, self._budget, self._emit) as engine,
+                hanging_up(self._budget),
+            ):
+                yield EngineClient(engine, self._budget)
 
     def _body(self, client: EngineClient, request: Request, seed: int | None) -> dict[str, Any]:
         left = self._budget.tokens_left()

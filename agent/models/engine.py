@@ -94,11 +94,21 @@ def running_engines() -> list[Engine]:
 def stop_engines(model: Path | None = None) -> list[Engine]:
     engines = [each for each in running_engines() if model in (None, Path(each.model))]
     for engine in engines:
-        with suppress(psutil.NoSuchProcess, psutil.TimeoutExpired):
-            process = psutil.Process(engine.pid)
-            process.kill()  # it holds nothing worth saving
-            process.wait(timeout=2)
+        _stop(engine)
     return engines
+
+
+def stop_if_idle(engine: Engine) -> None:
+    with suppress(OSError), (engine.folder / "busy").open("a") as busy:
+        fcntl.flock(busy, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        _stop(engine)
+
+
+def _stop(engine: Engine) -> None:
+    with suppress(psutil.NoSuchProcess, psutil.TimeoutExpired):
+        process = psutil.Process(engine.pid)
+        process.kill()  # it holds nothing worth saving
+        process.wait(timeout=2)
 
 
 def _root() -> Path:

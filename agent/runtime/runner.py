@@ -113,6 +113,9 @@ class Runner(Run):
     def equip(self, resources: SandboxResources) -> None:
         self._sandbox.resources = resources
 
+    def prefer_language(self, language: str) -> None:
+        self.model.language = language
+
     def memory(self, session: str, character: str) -> Memory:
         from agent.store.memory import StoredMemory
 

@@ -12,8 +12,10 @@ from agent.core.outcome import Outcome, outcome_from
 from agent.core.text import readable_json
 from agent.machines.npc.character.service import NpcService
 from agent.machines.npc.machine import NpcRequest
+from agent.machines.npc.memory.saves import MAX_BYTES, Save
 from agent.machines.npc.orders.world import Order
 from agent.machines.registry import load_machine
+from agent.runtime.saves import fetch_save, put_back
 from agent.server.pool import BackgroundRun, RunPool
 from agent.server.routes import respond
 from agent.store.memory import StoredMemory
@@ -23,15 +25,33 @@ class Pending(Order):
     actions: list[Order]
 
 
+class Refused(Order):
+    reason: str = Field(description="A rule's, or too_few or too_many.")
+
+
+class Missing(Order):
+    parameter: str
+
+
 class NpcResponse(BaseModel):
-    task: Literal["DIALOGUE", "ACTION"]
+    task: Literal["DIALOGUE", "ACTION", "EVENT"]
     content: str = Field(description="The reply, or the order in about two words.")
     action: str | None = Field(None, description="For ACTION. Null if nothing is to be done.")
     target: str | None = None
-    reply: str | None = Field(None, description="What to say when the action is null.")
+    reply: str | None = Field(None, description="What to say, if an order is not done.")
     actions: list[Order] | None = Field(None, description="All that is to be done, in order.")
     pending: Pending | None = Field(None, description="What a yes would carry out.")
+    later: list[Order] | None = Field(None, description="What a yes would put to the rules.")
+    refused: Refused | None = Field(None, description="The order that a rule or a bound stopped.")
+    missing: Missing | None = Field(None, description="The order that waits for a number.")
+    intents: list[str] | None = Field(None, description="Those of the world's that were heard.")
     emotion: str | None = None
+
+
+class NoQuery(BaseModel):
+    """A save is of a whole session, so `?character=` must not seem to narrow it."""
+
+    model_config = ConfigDict(extra="forbid")
 
 
 class Whose(BaseModel):
@@ -44,8 +64,8 @@ class Whose(BaseModel):
 def _body(outcome: Outcome) -> dict[str, Any]:
     if outcome.status == "success":
         return outcome.details
-    fallback = {key: value for key, value in outcome.details.items() if key == "fallback"}
-    return {"status": outcome.status, "error": outcome.error, **fallback}
+    kept = {key: value for key, value in outcome.details.items() if key in ("fallback", "intents")}
+    return {"status": outcome.status, "error": outcome.error, **kept}
 
 
 def add_game_routes(routes: APIRouter, pool: RunPool, service: NpcService) -> None:
@@ -62,6 +82,16 @@ def add_game_routes(routes: APIRouter, pool: RunPool, service: NpcService) -> No
         """The same, as server-sent events: `token`, `retract`, and last `final` or `error`."""
         service.character(body.character)
         return _Stream(pool.start(Job(npc, body), streams=True))
+
+    @routes.get("/sessions/{session:path}", response_model=Save)
+    def save_session(session: str, _: Annotated[NoQuery, Query()]) -> Response:
+        """What every character remembers of a session, to keep with a saved game."""
+        return respond("success", fetch_save(session))
+
+    @routes.put("/sessions/{session:path}", max_body_size=MAX_BYTES)
+    def load_session(session: str, body: Save, _: Annotated[NoQuery, Query()]) -> dict[str, int]:
+        """Replaces the session with a save, so that all that came after it is forgotten."""
+        return {"turns": put_back(session, body, "the save")}
 
     @routes.delete("/sessions/{session:path}")
     def erase_session(session: str, whose: Annotated[Whose, Query()]) -> dict[str, int]:

@@ -74,4 +74,6 @@ def _keep_loaded(settings: Settings) -> None:
     while True:
         time.sleep(_KEEP_ALIVE_SECONDS)
         with suppress(AgentError):  # the next request reports it
-            Runner(settings).model.keep_loaded()
+            run = Runner(settings)
+            run.prefer_language("English")  # so that a model for Korean stays, if it is loaded
+            run.model.keep_loaded()

@@ -1,9 +1,11 @@
 """What a character remembers of a session."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import Any
+
+import peewee
 
 from agent.core.errors import StoreError, UsageError
 from agent.core.keys import without_keys
@@ -37,7 +39,7 @@ class PassingMemory:
 
 class StoredMemory:
     def __init__(self, session: str, character: str | None) -> None:
-        """With no character, it can only erase: the session, for all of them."""
+        """With no character, it is the session of all of them."""
         if not session.strip() or len(session) > MAX_SESSION_NAME or not session.isprintable():
             raise UsageError(f"a session's name is 1 to {MAX_SESSION_NAME} printable characters")
         self.session, self._character = session, character
@@ -77,12 +79,30 @@ class StoredMemory:
                 with suppress(StoreError), get_store().transaction() as database:
                     StoredTurn.delete().where(is_begun).execute(database)
 
+    def by_character(self) -> dict[str, list[Any]]:
+        turns: dict[str, list[Any]] = {}
+        with get_store().transaction() as database:
+            rows = StoredTurn.select().where(self._ended).order_by(StoredTurn.id)
+            for row in rows.execute(database):
+                turns.setdefault(row.character, []).append(json.loads(row.turn))
+        return turns
+
     def erase(self) -> int:
-        """The session's recorded runs go too."""
+        return self.replace({})
+
+    def replace(self, turns: Mapping[str, Sequence[Any]]) -> int:
+        """In one step. The session's recorded runs go too. Returns how many turns went."""
+        rows = [
+            {"session": self.session, "character": name, "turn": json.dumps(turn)}
+            for name, own in turns.items()
+            for turn in without_keys(own)
+        ]
         with get_store().transaction() as database:
             delete_runs(database, StoredRun.select(StoredRun.id).where(self._mine(StoredRun)))
             count = StoredTurn.select().where(self._ended).count(database)
             StoredTurn.delete().where(self._mine(StoredTurn)).execute(database)
+            for some in peewee.chunked(rows, 200):
+                StoredTurn.insert_many(some).execute(database)
         get_store().wipe_deleted()
         return int(count)
 

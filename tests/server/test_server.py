@@ -112,12 +112,13 @@ def test_a_stream_sends_tokens_and_then_the_answer(start):
         (name, json.loads(data)) for name, data in re.findall("event: (.*)\ndata: (.*)", text)
     ]
     tokens = [data["text"] for name, data in events if name == "token"]
-    assert len(tokens) > 2 and "".join(tokens) == "I am well. And you?"
+    assert tokens == ["I am well.", " And you?"]
     assert events[-1] == ("final", {"task": "DIALOGUE", "content": "I am well. And you?"})
 
 
 def test_the_model_is_stopped_when_the_client_leaves(start, server):
     def endless():
+        yield "Well. "
         while not server.closing.wait(0.01):
             yield "and "
 

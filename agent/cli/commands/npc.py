@@ -1,14 +1,17 @@
 """`agentsm npc`."""
 
 import math
+import sys
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from agent.cli import inputs, options
 from agent.cli.run_command import Command, cost_of
+from agent.cli.ui import output
 from agent.cli.ui.display import Display
 from agent.core.errors import ModelError, UsageError, how_to_install
 from agent.core.outcome import Outcome
@@ -31,6 +34,20 @@ def npc(
     session: Annotated[
         str | None, typer.Option(metavar="NAME", help="Remember the conversation under this name.")
     ] = None,
+    event: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="What happened, for the character to know.")
+    ] = None,
+    remark: Annotated[
+        bool, typer.Option("--remark", help="Have the character say something about --event.")
+    ] = False,
+    save: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write --session here, as JSON; - is stdout."),
+    ] = None,
+    load: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Replace --session with a save; - is stdin."),
+    ] = None,
     forget: Annotated[
         bool, typer.Option("--forget", help="Erase what the character remembers of --session.")
     ] = False,
@@ -43,10 +60,18 @@ def npc(
     agentsm npc "Ring the bell twice." --world world.json --json
     agentsm npc "Who made the bell?" --lore lore --session save-1
     """
-    is_chat = text is None and inputs.on_terminal()
+    has_a_turn = text is not None or event is not None or remark
+    is_chat = not has_a_turn and inputs.on_terminal()
+    if save or load:
+        if has_a_turn or forget or index or (save and load):
+            raise UsageError("--save and --load each take a command of their own; run it apart")
+        if session is None:
+            raise UsageError("a save is of one session; add --session NAME")
+        _save_or_load(session, save, load, Display(quiet=flags.quiet))
+        return
     if index:
         _index(flags)
-        if text is None:
+        if not has_a_turn:
             return
     if forget:
         if session is None:
@@ -54,7 +79,7 @@ def npc(
         from agent.cli.ui.chat import memory_of
 
         Display(quiet=flags.quiet).say(f"turns erased: {memory_of(flags, session).erase()}")
-        if text is None:
+        if not has_a_turn:
             return
     if is_chat and not (flags.json or flags.events or flags.output):
         from agent.cli.ui.chat import Chat
@@ -64,12 +89,40 @@ def npc(
     with (command := Command(flags)).running(_summarise):
         from agent.machines.npc.machine import NpcRequest
 
-        line = inputs.main_text(text, "What does the player say?", "Open the door.")
+        line = ""
+        if text is not None or not has_a_turn:
+            line = inputs.main_text(text, "What does the player say?", "Open the door.")
+        request = NpcRequest.model_construct(text=line, session=session, event=event, remark=remark)
         command.local = command.local.having(NpcOptions, streams=flags.events)
-        command.perform("npc", NpcRequest.model_construct(text=line, session=session))
+        command.perform("npc", request)
         # The summary of an order that is not carried out would read as if it were.
-        if reply := command.outcome.details.get("reply"):
-            command.outcome = replace(command.outcome, result=reply)
+        answer = command.outcome.details
+        if "reply" in answer and not answer["actions"]:
+            command.outcome = replace(command.outcome, result=answer["reply"])
+
+
+def _save_or_load(session: str, save: Path | None, load: Path | None, display: Display) -> None:
+    from agent.core.text import readable_json
+    from agent.data.files import as_text, read_stream, read_text
+    from agent.machines.shared.documents import parse_json
+    from agent.runtime.saves import fetch_save, put_back
+
+    if load:
+        name = "stdin" if str(load) == "-" else str(load)
+        text = (
+            as_text(read_stream(sys.stdin.buffer, name), name)
+            if str(load) == "-"
+            else read_text(load)
+        )
+        display.say(f"turns loaded: {put_back(session, parse_json(text, name), name)}")
+    elif str(save) == "-":
+        output.print_json(fetch_save(session))
+    elif save:
+        output.check_destination(save, "--save")
+        try:
+            display.say(output.write_result(save, readable_json(fetch_save(session)), False))
+        except OSError as error:
+            raise UsageError(f"{output.cannot_write(save, error)}; choose another --save") from None
 
 
 def _index(flags: options.Flags) -> None:
@@ -94,3 +147,9 @@ def _summarise(display: Display, outcome: Outcome) -> None:
             display.say(f"action: {order['action']} · target: {order['target'] or 'none'}")
     elif outcome.model:
         display.say(cost_of(outcome), "dim")
+    if "refused" in answer:
+        display.say(f"refused: {answer['refused']['reason']}")
+    if answer.get("actions") and "reply" in answer:
+        display.say(f"and it asks: {answer['reply']}")
+    if answer.get("intents"):
+        display.say(f"intents: {', '.join(answer['intents'])}")

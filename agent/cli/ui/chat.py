@@ -92,6 +92,8 @@ class Chat:
             console.print(Text(printable(f"[{done}] {answer['content']}"), "cyan"))
             if "reply" in answer:
                 console.print(self._said(answer["reply"]))
+        if answer.get("intents"):
+            console.print(Text(printable(f"[heard: {', '.join(answer['intents'])}]"), "cyan"))
 
     def _said(self, text: str) -> Text:
         return Text.assemble((printable(f"{self._character.main.name}: "), "bold"), printable(text))

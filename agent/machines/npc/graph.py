@@ -1,11 +1,14 @@
-"""classify_task, then generate_dialogue for talk or generate_action for an order."""
+"""classify_task, then generate_dialogue for talk or generate_action for an order.
+
+hear_intents comes last, so that a reply need not wait for it.
+"""
 
 from typing import Literal
 
 from langgraph.graph import END, START
 
 from agent.core.graph import MachineGraph
-from agent.machines.npc.nodes import classify_task, generate_action, generate_dialogue
+from agent.machines.npc.nodes import classify_task, generate_action, generate_dialogue, hear_intents
 from agent.machines.npc.state import NpcInput, NpcOutput, NpcState, Task
 
 
@@ -23,20 +26,23 @@ def after_dialogue(state: NpcState) -> Literal["try again", "passed or last atte
 
 def build_graph() -> MachineGraph:
     graph = MachineGraph(NpcState, input_schema=NpcInput, output_schema=NpcOutput)
-    graph.add_agents(classify_task, generate_dialogue, generate_action)
+    graph.add_agents(classify_task, generate_dialogue, generate_action, hear_intents)
 
     graph.add_edge(START, "classify_task")
     graph.add_conditional_edges(
         "classify_task",
         after_classification,
-        {"DIALOGUE": "generate_dialogue", "ACTION": "generate_action"},
+        {"DIALOGUE": "generate_dialogue", "ACTION": "generate_action", "EVENT": END},
     )
     graph.add_conditional_edges(
         "generate_dialogue",
         after_dialogue,
-        {"try again": "generate_dialogue", "passed or last attempt": END},
+        {"try again": "generate_dialogue", "passed or last attempt": "hear_intents"},
     )
     graph.add_conditional_edges(
-        "generate_action", after_action, {"it was talk": "generate_dialogue", "read": END}
+        "generate_action",
+        after_action,
+        {"it was talk": "generate_dialogue", "read": "hear_intents"},
     )
+    graph.add_edge("hear_intents", END)
     return graph

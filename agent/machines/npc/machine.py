@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from pydantic import AliasChoices, Field
 
@@ -14,16 +14,21 @@ from agent.core.local_options import LocalOptions
 from agent.core.machine import Machine, MachineInput, Run, RunSpec, Update
 from agent.core.outcome import Outcome
 from agent.core.protocols import MAX_SESSION_NAME, Memory, Request, first_recent
+from agent.core.text import one_line
 from agent.machines.npc.character.service import NpcService
+from agent.machines.npc.dialogue.intents import intents_in
 from agent.machines.npc.dialogue.prompt import dialogue_prompt
 from agent.machines.npc.language.lexicon import lexicon
-from agent.machines.npc.language.text import Language, language_of
+from agent.machines.npc.language.text import LANGUAGE_NAMES, Language, language_of
 from agent.machines.npc.memory.recall import vector_of
+from agent.machines.npc.nodes import language_of_turn
 from agent.machines.npc.options import NpcOptions
 from agent.machines.npc.orders.restating import cache_prompts
-from agent.machines.npc.orders.world import Actions, Aliases, Emotions, Facts, Name
+from agent.machines.npc.orders.world import Actions, Aliases, Emotions, Facts
 from agent.machines.npc.routing.classifier import order_probability
-from agent.machines.npc.state import NpcContext, Turn
+from agent.machines.npc.state import NpcContext, NpcInput, Turn
+from agent.machines.npc.will.conditions import names_read
+from agent.machines.npc.will.rules import Name
 
 if TYPE_CHECKING:
     from agent.core.graph import MachineGraph
@@ -33,7 +38,11 @@ REMEMBERED_TURNS = 8000  # at most; at least a quarter of them
 
 
 class NpcRequest(MachineInput):
-    text: str = Field(max_length=MAX_LINE, validation_alias=AliasChoices("text", "input"))
+    text: str = Field("", max_length=MAX_LINE, validation_alias=AliasChoices("text", "input"))
+    event: str | None = Field(
+        default=None, max_length=MAX_LINE, description="What happened, for the character to know."
+    )
+    remark: bool = Field(default=False, description="Whether an event with no text gets a reply.")
     session: str | None = Field(
         default=None, max_length=MAX_SESSION_NAME, description="Without it, nothing is kept."
     )
@@ -75,16 +84,29 @@ class Npc(Machine[NpcRequest]):
 
     def run(self, request: NpcRequest, local: LocalOptions, run: Run) -> Outcome:
         context, text, session = self.context(request, local, run), request.text, request.session
-        if not text.strip():
-            raise UsageError("the player said nothing; pass some text")
-        if len(text) > MAX_LINE:
-            raise UsageError(f"{len(text):,} characters is past a line's limit of {MAX_LINE:,}")
-        line = unicodedata.normalize("NFC", text.strip())
-        language = language_of(line)
-        fallback = context.character.filled(context.character.voice(language).fallback, language)
+        line, happened = (
+            unicodedata.normalize("NFC", t or "").strip() for t in (text, request.event)
+        )
+        if not (line or happened):
+            raise UsageError("the player said nothing; pass some text, or an event")
+        if (size := max(len(text), len(happened))) > MAX_LINE:
+            raise UsageError(f"{size:,} characters is past a line's limit of {MAX_LINE:,}")
+        if request.remark and not happened:
+            raise UsageError("there is nothing to remark on; pass an event")
+        if not (line or request.remark or session or context.options.memory):
+            raise UsageError(
+                "nobody would remember this event; pass a session, or ask for a remark"
+            )
+        if unknown := _unknown_to_conditions(context):
+            run.emit(
+                warning(f"the facts lack {unknown[0]!r}, so no condition on it allows anything")
+            )
+        start: Update = {"text": line, "max_attempts": run.settings.max}
+        start |= (
+            {"event": one_line(happened, MAX_LINE), "remark": request.remark} if happened else {}
+        )
         # A turn that fails, at whatever point, still has something to say.
-        details = {"fallback": fallback or lexicon()["replies"][language]["fallback"]}
-        start = {"text": line, "max_attempts": run.settings.max, "details": details}
+        start["details"] = _fallback(context, language_of(line or happened))
         if session is None:
             # Words that are not in a session, where they can be erased, are not kept at all.
             spec = RunSpec("(no session)", keeps_words=False)
@@ -92,7 +114,9 @@ class Npc(Machine[NpcRequest]):
                 spec, start, self._turn(start, context.options.memory, context, run)
             )
         character = context.character
-        spec = RunSpec(text, request={"input": text}, session=session, character=character.id)
+        spec = RunSpec(
+            text or happened, request={"input": text}, session=session, character=character.id
+        )
         turn = self._turn(start, run.memory(session, character.id), context, run)
         with run.budget.holding(local.once(NpcService).turn_lock(session, character)):
             return run.supervise(spec, start, turn)
@@ -100,7 +124,7 @@ class Npc(Machine[NpcRequest]):
     def _turn(
         self, start: Update, memory: Memory | None, context: NpcContext, run: Run
     ) -> Iterator[Update]:
-        state: Update = {key: start[key] for key in ("text", "max_attempts")}
+        state: Update = {key: value for key, value in start.items() if key != "details"}
         turns, remember = [], None
         with ExitStack() as stack:
             with _warning_instead(run):
@@ -114,9 +138,11 @@ class Npc(Machine[NpcRequest]):
                 return
             older = first_recent(len(turns), context.strategy.turns)
             state["history"], context = turns[older:], replace(context, older_turns=turns[:older])
+            language = language_of_turn(cast(NpcInput, state))
+            run.prefer_language(LANGUAGE_NAMES[language])
             for update in run.updates(self.graph, dict(state), context):
                 state |= update
-                failed = {} if state["status"] == "success" else start["details"]
+                failed = {} if state["status"] == "success" else _fallback(context, language)
                 yield update | {"details": _details(state) | failed}
             if remember and state["status"] == "success":
                 with _warning_instead(run):
@@ -131,13 +157,36 @@ def _warning_instead(run: Run) -> Iterator[None]:
         run.emit(warning(f"this turn is not remembered: {error}"))
 
 
+def _fallback(context: NpcContext, language: Language) -> Update:
+    own = context.character.filled(context.character.voice(language).fallback, language)
+    return {"fallback": own or lexicon()["replies"][language]["fallback"]}
+
+
+def _unknown_to_conditions(context: NpcContext) -> list[str]:
+    """The world's facts that a request left out of its own, though a condition reads them."""
+    conditions = [*context.world.conditions, *context.character.conditions]
+    conditions += [each for rule in context.rules for each in (rule.requires, rule.when)]
+    read = {name for each in conditions for name, _ in names_read(each)}
+    return sorted(read & context.world.left_out)
+
+
 def _to_remember(state: Update, context: NpcContext) -> Update:
     turn = {key: state[key] for key in ("text", "task", "reply", "lore")}
-    turn |= {key: state[key] for key in ("memories", "pending") if state.get(key)}
-    turn |= {"content": state["result"], "details": _details(state)}
+    turn |= {
+        key: state[key] for key in ("event", "topics", "memories", "unfinished") if state.get(key)
+    }
+    turn |= {"content": state["result"], "details": _details(state), "facts": {}}
+    if pending := state["pending"] + state["later"]:
+        turn["pending"] = pending
+    if state["refused"]:
+        turn["reason"] = state["refused"]["reason"]
+    if state["actions"] and state["reply"]:
+        turn["done"] = state["result"]
+    if state["task"] == "DIALOGUE":
+        turn["facts"] = context.world.shown_facts
     if state["task"] == "ACTION":
-        return turn | {"facts": {}}
-    return turn | {"facts": context.world.facts} | vector_of(state["text"], context)
+        return turn
+    return turn | vector_of(state["text"] or state["event"], context)
 
 
 def _details(state: Update) -> Update:
@@ -146,7 +195,10 @@ def _details(state: Update) -> Update:
         details |= {key: state[key] for key in ("action", "target", "actions")}
     if pending := state["pending"]:
         details["pending"] = pending[0] | {"actions": pending}
-    return details | {key: state[key] for key in ("reply", "emotion") if state[key]}
+    if state["intents"] is not None:
+        details["intents"] = state["intents"]
+    optional = ("reply", "refused", "missing", "later", "emotion")
+    return details | {key: state[key] for key in optional if state[key]}
 
 
 def warm_up(local: LocalOptions, run: Run, languages: list[Language]) -> None:
@@ -154,6 +206,7 @@ def warm_up(local: LocalOptions, run: Run, languages: list[Language]) -> None:
     Npc().graph()
     context = Npc().context(NpcRequest.model_construct(), local, run)
     order_probability("", context.vocabulary)
+    run.prefer_language(LANGUAGE_NAMES[language_of(context.character.main.persona)])
     context.model.ensure_ready()
     if context.lore:
         context.lore.prepare(context.embedder, run.emit)
@@ -161,7 +214,8 @@ def warm_up(local: LocalOptions, run: Run, languages: list[Language]) -> None:
         return
     if context.world.actions:
         cache_prompts(context)
-    facts = context.world.facts
+    intents_in("…", [], True, context)
+    facts = context.world.shown_facts
     turn = Turn(text="…", task="DIALOGUE", content="", reply=None, facts=facts, lore=[])
     for language in languages:
         prompt = dialogue_prompt(context, language, [turn])

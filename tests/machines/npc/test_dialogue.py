@@ -42,8 +42,13 @@ CARD = {
 @pytest.mark.parametrize(
     ("reply", "said"),
     [
-        ("That'll be 5 coins. (grins) It is Monday.", "That'll be 5 coins. It is Monday."),
-        ("One. Two! Three? Four.", "One. Two! Three?"),
+        ("That'll do. (grins) It is late.", "That'll do. It is late."),
+        ("Well. Good! And you? Tell me.", "Well. Good! And you?"),
+        ("Fine. Old Brann: She lies.", "Fine."),
+        ("Fine! the traveller: good to hear. Mira: Yes.", "Fine!"),
+        ('"Fine." **Player:** "Good."', "Fine."),
+        ("Fine. Mira: And you?", "Fine. And you?"),
+        ("Fine. Listen: the tide turns. [mood: calm]", "Fine. Listen: the tide turns."),
         ('Mira: *smiles* "Well... fine. And you?"\nPlayer: Good.', "Well... fine. And you?"),
         ("<think>As an AI, I should...</think>Fine. And you?", "Fine. And you?"),
     ],
@@ -224,7 +229,7 @@ def test_a_store_that_cannot_be_used_is_left_alone_and_the_reply_still_comes(cli
 
 
 def test_a_streamed_slip_is_never_shown_and_a_broken_stream_is_repeated(cli, server, waits):
-    server.set(dialogue=["Well, I am an AI model. Sorry.", iter(["I ", "am ", "not ", None]), FINE])
+    server.set(dialogue=["Well. I am an AI model. Sorry.", iter(["Hm. ", "I ", "am ", None]), FINE])
     events = [json.loads(line) for line in cli("npc", "How are you?", "--events").out.splitlines()]
     shown = "".join(e.get("text", "|") for e in events if e["type"] in ("token", "retract"))
-    assert shown == f"Well, I am an|I am not|{FINE}"
+    assert shown == f"Well.|Hm.|{FINE}"

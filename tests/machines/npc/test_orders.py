@@ -223,7 +223,7 @@ def test_a_question_or_an_offer_waits_for_a_yes(before, answer, actions, done):
 )
 def test_parameters_are_typed_and_must_have_been_said(filled, key):
     model = scripted(
-        restate=meaning("pay Oren 5 coins"),
+        restate=meaning("slip Oren 5 coins"),
         choice='{"action": "pay <recipient> <coins>"}',
         parameters=json.dumps(filled),
     )
@@ -238,9 +238,7 @@ def test_parameters_are_typed_and_must_have_been_said(filled, key):
     if key == "actions":
         assert answer[key] == [{"action": "pay", "target": "smith", "parameters": filled}]
     if key == "pending":
-        assert answer["reply"] == "Pay (recipient: {recipient}, coins: {coins}), now?".format(
-            **filled
-        )
+        assert answer["reply"] == f"Pay (recipient: {filled['recipient']}, coins: 5), now?"
 
 
 def test_only_the_strong_profile_asks_when_the_router_is_unsure(monkeypatch):

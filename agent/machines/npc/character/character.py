@@ -1,10 +1,13 @@
 """Who the character is, in each language that it was written in."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from agent.machines.npc.character import macros
 from agent.machines.npc.character.book import BookEntry
 from agent.machines.npc.language.text import Language
+from agent.machines.npc.will.conditions import Condition
+from agent.machines.npc.will.rules import Rule, Secret
 
 _PLAYER: dict[Language, str] = {"en": "the traveller", "ko": "여행자"}
 
@@ -18,6 +21,7 @@ class Voice:
     reminder: str = ""  # goes after the conversation
     fallback: str = ""  # for a turn that fails
     nickname: str = ""
+    replies: Mapping[str, str] = field(default_factory=dict)  # by their name, or a rule's reason
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,8 @@ class Character:
     main: Voice
     translations: dict[Language, Voice] = field(default_factory=dict)
     book: tuple[BookEntry, ...] = ()
+    rules: tuple[Rule, ...] = ()
+    secrets: tuple[Secret, ...] = ()
     player: str | None = None
 
     def voice(self, language: Language) -> Voice:
@@ -36,6 +42,14 @@ class Character:
         voices = (self.main, *self.translations.values())
         return [name for voice in voices for name in (voice.name, voice.nickname) if name]
 
+    @property
+    def conditions(self) -> list[Condition | None]:
+        """Those of its secrets and its book."""
+        return [each.when for each in self.secrets] + [each.when for each in self.book]
+
+    def player_in(self, language: Language) -> str:
+        return self.player or _PLAYER[language]
+
     def filled(self, text: str, language: Language) -> str:
         voice = self.voice(language)
-        return macros.filled(text, voice.nickname or voice.name, self.player or _PLAYER[language])
+        return macros.filled(text, voice.nickname or voice.name, self.player_in(language))

@@ -15,9 +15,11 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_vali
 from agent.core.errors import UsageError
 from agent.core.validation import validated
 from agent.data.files import as_text, files_in, read_bytes, read_stream
-from agent.machines.npc.character.book import BookEntry, split_decorators
+from agent.machines.npc.character.book import BookEntry, TavernOptions, split_decorators
 from agent.machines.npc.character.character import Character, Voice
 from agent.machines.npc.language.text import Language
+from agent.machines.npc.will.conditions import Condition
+from agent.machines.npc.will.rules import Line, Rule, Secret
 from agent.machines.shared.documents import parse_json, parse_toml
 
 SUFFIXES = (".toml", ".json", ".png", ".charx")
@@ -41,11 +43,17 @@ class _OwnVoice(BaseModel):
     greeting: str = ""
     examples: list[_Example] = []
     fallback: str = ""
+    replies: dict[str, Line] = {}
 
     def voice(self, name: str) -> Voice:
         examples = tuple((each.player, each.reply) for each in self.examples)
         return Voice(
-            self.name or name, self.persona.strip(), self.greeting, examples, fallback=self.fallback
+            self.name or name,
+            self.persona.strip(),
+            self.greeting,
+            examples,
+            fallback=self.fallback,
+            replies=self.replies,
         )
 
 
@@ -53,6 +61,8 @@ class _OwnFormat(_OwnVoice):
     name: _Name
     en: _OwnVoice | None = None
     ko: _OwnVoice | None = None
+    rules: tuple[Rule, ...] = ()
+    secrets: tuple[Secret, ...] = ()
 
 
 class _CardPart(BaseModel):
@@ -66,6 +76,16 @@ class _CardPart(BaseModel):
         )
 
 
+class _OurEntry(_CardPart):
+    model_config = ConfigDict(extra="forbid")
+
+    when: Condition | None = None
+
+
+class _EntryExtensions(TavernOptions, _CardPart):
+    agentsm: _OurEntry = Field(default_factory=_OurEntry)
+
+
 class _Entry(_CardPart):
     content: str = ""
     keys: list[str] = []
@@ -76,6 +96,7 @@ class _Entry(_CardPart):
     case_sensitive: bool = False
     use_regex: bool = False
     insertion_order: float = 0
+    extensions: _EntryExtensions = Field(default_factory=_EntryExtensions)
 
 
 class _Book(_CardPart):
@@ -85,7 +106,12 @@ class _Book(_CardPart):
 
 
 class _Ours(_CardPart):
+    model_config = ConfigDict(extra="forbid")
+
     fallback: str = ""
+    replies: dict[str, Line] = {}
+    rules: tuple[Rule, ...] = ()
+    secrets: tuple[Secret, ...] = ()
 
 
 class _Extensions(_CardPart):
@@ -136,7 +162,8 @@ def _from_toml(text: str, stem: str, place: str) -> Character:
     own = validated(_OwnFormat, parse_toml(text, place), place)
     given: dict[Language, _OwnVoice | None] = {"en": own.en, "ko": own.ko}
     translations = {language: each.voice(own.name) for language, each in given.items() if each}
-    return Character(f"{stem}/{own.name}", own.voice(own.name), translations)
+    voice = own.voice(own.name)
+    return Character(f"{stem}/{own.name}", voice, translations, (), own.rules, own.secrets)
 
 
 def _from_card(card: _Card, stem: str) -> Character:
@@ -144,6 +171,7 @@ def _from_card(card: _Card, stem: str) -> Character:
         """Ours are always there, so there is nothing for {{original}} to put back."""
         return instructions.replace("{{original}}", "").strip()
 
+    ours = card.extensions.agentsm
     parts = (own_part(card.system_prompt), card.description, card.personality, card.scenario)
     voice = Voice(
         card.name,
@@ -151,28 +179,45 @@ def _from_card(card: _Card, stem: str) -> Character:
         card.first_mes,
         tuple(_exchanges(card))[:_MAX_EXAMPLES],
         own_part(card.post_history_instructions),
-        card.extensions.agentsm.fallback,
+        ours.fallback,
         card.nickname.strip(),
+        ours.replies,
     )
-    return Character(f"{stem}/{card.name}", voice, book=tuple(_entries(card.character_book)))
+    return Character(
+        f"{stem}/{card.name}", voice, {}, tuple(_entries(card)), ours.rules, ours.secrets
+    )
 
 
-def _entries(book: _Book) -> Iterator[BookEntry]:
+def _entries(card: _Card) -> Iterator[BookEntry]:
+    book = card.character_book
     for entry in sorted(book.entries, key=lambda each: each.insertion_order):
         content, decorators = split_decorators(entry.content)
-        if entry.enabled and content:
-            yield BookEntry(
-                content,
-                _keys(entry.keys),
-                _keys(entry.secondary_keys if entry.selective else []),
-                # The spec has patterns overrule `constant`. Editors set use_regex on every entry.
-                entry.constant and not (entry.use_regex and _keys(entry.keys)),
-                entry.case_sensitive,
-                entry.use_regex,
-                book.scan_depth,
-                book.recursive_scanning,
-                decorators,
-            )
+        given = entry.extensions
+        if not (entry.enabled and content) or (given.triggers and "normal" not in given.triggers):
+            continue
+        # SillyTavern sets use_regex on every entry, and takes only a /key/ for a pattern.
+        use_regex = entry.use_regex and given.logic is None
+        scanned = (
+            card.description * given.match_character_description,
+            card.personality * given.match_character_personality,
+            card.scenario * given.match_scenario,
+        )
+        yield BookEntry(
+            content,
+            _keys(entry.keys),
+            _keys(entry.secondary_keys if entry.selective else []),
+            # The spec has patterns overrule `constant`. Editors set use_regex on every entry.
+            entry.constant and not (use_regex and _keys(entry.keys)),
+            entry.case_sensitive if given.case_sensitive is None else given.case_sensitive,
+            use_regex,
+            book.scan_depth if given.scan_depth is None else given.scan_depth,
+            (book.recursive_scanning or bool(given.delay_until_recursion))
+            and not given.exclude_recursion,
+            decorators,
+            given,
+            "\n".join(scanned).strip(),
+            given.agentsm.when,
+        )
 
 
 def _keys(keys: list[str]) -> tuple[str, ...]:

@@ -1,7 +1,8 @@
-"""Asks the model for one reply, and shows it as it comes for as long as it passes the checks."""
+"""Asks the model for one reply, and shows each sentence once it has passed the checks."""
 
 import re
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, Literal
 
 from pydantic import create_model
@@ -14,6 +15,7 @@ from agent.machines.npc.dialogue import speech
 from agent.machines.npc.dialogue.prompt import dialogue_prompt, persona_of
 from agent.machines.npc.language.text import Language
 from agent.machines.npc.state import NpcContext, Turn
+from agent.machines.npc.truth.checking import Truth
 
 
 def propose(
@@ -34,10 +36,20 @@ def _propose(
 ) -> tuple[str, str | None]:
     strategy, names = context.strategy, context.character.names
     persona = persona_of(context, language)
+    others, truth = [context.character.player_in(language)], Truth(context, language, turns)
+    untruth = cache(truth.fault_in)
     shown = ""
+
+    def fault_in(sentences: list[str]) -> str | None:
+        found = (
+            untruth(each.strip(), "".join(sentences[:at])) for at, each in enumerate(sentences)
+        )
+        return next(filter(None, found), None)
 
     def show(text: str) -> None:
         nonlocal shown
+        if not context.options.streams:
+            return
         if not text.startswith(shown):
             shown = ""
             context.emit(event("retract"))
@@ -47,10 +59,12 @@ def _propose(
 
     def watch(so_far: str) -> bool:
         # The last word may be unfinished, so it is neither checked nor shown yet.
-        text = speech.spoken(re.sub(r"\s*\S*\Z", "", so_far[-20_000:]), names)
-        if speech.is_out_of_character(text, persona):
+        text = speech.spoken(re.sub(r"\s*\S*\Z", "", so_far[-20_000:]), names, others)
+        sentences, _ = speech.sentences_of(text)
+        if speech.is_out_of_character(text, persona) or fault_in(sentences):
             return True
-        show(text)
+        if not speech.fault_in(ended := "".join(sentences), language, persona):
+            show(ended)
         return speech.is_full(text)
 
     temperature = strategy.first_temperature if attempt == 1 else None
@@ -60,15 +74,16 @@ def _propose(
         attempt=len(turns) * 1000 + attempt,
         max_tokens=300 if language == "ko" else 100,
         is_conversation=True,
-        watch=watch if context.options.streams else None,
+        # The embedded engine always streams, so it can be stopped at a fault for nothing.
+        watch=watch if context.options.streams or context.takes_opening else None,
     )
     reply = context.model.complete(request)[0]
-    text = speech.spoken(reply.text, names)
-    fault = speech.fault_in(text, language, persona)
+    text = speech.spoken(reply.text, names, others)
+    sentences, rest = speech.sentences_of(text)
+    fault = speech.fault_in(text, language, persona) or fault_in([*sentences, rest])
     if reply.truncated and not speech.is_full(text):
         fault = "it was cut off"
-    if context.options.streams:
-        show("" if fault else text)
+    show("" if fault else text)
     return text, fault
 
 

@@ -1,13 +1,21 @@
 """What a character may say: the cutting of a reply to size, and the checks on it."""
 
 import re
+from collections.abc import Sequence
+from itertools import pairwise
 
 from agent.core.replies import without_thinking
-from agent.machines.npc.language.text import Language, language_of
+from agent.machines.npc.language.text import LANGUAGE_NAMES, Language, language_of
 
 MAX_SENTENCES = 3
 _SENTENCE_END = re.compile(
     r"""(?<!\bMr)(?<!\bMrs)(?<!\bDr)(?<!\bSt)(?<!\.)(?:[!?。]+|\.(?!\.))["'”)]*(?=\s|$)"""
+)
+_PLAYER_LABELS = ("player", "user", "you", "traveler", "플레이어", "상대", "사용자")
+# At the start of a line, any label. After a sentence, a name that a new sentence follows.
+_LABEL = (
+    r"\n\s*\**\w[\w ]{0,20}\**:|(?<=[.!?…*)\"”])\s+\**"
+    r"(?:(?:[A-Z][\w']* ?){1,3}\**:\**\s*[A-Z\"“*(]|[가-힣]{1,6}\**:\**\s*[가-힣\"“])"
 )
 _OUT_OF_CHARACTER = re.compile(
     r"(?<![A-Za-z])(?:(?-i:A\.?I|NPC|LLM)|artificial intelligence|language model|chat ?bot|ChatGPT"
@@ -20,11 +28,12 @@ _OUT_OF_CHARACTER = re.compile(
 )
 
 
-def spoken(reply: str, names: list[str]) -> str:
+def spoken(reply: str, names: list[str], others: Sequence[str] = ()) -> str:
     """Up to three sentences, without a speaker's label, stage directions or anyone else's turn."""
-    text = without_thinking(reply)
-    text = re.sub(rf"^\**(?:{'|'.join(map(re.escape, names))})\**:\**\s*", "", text)
-    text = re.split(r"\n\s*\**\w[\w ]{0,20}\**:", text)[0]
+    own, other = ("|".join(map(re.escape, each)) for each in (names, [*_PLAYER_LABELS, *others]))
+    text = re.sub(rf"(?:^|(?<=[.!?…] ))\**(?:{own})\**:\**\s*", "", without_thinking(reply))
+    text = re.split(rf"{_LABEL}|(?i:(?:^|(?<=[.!?…*)\"”]))\s*\**(?:the )?(?:{other})\**:)", text)[0]
+    text = re.sub(r"\[[^\[\]]*:[^\[\]]*\]", "", text)  # a note in the prompt's own form
     text = " ".join(
         re.sub(r"(?:^|(?<=[.!?\"] ))\*[^*]+\*|\*|(?:^|(?<=[.!?…] ))\([^()]*\)", "", text).split()
     )
@@ -32,6 +41,12 @@ def spoken(reply: str, names: list[str]) -> str:
         text = re.sub('["“”]', "", text)
     ends = [each.end() for each in _SENTENCE_END.finditer(text)]
     return text[: ends[MAX_SENTENCES - 1]] if len(ends) >= MAX_SENTENCES else text
+
+
+def sentences_of(text: str) -> tuple[list[str], str]:
+    """Those that have ended, each with the space before it, and the rest."""
+    ends = [0, *(each.end() for each in _SENTENCE_END.finditer(text))]
+    return [text[start:end] for start, end in pairwise(ends)], text[ends[-1] :]
 
 
 def is_full(text: str) -> bool:
@@ -50,5 +65,5 @@ def fault_in(text: str, language: Language, persona: str) -> str | None:
     if not re.search(r"\w", text):
         return "it said nothing"
     if language_of(text, language) != language:
-        return f"it was not in {'Korean' if language == 'ko' else 'English'}"
+        return f"it was not in {LANGUAGE_NAMES[language]}"
     return "it stepped out of character" if is_out_of_character(text, persona) else None

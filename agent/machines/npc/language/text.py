@@ -4,7 +4,10 @@ import re
 import unicodedata
 from typing import Literal
 
+import regex
+
 Language = Literal["en", "ko"]
+LANGUAGE_NAMES: dict[Language, str] = {"en": "English", "ko": "Korean"}
 
 _HANGUL = re.compile("[가-힣ㄱ-ㅣ]")
 
@@ -25,6 +28,11 @@ def language_of(text: str, otherwise: Language = "en") -> Language:
 def plain(text: str) -> str:
     text = unicodedata.normalize("NFC", text).casefold()
     return " ".join(text.translate({0x2019: "'", 0xFF1F: "?", 0xFF01: "!", 0x3002: "."}).split())
+
+
+def as_speech(text: str) -> str:
+    """A player's words, on one line and without the brackets in which a prompt gives facts."""
+    return " ".join(regex.sub(r"\p{Pe}", ")", regex.sub(r"\p{Ps}", "(", text)).split())
 
 
 def words_of(name: str) -> str:

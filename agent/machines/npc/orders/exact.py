@@ -7,11 +7,11 @@ from typing import Literal, NamedTuple
 from agent.machines.npc.language import korean
 from agent.machines.npc.language.lexicon import is_direction, is_speaker, lexicon, listed
 from agent.machines.npc.language.text import is_korean, plain, words_of
+from agent.machines.npc.orders.parameters import read_parameters
 from agent.machines.npc.orders.vocabulary import Token, Vocabulary
-from agent.machines.npc.orders.world import Order
+from agent.machines.npc.orders.world import MAX_COUNT, Order
 
 MAX_ORDERS = 8
-MAX_COUNT = 10_000
 _ARTICLES = ("the", "a", "an")
 _DETERMINERS = (*_ARTICLES, "this", "that", "these", "those", "your")
 _OBJECT_PARTICLES = ("", "을", "를", "만", "도", "부터")
@@ -143,6 +143,8 @@ def _english_order(clause: str, vocabulary: Vocabulary, takes_ing: bool) -> Orde
         del tokens[0]
     has_verb = tokens and tokens[0].actions and (tokens[0].text == tokens[0].verb or takes_ing)
     verb = tokens.pop(0) if has_verb else None
+    if verb and count is None and (order := _with_parameters(verb, tokens, vocabulary)):
+        return order
     is_towards = len(tokens) > 1 and tokens[0].text in ("to", "towards")
     rest = tokens[1:] if is_towards else tokens
     determiner = rest.pop(0).text if len(rest) > 1 and rest[0].text in _DETERMINERS else None
@@ -189,6 +191,8 @@ def _korean_orders(text: str, vocabulary: Vocabulary, mood: korean.Mood) -> list
 
 
 def _korean_order(verb: Token | None, rest: list[Token], vocabulary: Vocabulary) -> Order | None:
+    if verb and (order := _with_parameters(verb, rest, vocabulary)):
+        return order
     count = None
     for size in (1, 2):
         ending = "".join(each.text for each in rest[-size:])
@@ -210,6 +214,12 @@ def _korean_order(verb: Token | None, rest: list[Token], vocabulary: Vocabulary)
         return None
     action = korean.nominal(_korean_name(verb)) if verb else "이동" if is_direction(noun) else None
     return _free_order(action, [*words, noun] if noun else [], count)
+
+
+def _with_parameters(verb: Token, rest: list[Token], vocabulary: Vocabulary) -> Order | None:
+    signatures = [(vocabulary.world.actions or {}).get(each) for each in verb.actions]
+    has_them = len(signatures) == 1 and isinstance(signatures[0], dict)
+    return read_parameters(verb.actions[0], rest, vocabulary) if has_them else None
 
 
 def _without_its_side(rest: list[Token]) -> list[Token]:

@@ -9,18 +9,18 @@ from pydantic import Field, create_model
 from agent.core.structured_output import Form, ask_form, ask_weighed
 from agent.core.text import one_line
 from agent.machines.npc.language.lexicon import is_speaker
-from agent.machines.npc.language.text import Language, is_korean, words_of
+from agent.machines.npc.language.text import Language, is_korean, plain, words_of
 from agent.machines.npc.orders.exact import MAX_ORDERS, count_in, read_exactly
 from agent.machines.npc.orders.mentions import mentioned
+from agent.machines.npc.orders.parameters import with_values
 from agent.machines.npc.orders.vocabulary import Vocabulary, vocabulary_of
-from agent.machines.npc.orders.world import Order, Parameter, World, names_in
+from agent.machines.npc.orders.world import TYPES, Bounds, Order, Parameter, World, names_in
 from agent.machines.npc.state import NpcContext
 
 # Probabilities, set on benchmarks/data/npc-farm-lines.jsonl.
 _CERTAIN = 0.995  # a choice that stands, unless the comparison all but rules it out
 _WORTH_ASKING = 0.05
 _MAX_CANDIDATES = 40
-_TYPES = {"integer": int, "number": float, "boolean": bool, "string": str}
 
 
 class SameOrDifferent(Form):
@@ -113,38 +113,29 @@ def _candidates(command: str, line: str, vocabulary: Vocabulary) -> dict[str, Or
 def _with_parameters(
     action: str, signature: dict[str, Parameter], command: str, line: str, context: NpcContext
 ) -> Match:
+    kinds = {n: kind.type if isinstance(kind, Bounds) else kind for n, kind in signature.items()}
     fields: dict[str, Any] = {}
-    for number, (name, kind) in enumerate(signature.items()):
-        allowed: Any = Literal[(*kind, None)] if isinstance(kind, list) else _TYPES[kind] | None
+    for number, (name, kind) in enumerate(kinds.items()):
+        allowed: Any = Literal[(*kind, None)] if isinstance(kind, list) else TYPES[kind] | None
         fields[f"field_{number}"] = allowed, Field(alias=name)
     form = create_model("Parameters", __base__=Form, **fields)
-    values = {"text": line, "command": command, "action": action, "signature": signature}
-    given = ask_form(context, form, "npc/fill_parameters", values, cached=True)
-    parameters = given.model_dump(by_alias=True)
-    if None in parameters.values():
-        return Match(None)
-    names = [parameters[name] for name, kind in signature.items() if isinstance(kind, list)]
-    has_number = any(kind in ("integer", "number") for kind in signature.values())
-    order = Order(
-        action=action,
-        target=next(iter(names), None),
-        count=None if has_number else count_in(command),
-        parameters=parameters,
+    values = {"text": line, "command": command, "action": action, "signature": kinds}
+    filled = ask_form(context, form, "npc/fill_parameters", values, cached=True)
+    given, numbers = (
+        filled.model_dump(by_alias=True, exclude_none=True),
+        context.world.numbers_of(action),
     )
+    if kinds.keys() - given.keys() - numbers.keys():
+        return Match(None)
+    order = with_values(action, given, context.vocabulary)
     # A schema forces some value, so one that the player did not say is only a guess.
     said = f"{command} {line}"
-    written = [
-        value
-        for name, value in parameters.items()
-        if signature[name] in ("integer", "number", "string")
-    ]
-    is_said = {*names} <= mentioned(said, context.vocabulary) and all(
-        re.search(
-            rf"(?<![\d.]){re.escape(str(value).removesuffix('.0'))}(?!\d)", said, re.IGNORECASE
-        )
-        for value in written
+    names = {given[name] for name, kind in kinds.items() if isinstance(kind, list)}
+    is_said = names <= mentioned(said, context.vocabulary) and all(
+        plain(given[name]) in plain(said) for name, kind in kinds.items() if kind == "string"
     )
-    return Match(order, float(is_said))
+    count = None if numbers else count_in(command)
+    return Match(order.model_copy(update={"count": count}), float(is_said))
 
 
 def _free_order(command: str, line: str, context: NpcContext) -> Order | None:

@@ -17,6 +17,11 @@ def mentioned(text: str, vocabulary: Vocabulary) -> set[str]:
     return {name for token in _tokens(text, vocabulary) for name in token.targets}
 
 
+def named_in(text: str, vocabulary: Vocabulary) -> set[str]:
+    """Actions too."""
+    return {name for token in _tokens(text, vocabulary) for name in token.targets + token.actions}
+
+
 def names_nothing_else(text: str, vocabulary: Vocabulary) -> bool:
     """Whether it has no word that could be a thing under another name."""
     return all(t.actions or t.targets or t.is_filler for t in _tokens(text, vocabulary))

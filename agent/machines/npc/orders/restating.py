@@ -16,6 +16,7 @@ from agent.machines.npc.orders import references
 from agent.machines.npc.orders.exact import MAX_ORDERS, answer_in, read_exactly
 from agent.machines.npc.orders.matching import Match, has_another_verb, match_command
 from agent.machines.npc.orders.mentions import glossary, mentioned, names_nothing_else
+from agent.machines.npc.orders.parameters import as_said
 from agent.machines.npc.orders.vocabulary import Vocabulary
 from agent.machines.npc.orders.world import Order
 from agent.machines.npc.state import NpcContext, Turn
@@ -68,7 +69,8 @@ def read(
         return Reading("unclear", meaning=meaning)
     things, found = references.last_named(history, vocabulary), {}
     for command in commands:
-        found[command] = _matches(command, line, things, language, context)
+        matches = _matches(command, line, things, language, context)
+        found[command] = [_with_numbers_as_said(each, line, vocabulary) for each in matches]
         things = references.things_in(command, vocabulary) or things
     if not any(match.order for matches in found.values() for match in matches):
         return Reading("unknown", meaning=meaning)
@@ -112,6 +114,13 @@ def _matches(
         return Match(order, match.probability) if order else Match(match.order, 0)
 
     return [settled(each) for each in match_command(command, line, language, context)]
+
+
+def _with_numbers_as_said(match: Match, line: str, vocabulary: Vocabulary) -> Match:
+    if match.order is None:
+        return match
+    order, is_sure = as_said(match.order, line, vocabulary)
+    return Match(order, match.probability if is_sure else 0)
 
 
 def _is_mislabelled(restated: Restatement, vocabulary: Vocabulary) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from agent.machines.npc.language import korean
-from agent.machines.npc.language.lexicon import is_direction, is_filler, is_speaker, lexicon
+from agent.machines.npc.language.lexicon import is_direction, is_filler, is_speaker, lexicon, listed
 from agent.machines.npc.language.text import Language, is_korean, plain, words_of
 from agent.machines.npc.orders.verbs import first_verb
 from agent.machines.npc.orders.vocabulary import Vocabulary, vocabulary_of
@@ -51,13 +51,22 @@ def _noun(name: str, line: str, vocabulary: Vocabulary, language: Language) -> s
     return next(filter(is_korean, said + known), words_of(name))
 
 
-def question_about(
-    orders: Sequence[Order], line: str, vocabulary: Vocabulary, language: Language
-) -> str:
+def offer_of(orders: Sequence[Order], line: str, vocabulary: Vocabulary, language: Language) -> str:
+    """As the character would say them."""
     if language == "ko":
-        return f"{summary_of(orders, line, vocabulary, language)}, 지금 할까?"
-    text = ", then ".join(_as_offer(each, line, vocabulary) for each in orders)
-    return f"{text[:1].upper()}{text[1:]}, now?"
+        return summary_of(orders, line, vocabulary, language)
+    return ", then ".join(_as_offer(each, line, vocabulary) for each in orders)
+
+
+def counted_by(
+    order: Order, parameter: str, line: str, vocabulary: Vocabulary, language: Language
+) -> str:
+    """What goes after "How many": the thing for an `amount`, and "coins" for `coins`."""
+    if not (order.target and words_of(parameter) in listed("amount")):
+        return words_of(parameter)
+    noun = _noun(order.target, line, vocabulary, language)
+    said = (each.text for each in vocabulary.tokens(plain(line)) if order.target in each.targets)
+    return next(said, noun) if language == "en" else noun
 
 
 def _as_offer(order: Order, line: str, vocabulary: Vocabulary) -> str:

@@ -99,7 +99,7 @@ class Vocabulary:
 
 
 def vocabulary_of(world: World) -> Vocabulary:
-    return _vocabulary(world.model_dump_json(exclude={"facts", "emotions"}))
+    return _vocabulary(world.model_dump_json(include={"actions", "aliases", "examples"}))
 
 
 @lru_cache(64)

@@ -1,6 +1,7 @@
 """What a game declares: the actions that it can carry out, and what is true now."""
 
-import json
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -10,19 +11,56 @@ from pydantic import (
     ConfigDict,
     Discriminator,
     Field,
+    FiniteFloat,
+    PrivateAttr,
     Tag,
     model_validator,
 )
 
 from agent.core.errors import UsageError
+from agent.machines.npc.will.conditions import Condition, as_text, names_read, number_of
+from agent.machines.npc.will.rules import Name, Names, Rule, Secret
 
 MAX_NAMES = 1000
+MAX_COUNT = 10_000
+TYPES = {"integer": int, "number": float, "boolean": bool, "string": str}
 _UNDECLARED = "{!r} has aliases, but is no action or target; declare it"
 
-Name = Annotated[str, Field(max_length=200, pattern=r"\w")]
-Parameter = (
-    Annotated[list[Name], Field(min_length=1)] | Literal["integer", "number", "boolean", "string"]
-)
+
+class Bounds(BaseModel):
+    """A number that an action takes. With no `min`, it is above zero."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    type: Literal["integer", "number"] = "integer"
+    min: int | FiniteFloat | None = None
+    max: int | FiniteFloat = MAX_COUNT
+
+    @model_validator(mode="after")
+    def _leaves_room(self) -> Self:
+        if self.max <= 0 if self.min is None else self.max < self.min:
+            raise ValueError(f"no number is within it, as its max is {self.max}; set min and max")
+        return self
+
+    @property
+    def least(self) -> float:
+        return min(1, self.max) if self.min is None else self.min
+
+    def fault_in(self, value: float) -> Literal["too_few", "too_many"] | None:
+        if value <= 0 if self.min is None else value < self.min:
+            return "too_few"
+        return None if value <= self.max else "too_many"
+
+
+COUNT = Bounds()
+Parameter = Annotated[
+    Annotated[list[Name], Field(min_length=1), Tag("names")]
+    | Annotated[Bounds, Tag("bounds")]
+    | Annotated[Literal["integer", "number", "boolean", "string"], Tag("type")],
+    Discriminator(
+        lambda given: {list: "names", dict: "bounds", Bounds: "bounds"}.get(type(given), "type")
+    ),
+]
 # An action has a list of targets, or named parameters.
 Signature = Annotated[
     Annotated[list[Name], Tag("targets")]
@@ -48,20 +86,18 @@ def _not_too_many_aliases(aliases: dict[str, list[str]]) -> dict[str, list[str]]
     return aliases
 
 
-def _as_text(value: Any) -> Any:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def _as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
+def _check_declared(name: str, declared: Iterable[str], kind: str) -> None:
+    if name not in (names := list(declared)):
+        near = "".join(f", or write {each!r}" for each in get_close_matches(name, names, 1))
+        raise ValueError(f"the {kind} {name!r} is not in the world; declare it there{near}")
 
 
 Actions = Annotated[dict[Name, Signature], AfterValidator(_not_too_many)]
 Aliases = Annotated[
-    dict[Name, Annotated[list[Name], BeforeValidator(_as_list)]],
+    dict[Name, Names],
     AfterValidator(_not_too_many_aliases),
 ]
-Fact = Annotated[str, Field(max_length=1000), BeforeValidator(_as_text, json_schema_input_type=Any)]
+Fact = Annotated[str, Field(max_length=1000), BeforeValidator(as_text, json_schema_input_type=Any)]
 Facts = Annotated[dict[Name, Fact], Field(max_length=100)]
 Emotions = Annotated[list[Name], Field(max_length=30)]
 
@@ -90,6 +126,28 @@ class Phrase(BaseModel):
         return Order(action=self.action, target=self.target)
 
 
+class Intent(BaseModel):
+    """What a game listens for. Code finds its `phrases`, and the model what it `means`."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    means: Name | None = None
+    examples: Names = Field(default=[], max_length=5)
+    phrases: Names = []
+    when: Condition | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _text_is_its_meaning(cls, given: Any) -> Any:
+        return {"means": given} if isinstance(given, str) else given
+
+    @model_validator(mode="after")
+    def _can_be_heard(self) -> Self:
+        if not self.means and (self.examples or not self.phrases):
+            raise ValueError("say what it `means`, or give only its `phrases`")
+        return self
+
+
 class World(BaseModel):
     """With no `actions` at all, an order's action and target are free text."""
 
@@ -100,6 +158,12 @@ class World(BaseModel):
     aliases: Aliases = {}
     examples: list[Phrase] = Field(default=[], max_length=MAX_NAMES)
     emotions: Emotions = []
+    hidden: list[Name] = []  # facts that conditions read, and that no prompt shows
+    rules: list[Rule] = Field(default=[], max_length=MAX_NAMES)
+    secrets: list[Secret] = Field(default=[], max_length=100)
+    intents: dict[Name, Intent] = Field(default={}, max_length=30)
+
+    _left_out: set[str] = PrivateAttr(default_factory=set)
 
     @model_validator(mode="after")
     def _names_only_what_it_declares(self) -> Self:
@@ -109,7 +173,62 @@ class World(BaseModel):
             if not self.allows(phrase.order):
                 meant = f"{phrase.action!r} and {phrase.target!r}"
                 raise ValueError(f"the example {phrase.text!r} has {meant}; declare that pair")
+        for name in self.hidden:
+            _check_declared(name, self.facts, "hidden fact")
+        self.check(self.rules, self.conditions)
         return self
+
+    def check(self, rules: Iterable[Rule], conditions: Iterable[Condition | None]) -> None:
+        """Raises ValueError for a name that is not declared, as a rule with one would not hold."""
+        for condition in conditions:
+            self._check_condition(condition, {})
+        for rule in rules:
+            for action in rule.action:
+                _check_declared(action, self.actions or {}, "action")
+                signature = (self.actions or {})[action]
+                own = dict.fromkeys(signature if isinstance(signature, dict) else (), "")
+                own |= dict.fromkeys([*self.numbers_of(action), "count"], "1")
+                self._check_condition(rule.requires, own)
+                self._check_condition(rule.when, own)
+            targets = [t for each in rule.action for t in names_in((self.actions or {})[each])]
+            for target in rule.target:
+                _check_declared(target, targets, "target")
+
+    def _check_condition(self, condition: Condition | None, own: Mapping[str, str]) -> None:
+        known = {**self.facts, **own}
+        for name, is_number in names_read(condition):
+            _check_declared(name, known, "fact")
+            if name in own and name in self.facts:
+                raise ValueError(f"{name!r} is both a fact and part of an order; rename the fact")
+            if is_number and number_of(known[name]) is None:
+                raise ValueError(f"{name!r} is compared as a number, but holds none; give it one")
+
+    @property
+    def conditions(self) -> list[Condition | None]:
+        """Those of its secrets and intents."""
+        return [each.when for each in self.secrets] + [each.when for each in self.intents.values()]
+
+    @property
+    def left_out(self) -> set[str]:
+        """The declared facts that this turn's lack."""
+        return self._left_out
+
+    @property
+    def shown_facts(self) -> dict[str, str]:
+        return {name: value for name, value in self.facts.items() if name not in self.hidden}
+
+    def numbers_of(self, action: str) -> dict[str, Bounds]:
+        """Its parameters that are numbers."""
+        signature = (self.actions or {}).get(action)
+        return {
+            name: kind if isinstance(kind, Bounds) else Bounds.model_validate({"type": kind})
+            for name, kind in (signature.items() if isinstance(signature, dict) else ())
+            if isinstance(kind, Bounds) or kind in ("integer", "number")
+        }
+
+    def missing_from(self, order: Order) -> list[str]:
+        """The numbers that the player has yet to give."""
+        return [n for n in self.numbers_of(order.action) if n not in (order.parameters or {})]
 
     @property
     def targets(self) -> list[str]:
@@ -119,13 +238,18 @@ class World(BaseModel):
     def names(self) -> set[str]:
         return {*(self.actions or ()), *self.targets}
 
-    def allows(self, order: Order) -> bool:
+    def allows(self, order: Order, *, unfinished: bool = False) -> bool:
+        """Whether it is declared. If it is `unfinished`, numbers may be missing."""
         if self.actions is None:
             return False
         signature, given = self.actions.get(order.action), order.parameters or {}
         if isinstance(signature, dict):
-            return given.keys() == signature.keys() and all(
-                given[name] in kind for name, kind in signature.items() if isinstance(kind, list)
+            numbers = self.numbers_of(order.action)
+            given = {**dict.fromkeys(numbers if unfinished else (), 1), **given}
+            return (
+                given.keys() == signature.keys()
+                and all(given[n] in kind for n, kind in signature.items() if isinstance(kind, list))
+                and all(type(given[n]) in (int, TYPES[each.type]) for n, each in numbers.items())
             )
         return (
             signature is not None
@@ -143,6 +267,7 @@ class World(BaseModel):
         """Keeps the aliases and examples that still apply. New aliases add to the world's."""
         given = {"facts": facts, "actions": actions, "emotions": emotions}
         world = self.model_copy(update={k: v for k, v in given.items() if v is not None})
+        world._left_out = self.facts.keys() - world.facts.keys()
         names, added = world.names, aliases or {}
         if unknown := added.keys() - names:
             raise UsageError(_UNDECLARED.format(min(unknown)))

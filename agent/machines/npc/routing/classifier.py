@@ -30,6 +30,11 @@ def order_probability(line: str, vocabulary: Vocabulary) -> float:
     return 1 / (1 + math.exp(-max(-30, min(30, score))))
 
 
+def is_a_common_word(word: str) -> bool:
+    """Whether the router's training lines have it."""
+    return f"w:{word.lower()}" in _shipped()
+
+
 @lru_cache(64)
 def _learnt_from(vocabulary: Vocabulary) -> dict[str, float]:
     """The smallest change to the weights that makes each of the world's examples a sure order."""

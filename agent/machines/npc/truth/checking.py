@@ -1,0 +1,181 @@
+"""Checks a sentence against what the character knows in this turn."""
+
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+from functools import cached_property
+
+from agent.data.documents.values import Values
+from agent.machines.npc.language.lexicon import listed
+from agent.machines.npc.language.numbers import Number, numbers_in
+from agent.machines.npc.language.text import Language, plain, words_of
+from agent.machines.npc.routing.classifier import is_a_common_word
+from agent.machines.npc.state import NpcContext, Turn
+from agent.machines.npc.truth.deeds import deed_claimed
+from agent.machines.npc.truth.topics import Topics
+
+_CLAUSE_END = re.compile(r"[,;:](?!\d)|\s-+\s|[\u2013\u2014]|\b(?:and|but|while|so)\b")
+_DENIAL = re.compile(r"(?:\bnot|n't|\bnever|\bthan)(?: [\w']+){0,3} \W?$")
+_KOREAN_DENIAL = re.compile(r"\S*(?: \S+)? ?(?:아니|아냐|아닌|없|말고)")
+_AGREES = re.compile(
+    r"\W*(?:yes|yeah|yep|aye|indeed|right|correct|sure|exactly|of course|deal|that(?:'s| is) "
+    r"(?:right|correct|so|true)|you(?:'re| are) right|i did|it is|they are)\b"
+    r"|\W*(?:[응네예]|그래요?|맞[아다지습]\w*)\b"
+)
+_ONE = ("one", "하나", "한")  # more often a pronoun than a count
+_WORD = re.compile(r"[^\W\d_]+")
+_ASKS_FOR_A_NAME = re.compile(r"\b(?:who|whom|whose|name|called)\b", re.IGNORECASE)
+
+
+class Truth:
+    def __init__(self, context: NpcContext, language: Language, turns: Sequence[Turn]) -> None:
+        """The last of the turns is the one to answer."""
+        self._context, self._language, self._turns = context, language, turns
+        self._facts, self._line = turns[-1]["facts"], turns[-1]["text"]
+        numbers = {name: numbers_in(value) for name, value in self._facts.items()}
+        self._numbers = {name: {n.value for n in each} for name, each in numbers.items() if each}
+        self._topics = Topics(self._numbers, context.vocabulary)
+
+    def fault_in(self, sentence: str, before: str) -> str | None:
+        """`before` is the reply so far."""
+        if name := next(filter(self._is_invented, self._names_in(sentence)), None):
+            return f"nothing that the character knows has the name {name}"
+        if deed := deed_claimed(sentence, self._line, self._context.vocabulary, self._deeds):
+            return f"it spoke of having done what no action did: {deed}"
+        numbers = numbers_in(sentence)
+        if not before and _AGREES.match(plain(sentence)) and (fault := self._false_claim(numbers)):
+            return fault
+        faults = (self._fault_of(each, numbers, sentence, before) for each in numbers)
+        return next(filter(None, faults), None)
+
+    def _false_claim(self, in_reply: list[Number]) -> str | None:
+        """A number of the player's that is not the fact's, where the reply does not put it right."""
+        claims, stated = numbers_in(self._line), {each.value for each in in_reply}
+        for claim in claims:
+            facts = self._facts_meant(claim, claims, self._line, "")
+            values = {each for name in facts for each in self._numbers[name]}
+            is_one = plain(self._line[claim.start : claim.end]) in _ONE
+            if facts and not is_one and not values & {claim.value, *stated}:
+                return f"it agreed to {claim.value}, but {facts[0]} is {self._facts[facts[0]]}"
+        return None
+
+    def _fault_of(
+        self, number: Number, all_numbers: list[Number], sentence: str, before: str
+    ) -> str | None:
+        value, written = number.value, sentence[number.start : number.end]
+        lead, tail = plain(sentence[: number.start]) + " ", plain(sentence[number.end :])
+        unit = next(iter(re.findall(r"^ ?(\w+)", tail)), "")
+        is_measured = bool(self._topics.terms_in(unit))
+        if _is_no_count(plain(written), lead) or (
+            plain(written) in _ONE and (len(all_numbers) > 1 or not is_measured)
+        ):
+            return None
+        is_the_players = value in self._said
+        is_doubted = sentence.endswith("?") and len(sentence.split()) <= 3
+        if is_the_players and (is_doubted or _DENIAL.search(lead) or _KOREAN_DENIAL.match(tail)):
+            return None
+        if unit and not is_measured and self._known.find(f"{written} {unit}"):
+            return None  # "12 years", in a sentence that also names a fact
+        if facts := self._facts_meant(number, all_numbers, sentence, before):
+            values = {each for name in facts for each in self._numbers[name]}
+            totals = {each * count for each in values for count in self._said}
+            is_quantity = is_the_players and any(
+                other.value == each * value for other in all_numbers for each in values
+            )
+            is_total = value in totals and any(other.value in self._said for other in all_numbers)
+            if value in values or ((is_quantity or is_total) and len(all_numbers) > 1):
+                return None
+            return f"it said {written}, but {facts[0]} is {self._facts[facts[0]]}"
+        if any(value in each for each in self._numbers.values()) or value in self._other_numbers:
+            return None
+        return f"nothing that the character knows has the number {written}"
+
+    def _facts_meant(
+        self, number: Number, all_numbers: list[Number], sentence: str, before: str
+    ) -> list[str]:
+        """By its own clause, and where that leaves it open, by all that came just before."""
+        ends = [each.span() for each in _CLAUSE_END.finditer(sentence)]
+        start = max((end for _, end in ends if end <= number.start), default=0)
+        end = min((begin for begin, _ in ends if begin >= number.end), default=len(sentence))
+        near = self._topics.terms_in(sentence[start:end])
+        far = self._topics.terms_in(f"{self._line} {before} {sentence}")
+        scores = self._topics.about(near, far)
+        for name in scores.keys() & self._turns[-1].get("topics", ()):
+            scores[name] += 1
+        places = sum(start <= each.start < end for each in all_numbers)
+        enough = min(sorted(scores.values(), reverse=True)[:places], default=0)
+        return [name for name, score in scores.items() if score >= enough]
+
+    def _names_in(self, sentence: str) -> list[str]:
+        """Any first word has a capital, so it counts only where a name was asked for."""
+        names = []
+        for word in _WORD.finditer(sentence):
+            is_first = not re.search(r"\w[^\w.:!?\"“…]*$", sentence[: word.start()])
+            may_be_one = not is_first or (
+                _ASKS_FOR_A_NAME.search(self._line) and not is_a_common_word(word[0])
+            )
+            if may_be_one and word[0].istitle() and word[0].lower() not in listed("titles"):
+                names.append(word[0])
+        return names
+
+    def _is_invented(self, name: str) -> bool:
+        spellings = (name, name.removesuffix("s"), f"{name}s")
+        return len(name) > 1 and not any(map(self._heard.find, spellings))
+
+    @cached_property
+    def _trusted(self) -> list[str]:
+        """All that the game wrote, but the facts."""
+        character, language = self._context.character, self._language
+        voices = (character.main, *character.translations.values())
+        texts = [
+            *(text for each in voices for text in (each.persona, each.greeting, each.reminder)),
+            *(reply for _, reply in character.voice(language).examples),
+            *(entry.content for entry in character.book if entry.is_always_shown),
+            *(each for turn in self._turns for each in turn["lore"]),
+        ]
+        shown = (character.filled(t, language) for t in texts if t not in self._context.withheld)
+        return [*shown, *self._deeds]
+
+    @cached_property
+    def _deeds(self) -> list[str]:
+        """What has happened: events, and the orders that were carried out."""
+        turns = [*self._context.older_turns, *self._turns]
+        done = [t["content"] for t in turns if t["task"] == "ACTION" and not t["reply"]]
+        return [*done, *(t[key] for t in turns for key in ("event", "done") if key in t)]
+
+    @cached_property
+    def _known(self) -> Values:
+        return Values("\n".join(self._trusted))
+
+    @cached_property
+    def _players_lines(self) -> list[str]:
+        return [each for turn in self._turns for each in (turn["text"], *turn.get("memories", ()))]
+
+    @cached_property
+    def _said(self) -> set[Decimal]:
+        return {each.value for each in numbers_in(self._line)}
+
+    @cached_property
+    def _other_numbers(self) -> set[Decimal]:
+        return {each.value for each in numbers_in("\n".join(self._trusted + self._players_lines))}
+
+    @cached_property
+    def _heard(self) -> Values:
+        character, world = self._context.character, self._context.world
+        texts = [
+            *self._trusted,
+            *self._players_lines,
+            *(turn["reply"] or "" for turn in self._turns),
+            *(f"{words_of(name)} {value}" for name, value in self._facts.items()),
+            *map(words_of, world.names),
+            *(alias for aliases in world.aliases.values() for alias in aliases),
+            *character.names,
+            character.player_in(self._language),
+        ]
+        return Values("\n".join(texts))
+
+
+def _is_no_count(written: str, lead: str) -> bool:
+    """As in "a couple of things", "no one" and "that one"."""
+    is_vague = re.search("couple|pair", written)
+    return bool(is_vague or (written == "one" and re.search(r"\b(?:no|th\w+|each|any) $", lead)))

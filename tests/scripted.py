@@ -132,9 +132,9 @@ def agentsm(*arguments, env=None, **options):
 
 
 @contextmanager
-def serving():
+def serving(*flags):
     """The URL of an `agentsm serve` on a free loopback port."""
-    command = [sys.executable, "-m", "agent", "serve", "--port", "0"]
+    command = [sys.executable, "-m", "agent", "serve", "--port", "0", *flags]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
             line = next(line for line in process.stderr if line.startswith("listening on"))

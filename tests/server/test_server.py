@@ -106,6 +106,21 @@ def test_requests_to_one_session_lose_no_turn_and_delete_erases_them(start, serv
     assert StoredMemory("a/b", None).recent(60) == []
 
 
+def test_a_session_is_fetched_and_put_back(start, server):
+    client, place = start(), "/api/v1/sessions/a/b"
+    client.post(TALK, json={"text": "I like plums.", "session": "a/b"})
+    save = client.get(place).json()
+    client.post(TALK, json={"event": "It rains.", "session": "a/b", "character": "brann"})
+    assert client.put(f"{place}?character=brann", json=save).status_code == 422
+    assert "upgrade" in client.put(place, json=save | {"version": 2}).json()["error"]
+    assert len(client.get(place).json()["characters"]) == 2
+    assert client.put(place, json=save).json() == {"turns": 1}
+    assert client.get(place).json() == save
+    (turns,) = save["characters"].values()
+    turns *= 8000  # past the limit of other bodies
+    assert client.put(place, json=save).json() == {"turns": 8000}
+
+
 def test_a_stream_sends_tokens_and_then_the_answer(start):
     text = start().post(f"{TALK}/stream", json={"text": "How are you?"}).text
     events = [
@@ -179,7 +194,7 @@ def test_a_request_cannot_name_a_command_path_url_or_key(start):
 def test_bad_bodies_get_a_clear_answer(start):
     client = start()
     assert "Content-Type" in client.post(TALK, content=b"text=hi").json()["error"]
-    assert "'text' is missing" in client.post(TALK, json={}).json()["error"]
+    assert "pass some text" in client.post(TALK, json={}).json()["error"]
     assert "said nothing" in client.post(TALK, json={"text": " "}).json()["error"]
     big = " " * (1 << 20)
     assert client.post(TALK, json={"text": big}).status_code == 413

@@ -18,6 +18,7 @@ from agent.machines.npc.orders.parameters import with_the_answer
 from agent.machines.npc.orders.restating import Reading, read
 from agent.machines.npc.orders.world import Order
 from agent.machines.npc.routing.classifier import SURE, order_probability
+from agent.machines.npc.routing.features import is_a_query
 from agent.machines.npc.state import NpcContext, NpcInput, NpcState, Task, Turn
 from agent.machines.npc.truth.topics import Topics
 from agent.machines.npc.will.deciding import decide
@@ -62,11 +63,16 @@ def _task_of(state: NpcState, context: NpcContext) -> tuple[Task, bool]:
         except UnreadableReplyError as error:
             context.emit(warning(f"taken as talk, since {error}"))
             return "DIALOGUE", False  # talk does no harm
-    if probability > 0.5:
+    exact = read_exactly(line, context.vocabulary)
+    if probability > 0.5 or (exact and all(each.parameters for each in exact.orders)):
         return "ACTION", False
     may_be_an_order = probability >= _MAY_BE_AN_ORDER and bool(context.world.actions)
     was_asked = _waiting(state, "pending") or _waiting(state, "unfinished")
-    return "DIALOGUE", may_be_an_order or bool(was_asked)
+    wares = context.vocabulary.wares
+    may_be_a_purchase = (
+        wares and not is_a_query(line) and wares & mentioned(line, context.vocabulary)
+    )
+    return "DIALOGUE", may_be_an_order or bool(was_asked or may_be_a_purchase)
 
 
 def _line(state: NpcState, context: NpcContext) -> str:

@@ -82,6 +82,72 @@ def test_when_an_entry_of_the_book_applies(entry, decorators, messages, applies)
     assert entries_for(read_character(Path("c.json")).book, messages, []) == ["LORE"] * applies
 
 
+def tavern_book(*entries):
+    """As SillyTavern writes them. Each is (content, keys, its options, the entry's own fields)."""
+    written = [
+        {"content": content, "keys": keys, "use_regex": True, "selective": True, **own}
+        | {"extensions": {"selectiveLogic": 0, "sticky": None, "position": 1, **options}}
+        for content, keys, options, own in entries
+    ]
+    card = {"name": "B", "scenario": "A mill.", "character_book": {"entries": written}}
+    Path("c.json").write_text(json.dumps({"data": card}))
+    return read_character(Path("c.json")).book
+
+
+@pytest.mark.parametrize(
+    ("keys", "options", "applies", "does_not"),
+    [
+        (["elf"], {}, "elf orc", "elf"),
+        (["elf"], {"selectiveLogic": 1}, "elf orc", "elf orc imp"),
+        (["elf"], {"selectiveLogic": 2}, "elf", "elf imp"),
+        (["elf"], {"selectiveLogic": 3}, "elf orc imp", "elf orc"),
+        (["e.f", "/^x+ /"], {}, "xx orc", "elf orc"),
+        (["elf"], {"match_whole_words": False}, "shelf orc", "orc"),
+        (["Elf"], {"case_sensitive": True}, "Elf orc", "elf orc"),
+        (["elf"], {"scan_depth": 1}, "a|b|elf orc", "elf orc|b|c"),
+        (["elf"], {"delay": 2}, "a|b|elf orc", "elf orc"),
+        (["mill"], {"match_scenario": True}, "orc", "elf"),
+        (["elf"], {"probability": 0, "useProbability": False}, "elf orc", "orc"),
+    ],
+)
+def test_sillytaverns_options(keys, options, applies, does_not):
+    book = tavern_book(("LORE", keys, options, {"secondary_keys": ["orc", "imp"]}))
+    assert [entries_for(book, each.split("|"), []) for each in (applies, does_not)] == [
+        ["LORE"],
+        [],
+    ]
+
+
+def test_an_entry_sticks_cools_down_and_comes_by_chance():
+    def applied(options, lines):
+        book, messages, shown = tavern_book(("L", ["elf"], {"scan_depth": 1} | options, {})), [], []
+        for line in lines:
+            shown.append(entries_for(book, [*messages, line], shown))
+            messages += [line, "Hm."]
+        return "".join("".join(each) or "-" for each in shown)
+
+    assert applied({"sticky": 4}, ["elf", "elf", "a", "b"]) == "LLL-"
+    assert applied({"sticky": 2, "cooldown": 4}, ["elf"] * 6) == "LL--LL"
+    assert 10 < applied({"probability": 25}, ["elf"] * 100).count("L") < 40
+    assert applied({"triggers": ["swipe"]}, ["elf"]) == "-"
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "found"),
+    [
+        ({"group": "g", "group_override": True}, {"group": "h, g"}, ["an orc"]),
+        ({"group": "g", "group_weight": 0}, {"group": "g"}, ["B"]),
+        ({"group": "g", "use_group_scoring": True}, {"group": "g", "group_weight": 0}, ["B"]),
+        ({}, {"delay_until_recursion": True}, ["an orc", "B"]),
+        ({"prevent_recursion": True}, {"delay_until_recursion": True}, ["an orc"]),
+        ({}, {"delay_until_recursion": 1, "exclude_recursion": True}, ["an orc"]),
+    ],
+)
+def test_groups_and_recursion(first, second, found):
+    book = tavern_book(("an orc", ["elf"], first, {}), ("B", ["elf", "imp"], second, {}))
+    assert entries_for(book, ["elf imp"], []) == found
+
+
 def test_lore_is_found_by_meaning_and_indexed_once(cli, server, embedded, monkeypatch):
     def prompt():
         assert cli("npc", "늑대는 뭘 먹어?", "--lore", "l.md", "--profile", "small").code == 0

@@ -6,7 +6,7 @@ It is not shown the world while it restates, since a small model would bend the 
 import re
 from collections.abc import Sequence
 from itertools import groupby
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from agent.core.protocols import Request
 from agent.core.structured_output import Form, ask_weighed, before_the_request
@@ -27,9 +27,10 @@ _SURE = 0.55  # that a command and an action are the same
 _ABOUT_THE_SPEAKER = re.compile(r"(?:i|we|let me)\b", re.IGNORECASE)
 # Signs of what a restatement tends to lose: a condition, or that the player will do it.
 _EASILY_LOST = re.compile(
-    r"\b(?:if(?! you)|when|whenever|unless|until|later|as soon as|i'll|i will|myself|내가|제가)\b"
+    r"\b(?:if(?! you)|when|whenever|unless|until|later|as soon as)\b"
     r"|\w(?<![주화정측표지라수장벽])면\b|나중에|이따"
 )
+_BY_THE_PLAYER = re.compile(r"\b(?:i'll|i will|myself|내가|제가)\b")
 
 Verdict = Literal["do", "ask", "unknown", "forbidden", "deferred", "unclear", "talk"]
 Kind = Literal["command", "prohibition", "later", "question", "statement"]
@@ -89,6 +90,10 @@ def read(
         probability >= _SURE_OF_THE_KIND
         and all(each.order and each.probability >= _SURE for each in matches)
         and not _EASILY_LOST.search(plain(line))
+        and (
+            not _BY_THE_PLAYER.search(plain(line))
+            or {o.action for o in orders} <= vocabulary.trades
+        )
         and bool(fresh)
     )
     return Reading("do" if is_sure else "ask", fresh or orders, meaning)
@@ -135,7 +140,8 @@ def _is_mislabelled(restated: Restatement, vocabulary: Vocabulary) -> bool:
 def _restated(line: str, recent: Sequence[Turn], context: NpcContext) -> tuple[Restatement, float]:
     earlier = " ".join(map(references.said_in, recent))
     hints = glossary(f"{line} {earlier}", context.vocabulary)
-    values = {"text": line, "turns": recent, "glossary": hints}
+    values: dict[str, Any] = {"text": line, "turns": recent, "glossary": hints}
+    values["is_shop"] = bool(context.vocabulary.trades)
     return ask_weighed(context, Restatement, "npc/restate", values)
 
 
@@ -143,7 +149,8 @@ def cache_prompts(context: NpcContext) -> None:
     """Has the embedded engine read the worked examples, so that the first order need not wait."""
     blank = {"text": "…", "turns": [], "glossary": {}, "command": "…", "options": [], "action": "…"}
     for name in ("compare", "choose_action", "restate"):
-        messages = context.prompts.render(f"npc/{name}", **blank)
+        is_shop = bool(context.vocabulary.trades)
+        messages = context.prompts.render(f"npc/{name}", is_shop=is_shop, **blank)
         context.model.complete(
             Request(messages, max_tokens=1, constant=before_the_request(messages))
         )

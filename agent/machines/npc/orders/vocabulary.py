@@ -8,7 +8,7 @@ from functools import lru_cache
 from agent.machines.npc.language import korean
 from agent.machines.npc.language.lexicon import is_filler, lexicon
 from agent.machines.npc.language.text import is_korean, plain, words_of
-from agent.machines.npc.orders.world import World
+from agent.machines.npc.orders.world import World, names_in
 
 _WORD = re.compile(r"[\w']+")
 _UNSPACED = "\u3040-\u30ff\u4e00-\u9fff"  # Japanese and Chinese
@@ -40,6 +40,10 @@ class Vocabulary:
         self.verbs = _aliases(actions, world, lexicon()["verbs"])
         self.nouns = _aliases(world.targets, world, groups)
         self.moves = {name for verb in _MOVING for name in self.verbs.get(verb, ())}
+        # In a shop, "I'll take it" is an order. Elsewhere the player does the taking.
+        selling = self.verbs.get("sell", ()) if world.actions else ()
+        self.trades = {*selling, *(self.verbs.get("buy", ()) if selling else ())}
+        self.wares = {t for name in self.trades for t in names_in((world.actions or {})[name])}
         self._verbs_by_initial = _by_initial(self.verbs)
         self._nouns_by_initial = _by_initial(self.nouns)
 

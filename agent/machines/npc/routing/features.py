@@ -59,6 +59,11 @@ def features(line: str, vocabulary: Vocabulary | None = None) -> set[str]:
     return found
 
 
+def is_a_query(line: str) -> bool:
+    """Whether it asks what, who or how, rather than for a yes or a deed."""
+    return "WH" in map(_kind, _words(plain(line)))
+
+
 def _words(text: str) -> list[str]:
     return re.findall(r"[\w']+", text)
 

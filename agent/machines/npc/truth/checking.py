@@ -6,9 +6,9 @@ from decimal import Decimal
 from functools import cached_property
 
 from agent.data.documents.values import Values
-from agent.machines.npc.language.lexicon import listed
+from agent.machines.npc.language.lexicon import is_filler, listed
 from agent.machines.npc.language.numbers import Number, numbers_in
-from agent.machines.npc.language.text import Language, plain, words_of
+from agent.machines.npc.language.text import Language, is_korean, plain, words_of
 from agent.machines.npc.routing.classifier import is_a_common_word
 from agent.machines.npc.state import NpcContext, Turn
 from agent.machines.npc.truth.deeds import deed_claimed
@@ -49,7 +49,7 @@ class Truth:
         return next(filter(None, faults), None)
 
     def _false_claim(self, in_reply: list[Number]) -> str | None:
-        """A number of the player's that is not the fact's, where the reply does not put it right."""
+        """A number of the player's that is not the fact's, if the reply does not put it right."""
         claims, stated = numbers_in(self._line), {each.value for each in in_reply}
         for claim in claims:
             facts = self._facts_meant(claim, claims, self._line, "")
@@ -64,7 +64,7 @@ class Truth:
     ) -> str | None:
         value, written = number.value, sentence[number.start : number.end]
         lead, tail = plain(sentence[: number.start]) + " ", plain(sentence[number.end :])
-        unit = next(iter(re.findall(r"^ ?(\w+)", tail)), "")
+        unit = _unit_of(number, sentence)
         is_measured = bool(self._topics.terms_in(unit))
         if _is_no_count(plain(written), lead) or (
             plain(written) in _ONE and (len(all_numbers) > 1 or not is_measured)
@@ -78,12 +78,11 @@ class Truth:
             return None  # "12 years", in a sentence that also names a fact
         if facts := self._facts_meant(number, all_numbers, sentence, before):
             values = {each for name in facts for each in self._numbers[name]}
-            totals = {each * count for each in values for count in self._said}
-            is_quantity = is_the_players and any(
-                other.value == each * value for other in all_numbers for each in values
+            totals = {each * count for each in values for count in self._quantities}
+            is_quantity = value in self._quantities and any(
+                other is not number and other.value in values | totals for other in all_numbers
             )
-            is_total = value in totals and any(other.value in self._said for other in all_numbers)
-            if value in values or ((is_quantity or is_total) and len(all_numbers) > 1):
+            if value in values | totals or is_quantity:
                 return None
             return f"it said {written}, but {facts[0]} is {self._facts[facts[0]]}"
         if any(value in each for each in self._numbers.values()) or value in self._other_numbers:
@@ -99,7 +98,9 @@ class Truth:
         end = min((begin for begin, _ in ends if begin >= number.end), default=len(sentence))
         near = self._topics.terms_in(sentence[start:end])
         far = self._topics.terms_in(f"{self._line} {before} {sentence}")
-        scores = self._topics.about(near, far)
+        unit = _unit_of(number, sentence)
+        counts_another_thing = unit and not is_filler(unit) and not self._topics.terms_in(unit)
+        scores = self._topics.about(near, far, by_measure=not counts_another_thing)
         for name in scores.keys() & self._turns[-1].get("topics", ()):
             scores[name] += 1
         places = sum(start <= each.start < end for each in all_numbers)
@@ -112,7 +113,7 @@ class Truth:
         for word in _WORD.finditer(sentence):
             is_first = not re.search(r"\w[^\w.:!?\"“…]*$", sentence[: word.start()])
             may_be_one = not is_first or (
-                _ASKS_FOR_A_NAME.search(self._line) and not is_a_common_word(word[0])
+                _ASKS_FOR_A_NAME.search(self._line) and not _may_open_a_sentence(word[0].lower())
             )
             if may_be_one and word[0].istitle() and word[0].lower() not in listed("titles"):
                 names.append(word[0])
@@ -156,6 +157,16 @@ class Truth:
         return {each.value for each in numbers_in(self._line)}
 
     @cached_property
+    def _quantities(self) -> set[Decimal]:
+        """The 3 of "How much for 3 potions?"."""
+        topics, line = self._topics, self._line
+        return {
+            each.value
+            for each in numbers_in(line)
+            if is_korean(line) or topics.things_in(topics.terms_in(_unit_of(each, line)))
+        }
+
+    @cached_property
     def _other_numbers(self) -> set[Decimal]:
         return {each.value for each in numbers_in("\n".join(self._trusted + self._players_lines))}
 
@@ -173,6 +184,17 @@ class Truth:
             character.player_in(self._language),
         ]
         return Values("\n".join(texts))
+
+
+def _may_open_a_sentence(word: str) -> bool:
+    is_listed = word in listed("openers") or is_filler(word) or is_a_common_word(word)
+    return is_listed or word.endswith(("ing", "ed", "body", "one")) or bool(numbers_in(word))
+
+
+def _unit_of(number: Number, text: str) -> str:
+    """The word after it."""
+    found = re.match(r"[ -]?(\w+)", plain(text[number.end :]))
+    return found[1] if found else ""
 
 
 def _is_no_count(written: str, lead: str) -> bool:

@@ -29,14 +29,22 @@ class Topics:
         found |= {measure for measure, words in _measures().items() if words.search(text)}
         return found & self._all
 
-    def about(self, near: set[str], far: set[str]) -> dict[str, int]:
-        """How well each fact fits. A measure alone does not name a fact that is of some thing."""
-        scores = {}
-        for name, terms in self._terms.items():
-            things = terms - _measures().keys() or terms
-            if things & (near | far):
-                scores[name] = 2 * len(terms & near) + len(terms & far - near)
-        return scores
+    def things_in(self, terms: set[str]) -> set[str]:
+        """ "Gold" is no thing here, since prices are given in it."""
+        return {t for t in terms if not any(t == m or w.search(t) for m, w in _measures().items())}
+
+    def about(self, near: set[str], far: set[str], *, by_measure: bool = True) -> dict[str, int]:
+        """How well each fact fits. If no thing is named, a measure alone may have to do."""
+        things = self.things_in(near | far)
+        named = [
+            name
+            for name, terms in self._terms.items()
+            if terms & things
+            or (terms and terms <= near and not self.things_in(terms))
+            or (by_measure and not things and terms & near)
+        ]
+        terms = self._terms
+        return {name: 2 * len(terms[name] & near) + len(terms[name] & far - near) for name in named}
 
     def asked_about(self, line: str, before: str) -> list[str]:
         """The few that fit best, with the line `before` to fill in what this one leaves out."""

@@ -63,8 +63,11 @@ def _task_of(state: NpcState, context: NpcContext) -> tuple[Task, bool]:
         except UnreadableReplyError as error:
             context.emit(warning(f"taken as talk, since {error}"))
             return "DIALOGUE", False  # talk does no harm
-    exact = read_exactly(line, context.vocabulary)
-    if probability > 0.5 or (exact and all(each.parameters for each in exact.orders)):
+    # The router has seen few lines with amounts, and no shop.
+    exact, trades = read_exactly(line, context.vocabulary), context.vocabulary.trades
+    if probability > 0.5 or (
+        exact and all(o.parameters or o.action in trades for o in exact.orders)
+    ):
         return "ACTION", False
     may_be_an_order = probability >= _MAY_BE_AN_ORDER and bool(context.world.actions)
     was_asked = _waiting(state, "pending") or _waiting(state, "unfinished")

@@ -187,13 +187,25 @@ def test_it_asks_how_many_and_then_acts(answer, reply):
     assert game.say("ten", router="llm").get("actions", []) == []
 
 
-def test_in_a_shop_a_wish_is_an_order():
-    actions = {"sell": {"item": ["potion"], "amount": "integer"}}
-    game = Game(actions=actions, aliases={})
-    game.script.set(restate=meaning("sell me 2 potions"))
-    assert game.say("I'll have two potions.")["actions"][0]["parameters"]["amount"] == 2
-    assert game.say("How much is a potion?")["task"] == "DIALOGUE"
-    assert ["keeps a shop" in each for each in game.script.prompts["restate"]] == [True]
+@pytest.mark.parametrize(
+    ("line", "restated", "said"),
+    [
+        ("I'll have two potions.", "?", "sell potion 2"),
+        ("Could I get a potion, please?", "?", "sell potion 1"),
+        ("I'd like to sell 3 furs", "?", "buy fur 3"),
+        ("two potions, mate", "buy 2 potions", "sell potion 2"),
+        ("I have 2 potions.", "I have 2 potions", "I am well. And you?"),
+        ("Buy my 2 potions, friend.", "buy my 2 potions", "I am well. And you?"),
+        ("I dreamt of drinking 2 potions in bed", "buy 2 potions", "Sell 2 potions, now?"),
+        ("How much is a potion?", "sell me a potion", "I am well. And you?"),
+    ],
+)
+def test_in_a_shop_a_wish_is_an_order(monkeypatch, line, restated, said):
+    monkeypatch.setattr("agent.machines.npc.nodes.order_probability", lambda *_: 0)
+    goods = {"sell": "potion", "buy": "fur"}
+    game = Game(actions={a: {"item": [t], "amount": {}} for a, t in goods.items()}, aliases={})
+    game.script.set(restate=meaning(restated))
+    assert game.turn(line).result == said
 
 
 def test_the_command_prints_a_question_and_a_refusal(cli, server):

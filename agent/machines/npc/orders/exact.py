@@ -8,6 +8,7 @@ from agent.machines.npc.language import korean
 from agent.machines.npc.language.lexicon import is_direction, is_speaker, lexicon, listed
 from agent.machines.npc.language.text import is_korean, plain, words_of
 from agent.machines.npc.orders.parameters import read_parameters
+from agent.machines.npc.orders.trading import as_an_order
 from agent.machines.npc.orders.vocabulary import Token, Vocabulary
 from agent.machines.npc.orders.world import MAX_COUNT, Order
 
@@ -53,6 +54,8 @@ def read_exactly(line: str, vocabulary: Vocabulary) -> Exact | None:
     for phrase in vocabulary.world.examples:
         if _bare(plain(phrase.text)) == _bare(text):
             return Exact([phrase.order])
+    if (wish := as_an_order(bare := _bare(text), vocabulary)) != bare:
+        text = wish
     if "?" in text and not _ASKS.search(text):
         return None
     if exclusion := next(filter(None, (each.fullmatch(text) for each in _EXCLUSIONS)), None):

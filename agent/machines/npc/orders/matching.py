@@ -93,7 +93,7 @@ def _candidates(command: str, line: str, vocabulary: Vocabulary) -> dict[str, Or
     for action, signature in (vocabulary.world.actions or {}).items():
         names = names_in(signature)
         if isinstance(signature, dict):
-            if action in verbs or not (named and names) or named & {*names}:
+            if not (named and names) or named & {*names} or (action in verbs and not names_a_thing):
                 label = f"{words_of(action)} {' '.join(f'<{words_of(p)}>' for p in signature)}"
                 found[label] = Order(action=action)
             continue

@@ -22,9 +22,11 @@ def named_in(text: str, vocabulary: Vocabulary) -> set[str]:
     return {name for token in _tokens(text, vocabulary) for name in token.targets + token.actions}
 
 
-def names_nothing_else(text: str, vocabulary: Vocabulary) -> bool:
-    """Whether it has no word that could be a thing under another name."""
-    return all(t.actions or t.targets or t.is_filler for t in _tokens(text, vocabulary))
+def other_words(text: str, vocabulary: Vocabulary) -> list[str]:
+    """Those that could be a thing under another name."""
+    return [
+        t.text for t in _tokens(text, vocabulary) if not (t.actions or t.targets or t.is_filler)
+    ]
 
 
 def has_a_verb(text: str, vocabulary: Vocabulary) -> bool:

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from agent.machines.npc.language.lexicon import is_direction, is_speaker
 from agent.machines.npc.language.text import language_of, words_of
 from agent.machines.npc.orders.exact import answer_in, read_exactly
-from agent.machines.npc.orders.mentions import has_a_verb, mentioned, names_nothing_else
+from agent.machines.npc.orders.mentions import has_a_verb, mentioned, other_words
 from agent.machines.npc.orders.summary import summary_of
 from agent.machines.npc.orders.vocabulary import Vocabulary
 from agent.machines.npc.orders.world import Order, names_in
@@ -42,7 +42,7 @@ def last_named(history: Sequence[Turn], vocabulary: Vocabulary) -> set[str]:
 
 def turns_needed(line: str, history: Sequence[Turn], vocabulary: Vocabulary) -> Sequence[Turn]:
     """The last turn, for a line such as "sure, why not" or "the gate too"."""
-    has_words = mentioned(line, vocabulary) and not names_nothing_else(line, vocabulary)
+    has_words = mentioned(line, vocabulary) and other_words(line, vocabulary)
     stands_alone = answer_in(line) is None and (has_words or has_a_verb(line, vocabulary))
     return [] if stands_alone else history[-1:]
 

@@ -15,8 +15,9 @@ from agent.machines.npc.language.text import Language, plain
 from agent.machines.npc.orders import references
 from agent.machines.npc.orders.exact import MAX_ORDERS, answer_in, read_exactly
 from agent.machines.npc.orders.matching import Match, has_another_verb, match_command
-from agent.machines.npc.orders.mentions import glossary, mentioned, names_nothing_else
+from agent.machines.npc.orders.mentions import glossary, mentioned, other_words
 from agent.machines.npc.orders.parameters import as_said
+from agent.machines.npc.orders.trading import as_an_order, for_the_shop, is_brief
 from agent.machines.npc.orders.vocabulary import Vocabulary
 from agent.machines.npc.orders.world import Order
 from agent.machines.npc.state import NpcContext, Turn
@@ -60,6 +61,11 @@ def read(
     else:
         restated, probability = _restated(line, recent, context)
     meaning, kind = one_line(restated.meaning, 400), restated.kind
+    wish = as_an_order(meaning, vocabulary)
+    if kind == "statement" and wish != meaning and read_exactly(wish, vocabulary):
+        kind, probability = "command", 0
+    if kind == "command":
+        meaning = "; ".join(for_the_shop(each.strip(), vocabulary) for each in meaning.split(";"))
     if not is_in_doubt and _is_mislabelled(restated, vocabulary):
         kind, probability = "command", 1
     if kind != "command" or _ABOUT_THE_SPEAKER.match(meaning):
@@ -86,14 +92,13 @@ def read(
     fresh = [
         each for each in orders if not references.may_be_copied(each, line, recent, vocabulary)
     ]
+    is_trade = {each.action for each in orders} <= vocabulary.trades
     is_sure = (
         probability >= _SURE_OF_THE_KIND
         and all(each.order and each.probability >= _SURE for each in matches)
         and not _EASILY_LOST.search(plain(line))
-        and (
-            not _BY_THE_PLAYER.search(plain(line))
-            or {o.action for o in orders} <= vocabulary.trades
-        )
+        and (is_trade or not _BY_THE_PLAYER.search(plain(line)))
+        and not (is_trade and is_in_doubt and not is_brief(line, vocabulary))
         and bool(fresh)
     )
     return Reading("do" if is_sure else "ask", fresh or orders, meaning)
@@ -108,9 +113,7 @@ def _matches(
         matches = match_command(filled, line, language, context)
         if all(each.order for each in matches):
             return matches
-    is_unnamed = names_nothing_else(line, vocabulary) or references.has_a_pronoun(
-        command, vocabulary
-    )
+    is_unnamed = not other_words(line, vocabulary) or references.has_a_pronoun(command, vocabulary)
 
     def settled(match: Match) -> Match:
         if not (is_unnamed and match.order) or match.order.target in mentioned(line, vocabulary):

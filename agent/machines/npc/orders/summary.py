@@ -70,6 +70,13 @@ def counted_by(
 
 
 def _as_offer(order: Order, line: str, vocabulary: Vocabulary) -> str:
+    given = order.parameters or {}
+    amounts = [name for name in given if words_of(name) in listed("amount")]
+    if order.target and len(given) == 2 and amounts:
+        thing, amount = counted_by(order, amounts[0], line, vocabulary, "en"), given[amounts[0]]
+        is_in_agreement = (amount == 1) != thing.endswith("s")
+        goods = f"{amount} {thing}" if is_in_agreement else f"{words_of(order.target)} ×{amount}"
+        return f"{words_of(order.action)} {goods}"
     if order.parameters:  # no word order fits every signature
         named = (
             f"{words_of(name)}: {_noun(str(value), line, vocabulary, 'en')}"

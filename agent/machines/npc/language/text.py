@@ -10,6 +10,8 @@ Language = Literal["en", "ko"]
 LANGUAGE_NAMES: dict[Language, str] = {"en": "English", "ko": "Korean"}
 
 _HANGUL = re.compile("[가-힣ㄱ-ㅣ]")
+# Square brackets, or their look-alikes, that open the line or hold a colon.
+_NOTE = regex.compile(r"(?V1)(?:^|(?=.[^\]]*[:\uff1a]))[\p{Ps}--[({]]([\P{Pe})}]*)\p{Pe}?")
 
 
 def is_korean(text: str) -> bool:
@@ -31,8 +33,11 @@ def plain(text: str) -> str:
 
 
 def as_speech(text: str) -> str:
-    """A player's words, on one line and without the brackets in which a prompt gives facts."""
-    return " ".join(regex.sub(r"\p{Pe}", ")", regex.sub(r"\p{Ps}", "(", text)).split())
+    """A player's words, on one line, and with nothing in the form in which a prompt gives facts."""
+    line = " ".join(text.split())
+    while (changed := _NOTE.sub(r"(\1)", line)) != line:  # one may hold another
+        line = changed
+    return line
 
 
 def words_of(name: str) -> str:

@@ -14,7 +14,6 @@ from agent.core.local_options import LocalOptions
 from agent.core.machine import Machine, MachineInput, Run, RunSpec, Update
 from agent.core.outcome import Outcome
 from agent.core.protocols import MAX_SESSION_NAME, Memory, Request, first_recent
-from agent.core.text import one_line
 from agent.machines.npc.character.service import NpcService
 from agent.machines.npc.dialogue.intents import intents_in
 from agent.machines.npc.dialogue.prompt import dialogue_prompt
@@ -84,29 +83,13 @@ class Npc(Machine[NpcRequest]):
 
     def run(self, request: NpcRequest, local: LocalOptions, run: Run) -> Outcome:
         context, text, session = self.context(request, local, run), request.text, request.session
-        line, happened = (
-            unicodedata.normalize("NFC", t or "").strip() for t in (text, request.event)
-        )
-        if not (line or happened):
-            raise UsageError("the player said nothing; pass some text, or an event")
-        if (size := max(len(text), len(happened))) > MAX_LINE:
-            raise UsageError(f"{size:,} characters is past a line's limit of {MAX_LINE:,}")
-        if request.remark and not happened:
-            raise UsageError("there is nothing to remark on; pass an event")
-        if not (line or request.remark or session or context.options.memory):
-            raise UsageError(
-                "nobody would remember this event; pass a session, or ask for a remark"
-            )
-        if unknown := _unknown_to_conditions(context):
-            run.emit(
-                warning(f"the facts lack {unknown[0]!r}, so no condition on it allows anything")
-            )
-        start: Update = {"text": line, "max_attempts": run.settings.max}
-        start |= (
-            {"event": one_line(happened, MAX_LINE), "remark": request.remark} if happened else {}
-        )
+        said = _said(request, is_remembered=bool(session or context.options.memory))
+        for name in _unknown_to_conditions(context)[:1]:
+            run.emit(warning(f"the facts lack {name!r}, so no condition on it allows anything"))
+        title = said["text"] or said["event"]
         # A turn that fails, at whatever point, still has something to say.
-        start["details"] = _fallback(context, language_of(line or happened))
+        details = _fallback(context, language_of(title))
+        start = said | {"max_attempts": run.settings.max, "details": details}
         if session is None:
             # Words that are not in a session, where they can be erased, are not kept at all.
             spec = RunSpec("(no session)", keeps_words=False)
@@ -115,7 +98,7 @@ class Npc(Machine[NpcRequest]):
             )
         character = context.character
         spec = RunSpec(
-            text or happened, request={"input": text}, session=session, character=character.id
+            text or title, request={"input": text}, session=session, character=character.id
         )
         turn = self._turn(start, run.memory(session, character.id), context, run)
         with run.budget.holding(local.once(NpcService).turn_lock(session, character)):
@@ -140,13 +123,19 @@ class Npc(Machine[NpcRequest]):
             state["history"], context = turns[older:], replace(context, older_turns=turns[:older])
             language = language_of_turn(cast(NpcInput, state))
             run.prefer_language(LANGUAGE_NAMES[language])
-            for update in run.updates(self.graph, dict(state), context):
-                state |= update
-                failed = {} if state["status"] == "success" else _fallback(context, language)
-                yield update | {"details": _details(state) | failed}
-            if remember and state["status"] == "success":
-                with _warning_instead(run):
-                    remember(_to_remember(state, context) | {"run": run.id})
+            # An event has happened, whether or not this turn ends well.
+            kept = _event_alone(state["event"]) if "event" in state else None
+            try:
+                for update in run.updates(self.graph, dict(state), context):
+                    state |= update
+                    failed = {} if state["status"] == "success" else _fallback(context, language)
+                    yield update | {"details": _details(state) | failed}
+                if remember and state["status"] == "success":
+                    kept = _to_remember(state, context) | {"run": run.id}
+            finally:
+                if remember and kept:
+                    with _warning_instead(run):
+                        remember(kept)
 
 
 @contextmanager
@@ -155,6 +144,22 @@ def _warning_instead(run: Run) -> Iterator[None]:
         yield
     except StoreError as error:
         run.emit(warning(f"this turn is not remembered: {error}"))
+
+
+def _said(request: NpcRequest, *, is_remembered: bool) -> Update:
+    line, happened = request.text, request.event or ""
+    if (size := max(len(line), len(happened))) > MAX_LINE:
+        raise UsageError(f"{size:,} characters is past a line's limit of {MAX_LINE:,}")
+    line, happened = (unicodedata.normalize("NFC", each).strip() for each in (line, happened))
+    if not (line or happened):
+        raise UsageError("the player said nothing; pass some text, or an event")
+    if request.remark and not happened:
+        raise UsageError("there is nothing to remark on; pass an event")
+    if not (line or request.remark or is_remembered):
+        raise UsageError("nobody would remember this event; pass a session, or ask for a remark")
+    if not happened:
+        return {"text": line}
+    return {"text": line, "event": " ".join(happened.split()), "remark": request.remark}
 
 
 def _fallback(context: NpcContext, language: Language) -> Update:
@@ -168,6 +173,11 @@ def _unknown_to_conditions(context: NpcContext) -> list[str]:
     conditions += [each for rule in context.rules for each in (rule.requires, rule.when)]
     read = {name for each in conditions for name, _ in names_read(each)}
     return sorted(read & context.world.left_out)
+
+
+def _event_alone(event: str) -> Update:
+    empty = Turn(text="", task="EVENT", content="", reply=None, facts={}, lore=[])
+    return {**empty, "event": event}
 
 
 def _to_remember(state: Update, context: NpcContext) -> Update:

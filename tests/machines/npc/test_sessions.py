@@ -64,6 +64,14 @@ def test_an_event_is_remembered_or_remarked_on():
             game.say(**wrong)
 
 
+def test_an_event_is_remembered_though_its_remark_fails():
+    game = Game()
+    game.script.set(dialogue=["", "Fine."])
+    assert "fallback" in game.say(event="A bell rang.", remark=True, max_attempts=1)
+    game.say("How are you?")
+    assert "A bell rang." in game.script.prompts["dialogue"][-1]
+
+
 def test_an_event_of_long_ago_is_recalled_as_one():
     game = Game()
     game.say(event="The player stole a coin.")

@@ -10,8 +10,8 @@ Language = Literal["en", "ko"]
 LANGUAGE_NAMES: dict[Language, str] = {"en": "English", "ko": "Korean"}
 
 _HANGUL = re.compile("[가-힣ㄱ-ㅣ]")
-# Square brackets, or their look-alikes, that open the line or hold a colon.
-_NOTE = regex.compile(r"(?V1)(?:^|(?=.[^\]]*[:\uff1a]))[\p{Ps}--[({]]([\P{Pe})}]*)\p{Pe}?")
+# Square brackets, or their look-alikes, that open the line or come before a colon.
+_NOTE = regex.compile(r"(?V1)(?:^|(?=.*[:\uff1a]))[\p{Ps}--[({]]([\P{Pe})}]*)\p{Pe}?")
 
 
 def is_korean(text: str) -> bool:

@@ -134,15 +134,15 @@ class Truth:
             *(entry.content for entry in character.book if entry.is_always_shown),
             *(each for turn in self._turns for each in turn["lore"]),
         ]
-        shown = (character.filled(t, language) for t in texts if t not in self._context.withheld)
-        return [*shown, *self._deeds]
+        shown = sorted({*texts} - self._context.withheld)
+        return [*(character.filled(each, language) for each in shown), *self._deeds]
 
     @cached_property
     def _deeds(self) -> list[str]:
         """What has happened: events, and the orders that were carried out."""
         turns = [*self._context.older_turns, *self._turns]
         done = [t["content"] for t in turns if t["task"] == "ACTION" and not t["reply"]]
-        return [*done, *(t[key] for t in turns for key in ("event", "done") if key in t)]
+        return sorted({*done, *(t[key] for t in turns for key in ("event", "done") if key in t)})
 
     @cached_property
     def _known(self) -> Values:

@@ -14,8 +14,9 @@ from agent.machines.npc.orders.world import Intent
 from agent.machines.npc.state import NpcContext, Turn
 from agent.machines.npc.will.conditions import holds
 
-_NONE = "none"
-_SURE = 0.5  # a probability, set on benchmarks/data/npc-shop/lines.jsonl
+_OTHERS = ("question", "none")
+_SHORT_LINE = 6  # words
+_SURE = 0.65  # a probability, set on benchmarks/data/npc-shop/lines.jsonl
 
 
 def intents_in(line: str, history: Sequence[Turn], may_ask: bool, context: NpcContext) -> list[str]:
@@ -36,23 +37,31 @@ def _ask(
     line: str, history: Sequence[Turn], intents: Mapping[str, Intent], context: NpcContext
 ) -> set[str]:
     labels = {words_of(name): name for name in intents}
-    before = [turn["reply"] or turn["content"] for turn in history[-1:]]
-    values = {"intents": {label: intents[name] for label, name in labels.items()}}
-    messages = context.prompts.render("npc/hear_intents", text=line, before=before, **values)
-    one = " | ".join(json.dumps(each, ensure_ascii=False) for each in labels)
+    others = [each if each not in labels else f"other {each}" for each in _OTHERS]
+    # Reading the reply before takes longer than the rest, so only an answer to it gets it.
+    replies = [turn["reply"] or turn["content"] for turn in history[-1:]]
+    is_an_answer = len(line.split()) <= _SHORT_LINE and "?" not in line
+    before = [each for each in replies if is_an_answer or (each.endswith("?") and "?" not in line)]
+    values = {"intents": {label: intents[name].means for label, name in labels.items()}}
+    messages = context.prompts.render(
+        "npc/hear_intents", text=line, before=before, others=others, **values
+    )
+    one, other = (
+        " | ".join(json.dumps(e, ensure_ascii=False) for e in es) for es in (labels, others)
+    )
 
     def read(reply: Reply) -> list[set[str]] | None:
         named = {
             words_of(each).strip(" .\"'`*") for each in without_thinking(reply.text).split(",")
         }
-        if not named <= {*labels, _NONE}:
+        if not named <= {*labels, *others}:
             return None
         is_sure = not reply.chances or reply.chances[0][1] >= _SURE
         return [{labels[each] for each in named if each in labels and is_sure}]
 
     request = Request(
         messages,
-        grammar=f'root ::= "{_NONE}" | one (", " one)?\none ::= {one}',
+        grammar=f'root ::= {other} | one (", " one)?\none ::= {one}',
         constant=before_the_request(messages),
         weighs=True,
     )

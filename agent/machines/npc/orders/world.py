@@ -132,7 +132,6 @@ class Intent(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     means: Name | None = None
-    examples: Names = Field(default=[], max_length=5)
     phrases: Names = []
     when: Condition | None = None
 
@@ -143,8 +142,8 @@ class Intent(BaseModel):
 
     @model_validator(mode="after")
     def _can_be_heard(self) -> Self:
-        if not self.means and (self.examples or not self.phrases):
-            raise ValueError("say what it `means`, or give only its `phrases`")
+        if not (self.means or self.phrases):
+            raise ValueError("say what it `means`, or give its `phrases`")
         return self
 
 

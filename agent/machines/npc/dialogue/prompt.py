@@ -8,11 +8,15 @@ from agent.machines.npc.state import NpcContext, Turn
 
 
 def dialogue_prompt(
-    context: NpcContext, language: Language, turns: Sequence[Turn], objection: str | None = None
+    context: NpcContext,
+    language: Language,
+    turns: Sequence[Turn],
+    objection: str | None = None,
+    is_retry: bool = False,
 ) -> list[Message]:
     """The last turn is the one to answer. A fact or a passage is given once, until it changes.
 
-    A fact that a line is about is given again beside it.
+    A fact that a line is about is given again before it, and on a retry after it too.
     """
     character = context.character
     voice = character.voice(language)
@@ -55,6 +59,7 @@ def dialogue_prompt(
         exchanges=exchanges,
         reminder=filled(voice.reminder),
         objection=objection,
+        is_retry=is_retry,
     )
 
 

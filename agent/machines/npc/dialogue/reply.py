@@ -69,7 +69,9 @@ def _propose(
 
     temperature = strategy.first_temperature if attempt == 1 else None
     request = Request(
-        dialogue_prompt(context, language, turns, error if strategy.shows_fault else None),
+        dialogue_prompt(
+            context, language, turns, error if strategy.shows_fault else None, attempt > 1
+        ),
         temperature=context.model.profile.temperature if temperature is None else temperature,
         attempt=len(turns) * 1000 + attempt,
         max_tokens=300 if language == "ko" else 100,

@@ -33,7 +33,9 @@ def spoken(reply: str, names: list[str], others: Sequence[str] = ()) -> str:
     own, other = ("|".join(map(re.escape, each)) for each in (names, [*_PLAYER_LABELS, *others]))
     text = re.sub(rf"(?:^|(?<=[.!?…] ))\**(?:{own})\**:\**\s*", "", without_thinking(reply))
     text = re.split(rf"{_LABEL}|(?i:(?:^|(?<=[.!?…*)\"”]))\s*\**(?:the )?(?:{other})\**:)", text)[0]
-    text = re.sub(r"\[[^\[\]]*:[^\[\]]*\]", "", text)  # a note in the prompt's own form
+    text = re.sub(
+        r"^\[[^\[\]]*\]|\[[^\[\]]*:[^\[\]]*\]", "", text
+    )  # a note in the prompt's own form
     text = " ".join(
         re.sub(r"(?:^|(?<=[.!?\"] ))\*[^*]+\*|\*|(?:^|(?<=[.!?…] ))\([^()]*\)", "", text).split()
     )

@@ -44,6 +44,7 @@ CARD = {
     [
         ("That'll do. (grins) It is late.", "That'll do. It is late."),
         ("Well. Good! And you? Tell me.", "Well. Good! And you?"),
+        ('"(sighs) Fine."', "Fine."),
         ("Fine. Old Brann: She lies.", "Fine."),
         ("Fine! the traveller: good to hear. Mira: Yes.", "Fine!"),
         ('"Fine." **Player:** "Good."', "Fine."),

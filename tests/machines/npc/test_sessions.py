@@ -55,7 +55,8 @@ def test_an_event_is_remembered_or_remarked_on():
     assert not game.prompts
     assert game.say(event="A bell rang.", remark=True)["content"] == "I am well. And you?"
     assert (
-        "[this happened: The player stole a coin.]\n[this happened: A bell rang.]" in game.prompts
+        "[you saw this happen: The player stole a coin.]\n[you saw this happen: A bell rang.]"
+        in game.prompts
     )
     game.say("괜찮아?")
     assert game.say(event="It rains.", remark=True)["content"] == "괜찮아. 너는?"
@@ -80,7 +81,7 @@ def test_an_event_of_long_ago_is_recalled_as_one():
     turns += [turns[0] | {"event": "It rained."}] * 50
     load_session("s", save)
     game.say("Do you recall that coin?")
-    assert "[this happened: The player stole a coin.]" in game.prompts
+    assert "[you saw this happen: The player stole a coin.]" in game.prompts
 
 
 def test_loading_a_save_forgets_what_came_after(each_store):

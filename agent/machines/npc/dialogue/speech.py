@@ -37,10 +37,12 @@ def spoken(reply: str, names: list[str], others: Sequence[str] = ()) -> str:
         r"^\[[^\[\]]*\]|\[[^\[\]]*:[^\[\]]*\]", "", text
     )  # a note in the prompt's own form
     text = " ".join(
-        re.sub(r"(?:^|(?<=[.!?\"] ))\*[^*]+\*|\*|(?:^|(?<=[.!?…] ))\([^()]*\)", "", text).split()
+        re.sub(
+            r"(?:^|(?<=[.!?\"] ))\*[^*]+\*|\*|(?:^|(?<=^\")|(?<=[.!?…] ))\([^()]*\)", "", text
+        ).split()
     )
     if text.startswith(('"', "“")):
-        text = re.sub('["“”]', "", text)
+        text = re.sub('["“”]', "", text).strip()
     ends = [each.end() for each in _SENTENCE_END.finditer(text)]
     return text[: ends[MAX_SENTENCES - 1]] if len(ends) >= MAX_SENTENCES else text
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,7 +16,7 @@ from agent.core.replies import json_text
 from agent.core.settings import Settings
 from agent.data.documents.reading import read_document
 from agent.data.sources import source_of_text
-from agent.machines.retry.documents.schemas import checks_of_schema
+from agent.machines.retry.documents.schemas import check_of_schema
 from agent.machines.retry.machine import Retry, RetryRequest
 from agent.runtime.prompts import Templates
 from agent.runtime.runner import Runner
@@ -25,21 +26,23 @@ HELD_OUT = OWN_DATA / "held-out/documents.jsonl"
 _PROMPTS = Templates(own=Path(__file__).with_name("prompts"))
 
 
-def _agentsm(case: dict, settings: Settings) -> tuple[Any, Runner]:
+def with_agentsm(case: dict, settings: Settings) -> tuple[Any, int, str | None]:
+    """The answer, the number of model calls, and the reason if there is no answer."""
     fields = {"input": case["task"], "data": case["document"], "schema": case["schema"]}
     runner = Runner(settings, job=Job(Retry(), RetryRequest.model_validate(fields)))
-    return runner.perform().details.get("data"), runner
+    outcome = runner.perform()
+    return outcome.details.get("data"), outcome.usage.model_calls, outcome.error
 
 
-def _one_reply(case: dict, settings: Settings) -> tuple[Any, Runner]:
+def one_reply(case: dict, settings: Settings) -> tuple[Any, int, str | None]:
     """It gets the same decoded text, and its schema allows null too."""
-    schema, runner = checks_of_schema(case["schema"], None, None)[0].schema, Runner(settings)
+    schema, runner = check_of_schema(case["schema"]).schema, Runner(settings)
     messages = _PROMPTS.render("extract", task=case["task"], schema=schema, document=_text(case))
     reply = runner.model.complete(Request(messages, schema=schema, max_tokens=400))[0]
     try:
-        return json.loads(json_text(reply.text)), runner
+        return json.loads(json_text(reply.text)), 1, None
     except ValueError:
-        return None, runner
+        return None, 1, "it is not JSON"
 
 
 def _text(case: dict) -> str:
@@ -79,18 +82,20 @@ def main(
 ) -> None:
     cases = list(map(json.loads, data.read_text("utf-8").splitlines()))
     settings = replace(flags.settings, seed=1, log=False)
-    for method in (_agentsm, _one_reply)[: 1 + baseline]:
-        accepted = right = absent = calls = seconds = 0
+    for method in (with_agentsm, one_reply)[: 1 + baseline]:
+        accepted = right = absent = calls = 0
+        started = time.monotonic()
         for case in cases:
-            answer, runner = method(case, settings)
-            wrong, usage = answer and wrong_fields(case, answer), runner.budget.usage
+            answer, made, error = method(case, settings)
+            wrong = answer and wrong_fields(case, answer)
             accepted, right = accepted + bool(answer), right + (wrong == {})
             absent += sum(is_absent(value, case) for value in (wrong or {}).values())
-            calls, seconds = calls + usage.model_calls, seconds + usage.seconds
-            verdict = f"WRONG {wrong}" if wrong else "right" if answer else "not accepted"
-            print(f"  {case['id']}: {verdict} ({usage.model_calls} calls)", flush=True)
+            calls += made
+            verdict = f"WRONG {wrong}" if wrong else "right" if answer else f"refused: {error}"
+            print(f"  {case['id']}: {verdict} ({made} calls)", flush=True)
+        seconds = time.monotonic() - started
         print(
-            f"{method.__name__.strip('_')}: {right} of {len(cases)} right; {accepted} accepted; "
+            f"{method.__name__}: {right} of {len(cases)} right; {accepted} accepted; "
             f"{absent} accepted values absent; {calls} calls; {seconds / len(cases):.0f} s each"
         )
 

@@ -37,7 +37,7 @@ UNFINISHED = ("interrupted", "model_error", "budget_exceeded", "no_sandbox", "er
 Evidence = Literal["computed", "examples", "grounded", "agreement", "judged", "reviewed"]
 # What stands behind a result that none of the user's checks confirmed.
 UNCONFIRMED = {
-    "grounded": "each value is in the document, but may be in the wrong field",
+    "grounded": "each value is in the document, but only the model says that it is the right one",
     "agreement": "independent candidates agreed",
     "judged": "a model approved it",
     "reviewed": "a model read it, and it never ran cleanly",

@@ -165,10 +165,10 @@ def _run_for_each(flags: options.Flags, patterns: list[str], fields: dict[str, A
 def _spreadsheet_of(output: Path | None, schema: Any) -> Callable[[list[Any]], bytes] | None:
     """What makes the -o file of results, if it is a spreadsheet."""
     from agent.batch.spreadsheets.writing import is_a_spreadsheet, spreadsheet
-    from agent.machines.retry.documents.schemas import checks_of_schema
+    from agent.machines.retry.documents.schemas import check_of_schema
 
     # A wrong schema is refused here, or its fault would end every file's run.
-    fits = None if schema is None else checks_of_schema(schema, None, None)[0]
+    fits = None if schema is None else check_of_schema(schema)
     return (
         partial(spreadsheet, output, schema=fits) if output and is_a_spreadsheet(output) else None
     )

@@ -26,6 +26,8 @@ from agent.machines.retry.unreliable import check_fail_rate
 from agent.machines.shared.arguments import as_list, check_commands, check_text
 
 if TYPE_CHECKING:
+    from agent.checks.grounding import Grounded
+    from agent.checks.schema import FitsSchema
     from agent.core.graph import MachineGraph
     from agent.data.tables.database import Database
 
@@ -79,13 +81,12 @@ class Retry(Machine[RetryRequest]):
             checks = [AnswerCommand(each, run.budget, source) for each in options.check]
         text = database = schema = grounding = None
         if request.json_schema is not None:
-            from agent.data.documents.reading import read_document
-            from agent.machines.retry.documents.schemas import checks_of_schema
+            from agent.machines.retry.documents.schemas import check_of_schema
 
-            text = read_document(source).text if source else None
-            schema, grounding = checks_of_schema(
-                request.json_schema, options.validate, text, request.locale
-            )
+            schema = check_of_schema(request.json_schema, options.validate)
+        if schema and source and not tool:
+            grounding = _grounding(schema, source, request.locale, run)
+            text = grounding.document.text
         elif source and tool:
             with source.open() as file:  # only the judge reads this, and the data may be anything
                 text = file.read(SEARCHED).decode(errors="replace").replace("\0", "")
@@ -180,6 +181,15 @@ def _sources(request: RetryRequest, options: RetryOptions, run: Run) -> list[Sou
         return sources_of(options.data, request.encoding, run.emit)
     given = [] if request.data is None else [source_of_text(request.data)]
     return given + sources_of_files(request.files, request.encoding)
+
+
+def _grounding(fits: "FitsSchema", source: Source, locale: str | None, run: Run) -> "Grounded":
+    from agent.checks.grounding import Grounded
+    from agent.data.documents.reading import read_document
+    from agent.data.documents.values import Values
+
+    document = read_document(source, run.budget.seconds_left)
+    return Grounded(fits, document, Values(document.text, locale, run.budget.seconds_left))
 
 
 def _tables(sources: list[Source], request: RetryRequest, run: Run) -> "Database | None":

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -29,13 +29,13 @@ class Values:
         """`tick` is called often, and raises when time is up."""
         self.text = unicodedata.normalize("NFC", text)
         self._plain = self.text.translate(_LOOK_ALIKES)
-        self._locale, self._tick = locale, tick
+        self.locale, self._tick = locale, tick
         self._conventions = conventions_of(locale) if locale else set()
         self.find = cache(self._find)
 
     @cached_property
     def dates(self) -> list[Date]:
-        return dates_in(self._plain, self._locale, self._conventions, self._tick)
+        return dates_in(self._plain, self.locale, self._conventions, self._tick)
 
     @cached_property
     def numbers(self) -> list[Number]:
@@ -49,7 +49,7 @@ class Values:
             pieces += [self._plain[at : each.start], written]
             at = each.end
         text = TIME.sub(lambda found: " " * len(found[0]), "".join([*pieces, self._plain[at:]]))
-        return NumberReader(text, self._locale, self._conventions, self._tick).numbers()
+        return NumberReader(text, self.locale, self._conventions, self._tick).numbers()
 
     @cached_property
     def line_starts(self) -> list[int]:
@@ -63,8 +63,21 @@ class Values:
         after = self.line_starts[number : number + 1]
         return Place(self.line_starts[number - 1], after[0] - 1 if after else len(self.text))
 
+    def dates_at(self, place: Place) -> list[Date]:
+        """Those that overlap it."""
+        first = bisect_right(self.dates, place.start, key=lambda each: each.end)
+        return self.dates[first : bisect_left(self.dates, (place.end,))]
+
     def _find(self, value: str | float) -> list[Place]:
         """Every place where it stands whole, in the order of the text."""
+        # U+FFFD stands for what a reader could not make out, which may be a sign or a digit.
+        return [
+            each
+            for each in self._places(value)
+            if "\ufffd" not in self.text[max(each.start - 1, 0) : each.end + 1]
+        ]
+
+    def _places(self, value: str | float) -> list[Place]:
         if not isinstance(value, str):
             return self._by_value.get(Decimal(str(value)), [])
         plain = unicodedata.normalize("NFC", value).translate(_LOOK_ALIKES).strip()

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Set
 from agent.data.documents.values.places import Place
 
 # Other scripts join their words, or add endings to them, so each of their letters stands alone.
-_LETTER = "A-Za-z\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u052f\u1e00-\u1fff\ufb00-\ufb06\uff21-\uff3a\uff41-\uff5a"
+_LETTER = "A-Za-z\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u052f\u1e00-\u1fff\ufb00-\ufb06"
 _UNSEEN = "\u00ad\u200b-\u200f\u2060\ufeff"
 # A line break in a quoted mail brings a >, and one in an address stands for a comma.
 _TOKEN = re.compile(rf"[{_LETTER}][{_LETTER}{_UNSEEN}]*|\d+(?:\.\d+|,\d{{2,}})*|[^\s,>{_UNSEEN}]")

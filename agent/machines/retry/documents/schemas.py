@@ -4,13 +4,11 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from agent.checks.grounding import INFERRED, Grounded
+from agent.checks.grounding import INFERRED
 from agent.checks.schema import FitsSchema, Schema, of_field
-from agent.checks.spellings import Document
 from agent.core.errors import UsageError
 from agent.core.structured_output import closed_object
 from agent.core.text import one_line, readable_json
-from agent.data.tables.spellings import conventions_of
 from agent.machines.shared.documents import parse_json
 
 _TYPES: dict[str, Schema] = {
@@ -20,23 +18,20 @@ _TYPES: dict[str, Schema] = {
     **{name: {"type": "boolean"} for name in ("bool", "boolean")},
     "date": {"type": "string", "format": "date"},
 }
-_FIELD = re.compile(r"([^\s:!?\[\]]+)([!?]?)(?: +(?!inferred\b)(\w+)(\[\])?([!?]?))?( +inferred)?")
+_FIELD = re.compile(
+    r"([^\s:!?\[\]]+)([!?]?)(?: +(?!inferred\b)(\w+)(\[\])?([!?]?))?(?: +(inferred|unsigned))?"
+)
 _EXAMPLE = "'order int, customer, mood: happy|angry'"
 
 
-def checks_of_schema(
-    given: str | Mapping[str, Any],
-    validate: Callable[[str], object] | None,
-    document: str | None,
-    locale: str | None = None,
-) -> tuple[FitsSchema, Grounded | None]:
+def check_of_schema(
+    given: str | Mapping[str, Any], validate: Callable[[str], object] | None = None
+) -> FitsSchema:
     """`given` is a JSON Schema, its text, or the short form."""
     if isinstance(given, str):
         is_json = given.lstrip().startswith("{")
         given = parse_json(given, "the schema") if is_json else _from_short_form(given.strip())
-    fits = FitsSchema(dict(given), validate)
-    conventions = conventions_of(locale) if locale else set()
-    return fits, None if document is None else Grounded(fits, Document(document, conventions))
+    return FitsSchema(dict(given), validate)
 
 
 def _from_short_form(text: str) -> Schema:
@@ -58,11 +53,13 @@ def _from_short_form(text: str) -> Schema:
             field["enum"] = list(dict.fromkeys(filter(None, map(str.strip, about.split("|")))))
         elif about:
             field["description"] = about
+        if found[6] == "unsigned":
+            field["minimum"] = 0
         if found[4]:
             field = {"type": "array", "items": field}
         elif "!" not in (found[2], found[5]):
             field = {"anyOf": [field, {"type": "null"}]}
-        fields[found[1]] = field | ({INFERRED: True} if found[6] else {})
+        fields[found[1]] = field | ({INFERRED: True} if found[6] == "inferred" else {})
     if not fields:
         raise UsageError(f"the schema is empty; name its fields, as in {_EXAMPLE}")
     return closed_object(fields)

@@ -1,7 +1,10 @@
 """The user's own command or function."""
 
+import json
 import re
+from typing import Any
 
+from agent.core.checks import run_checks
 from agent.core.errors import AgentError
 from agent.core.text import one_line
 from agent.machines.retry.methods.expressions import (
@@ -33,11 +36,17 @@ class ByTool(Method):
         return [Answer(text=text, program=None)]
 
     def verify(self) -> Finding:
-        finding, computed = super().verify(), self._against_arithmetic(self.state["answers"][0])
+        [answer], schema = self.state["answers"], self.context.schema
+        if schema and (faults := run_checks([schema], answer["text"], self.context.runs).faults):
+            return self.rejected(Finding(answer, error=faults[0]))
+        finding, computed = super().verify(), self._against_arithmetic(answer)
         if finding.error and self.context.checks:
             return finding  # the one failure after which a command is run again
         finding = computed or finding
         return self.rejected(finding) if finding.error else finding
+
+    def details(self, answer: Answer) -> dict[str, Any]:
+        return {"data": json.loads(answer["text"])} if self.context.schema else {}
 
     def rejected(self, finding: Finding) -> Finding:
         if self.context.is_command:  # it worked, so another run would do its work twice

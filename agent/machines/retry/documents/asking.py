@@ -1,0 +1,145 @@
+"""The questions that are put to the model about a document. All start alike, so it is read once."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from agent.checks.grounding import is_a_date
+from agent.checks.placing import Path
+from agent.checks.schema import FitsSchema, Schema, loads
+from agent.core.protocols import Request
+from agent.core.replies import json_text
+from agent.core.structured_output import before_the_request, closed_object
+from agent.core.text import one_line
+from agent.data.documents.values import Values
+from agent.machines.retry.documents.parts import CutOffError
+from agent.machines.retry.documents.schemas import for_decoding, outline
+from agent.machines.retry.state import RetryContext
+from agent.machines.retry.unreliable import ToolError
+from agent.machines.shared.sampling import CUT_OFF
+
+_REPLY_TOKENS = 1200
+_MOST_DATES = 100  # hosted models limit a schema's choices
+_THEN_AN_ID = re.compile(r"(\D{4,}?) ?\((?!(?:19|20)\d\d\))[A-Z.: -]{0,12}\d{4,}[-A-Z\d ]{0,12}\)")
+
+
+@dataclass(frozen=True)
+class Asker:
+    task: str
+    attempt: int
+    fits: FitsSchema
+    context: RetryContext
+
+    @cached_property
+    def _schema(self) -> Schema:
+        return for_decoding(self.fits, [self.fits.schema])
+
+    def has_field(self, path: Path) -> bool:
+        """Whether it is a field of the schema that holds one value, and is in no list."""
+        schema = self._schema
+        for step in path:
+            schema = _option(schema, "properties").get(step, {})
+        return bool(path and schema) and not (
+            _option(schema, "properties") or _option(schema, "items")
+        )
+
+    def ask(
+        self,
+        document: str | None,
+        fields: Sequence[Path] = (),
+        schema: Schema | None = None,
+        error: str | None = None,
+        unlisted: dict[int, str] | None = None,
+    ) -> Any:
+        """For the user's schema, these `fields` of it, or another `schema`.
+
+        Raises TooLongError if the prompt or the reply does not fit.
+        """
+        schema = schema or (_only(self._schema, fields) if fields else self._schema)
+        is_list, is_wrapped = schema.get("type") == "array", schema.get("type") != "object"
+        if is_wrapped:  # OpenAI takes only an object at the top
+            schema = closed_object({"answer": schema})
+        values = {"task": self.task, "document": document, "error": error, "unlisted": unlisted}
+        messages = self.context.prompts.render(
+            "retry/execute_task_json", outline=outline(schema), **values
+        )
+        request = Request(
+            messages,
+            temperature=self.context.model.profile.temperature if self.attempt > 2 else 0.0,
+            schema=self._with_dates(schema, document) if document else schema,
+            attempt=self.attempt,
+            max_tokens=_REPLY_TOKENS,
+            constant=before_the_request(messages),
+        )
+        [reply] = self.context.model.complete(request)
+        if reply.truncated:
+            raise CutOffError(CUT_OFF)
+        value = _value_of(reply.text, is_wrapped, is_list)
+        return _without_ids(value, document) if document else value
+
+    def _with_dates(self, schema: Schema, document: str) -> Schema:
+        """A text field for a date may take only the dates that code found, so no time comes too."""
+        assert self.context.grounding
+        whole = self.context.grounding.values
+
+        def choices() -> list[str]:
+            values = whole if document == whole.text else Values(document, whole.locale)
+            printed = (values.text[each.start : each.end] for each in values.dates)
+            in_iso = (day.isoformat() for each in values.dates for day in each.readings)
+            return [*dict.fromkeys([*(" ".join(each.split()) for each in printed), *in_iso])]
+
+        def narrowed(part: Any, name: str) -> Any:
+            if part == {"type": "string"} and is_a_date((name,)):
+                dates = choices()
+                return part | {"enum": dates} if 0 < len(dates) <= _MOST_DATES else part
+            inner: Schema = {}
+            if "anyOf" in part:
+                inner["anyOf"] = [narrowed(each, name) for each in part["anyOf"]]
+            if "items" in part:
+                inner["items"] = narrowed(part["items"], name)
+            if "properties" in part:
+                inner["properties"] = {k: narrowed(v, k) for k, v in part["properties"].items()}
+            return part | inner
+
+        has_its_own_form = any(key in str(self.fits.schema) for key in ("'pattern'", "date-time"))
+        return schema if has_its_own_form else dict(narrowed(schema, ""))
+
+
+def _option(schema: Schema, key: str) -> Any:
+    return next((each[key] for each in schema.get("anyOf", [schema]) if key in each), {})
+
+
+def _only(schema: Schema, fields: Sequence[Path]) -> Schema:
+    """These fields, in this order."""
+    if fields == [()]:
+        return schema
+    properties = _option(schema, "properties")
+    names = dict.fromkeys(str(path[0]) for path in fields)
+    return closed_object(
+        {n: _only(properties[n], [path[1:] for path in fields if path[0] == n]) for n in names}
+    )
+
+
+def _without_ids(value: Any, document: str) -> Any:
+    """A letterhead has a registration number after the name, and small models copy both.
+
+    A value that has a label before it, or is in a list, is left as it is.
+    """
+    if isinstance(value, dict):
+        return {name: _without_ids(each, document) for name, each in value.items()}
+    found = isinstance(value, str) and len(value) < 200 and _THEN_AN_ID.fullmatch(value)
+    return found[1] if found and f"\n{value}".casefold() in f"\n{document}".casefold() else value
+
+
+def _value_of(reply: str, is_wrapped: bool, is_list: bool) -> Any:
+    try:
+        value = loads(json_text(reply))
+    except (ValueError, RecursionError):
+        raise ToolError(f"the reply {one_line(reply, 80)!r} is not JSON") from None
+    if is_wrapped and isinstance(value, dict) and len(value) == 1:  # a server may ignore a schema
+        [value] = value.values()
+    if is_list and not isinstance(value, list):
+        raise ToolError(f"the reply {one_line(reply, 80)!r} holds no list")
+    return value

@@ -1,0 +1,149 @@
+"""Reads a long document in parts that overlap, and merges the answers by place."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from agent.checks.grounding import Grounded
+from agent.checks.placing import Leaf, Path
+from agent.core.errors import TooLongError
+from agent.core.events import Emit, event
+from agent.data.documents.values import Place, Values
+
+_OVERLAP = 300  # characters on each side of a cut, so an item up to twice as long is read whole
+_SMALLEST_PART = 200
+_LINES_AROUND = 2
+
+
+class CutOffError(TooLongError):
+    """The reply did not fit, as a long list's does not."""
+
+
+@dataclass
+class _Piece:
+    """A part's answer, or a branch of it."""
+
+    value: Any
+    leaves: list[Leaf]
+    path: Path = ()
+
+    def inner(self) -> dict[Any, "_Piece"]:
+        steps = self.value.items() if isinstance(self.value, dict) else enumerate(self.value)
+        pieces = {step: _Piece(each, [], (*self.path, step)) for step, each in steps}
+        for leaf in self.leaves:
+            pieces[leaf.path[len(self.path)]].leaves.append(leaf)
+        return pieces
+
+    def places(self) -> set[tuple[Path, Place]]:
+        return {(leaf.field, leaf.place) for leaf in self.leaves if leaf.place}
+
+
+@dataclass
+class Parts:
+    ask: Callable[[str], Any]  # raises TooLongError
+    grounding: Grounded
+    emit: Emit
+    too_long: float = float("inf")  # the shortest part that failed, which saves asking again
+
+    def answer(self) -> Any:
+        pieces = self._read(Place(0, len(self.grounding.values.text)))
+        if len(pieces) == 1:
+            return pieces[0].value
+        # Each part offers its own total. The lines around all offers are read together.
+        offers = [leaf.place for each in pieces for leaf in each.leaves if not leaf.item]
+        shown = excerpt(filter(None, offers), self.grounding.values)
+        return _merged(pieces, lambda: self.ask(shown))
+
+    def _read(self, part: Place) -> list[_Piece]:
+        text, size = self.grounding.values.text, part.end - part.start
+        halves = _halves(text, part)
+        if size < 0.9 * self.too_long or not halves:
+            try:
+                answer = self.ask(text[part.start : part.end])
+            except TooLongError:
+                if not halves:
+                    raise
+                self.too_long = size
+            else:
+                if size == len(text):
+                    return [_Piece(answer, [])]
+                self.emit(event("progress", task="reading", done=part.end, total=len(text)))
+                return [_Piece(answer, self.grounding.leaves(answer, part))]
+        return [piece for half in halves for piece in self._read(half)]
+
+
+def excerpt(places: Iterable[Place], values: Values) -> str:
+    """The lines around these places, in their order."""
+    spans: list[list[int]] = []
+    for place in sorted(places):
+        first = max(values.line_at(place.start) - _LINES_AROUND, 1)
+        last = min(values.line_at(place.end) + _LINES_AROUND, len(values.line_starts))
+        start = max(values.line(first).start, place.start - _OVERLAP)
+        end = min(values.line(last).end, place.end + _OVERLAP)
+        if spans and start <= spans[-1][1] + 1:
+            spans[-1][1] = max(end, spans[-1][1])
+        else:
+            spans.append([start, end])
+    return "\n…\n".join(values.text[start:end] for start, end in spans)
+
+
+def _halves(text: str, part: Place) -> list[Place]:
+    size = part.end - part.start
+    if size <= _SMALLEST_PART:
+        return []
+    middle, overlap = part.start + size // 2, min(_OVERLAP, size // 6)
+
+    def cut_near(at: int) -> int:
+        for gap in ("\n\n", "\n", " "):
+            if (found := text.find(gap, at - overlap // 2, at + overlap // 2)) >= 0:
+                return found + len(gap)
+        return at
+
+    return [
+        Place(part.start, cut_near(middle + overlap)),
+        Place(cut_near(middle - overlap), part.end),
+    ]
+
+
+def _merged(pieces: list[_Piece], read_together: Callable[[], Any]) -> Any:
+    together: list[Any] = []
+
+    def merge(pieces: list[_Piece]) -> Any:
+        if not (filled := [each for each in pieces if each.value is not None]):
+            return None
+        if all(isinstance(each.value, list) for each in filled):
+            return _items([[*each.inner().values()] for each in filled])
+        if all(isinstance(each.value, dict) for each in filled):
+            fields = [each.inner() for each in filled]
+            names = dict.fromkeys(name for each in fields for name in each)
+            return {name: merge([f[name] for f in fields if name in f]) for name in names}
+        if all(each.value == filled[0].value for each in filled):
+            return filled[0].value
+        together[:] = together or [read_together()]
+        value = together[0]
+        for step in filled[0].path:
+            value = value.get(step) if isinstance(value, dict) else None
+        return value
+
+    return merge(pieces)
+
+
+def _items(lists: list[list[_Piece]]) -> list[Any]:
+    """Two parts gave the same item if it has a place that no other item of theirs has."""
+    kept: list[_Piece] = []
+    earlier: dict[object, int] = {}
+    for items in lists:
+        counts = Counter(place for item in items for place in item.places())
+        own_places: dict[object, int] = {}
+        for item in items:
+            own: list[object] = [place for place in item.places() if counts[place] == 1]
+            own = own if item.leaves else [repr(item.value)]
+            at = next((earlier[place] for place in own if place in earlier), len(kept))
+            if at == len(kept):
+                kept.append(item)
+            elif len(item.places()) > len(kept[at].places()):  # the other was cut short
+                kept[at] = item
+            own_places |= dict.fromkeys(own, at)
+        earlier = own_places
+    return [each.value for each in kept]

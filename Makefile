@@ -8,7 +8,7 @@ QUICK := tests/core tests/data tests/compatibility tests/docs/test_readme.py \
 	tests/machines/npc/test_orders.py tests/machines/select/test_records.py \
 	tests/machines/workflow/test_workflow.py
 
-.PHONY: install demo test quick smoke lint typecheck fmt build bench bench-quick bench-engine bench-extract bench-kills bench-npc bench-orders bench-runs bench-sandbox bench-select bench-startup bench-tables bench-talk bench-workflows router reference constraints
+.PHONY: install demo test quick smoke lint typecheck fmt build bench bench-quick bench-apply bench-engine bench-extract bench-kills bench-listing bench-npc bench-orders bench-rules bench-runs bench-sandbox bench-select bench-service bench-startup bench-steps bench-tables bench-talk bench-workflows router reference constraints
 
 install: $(READY)
 
@@ -81,12 +81,27 @@ bench-kills: $(READY)
 bench-runs: $(READY)
 	.ci/with-postgres $(BIN)/python -m benchmarks.throughput $(ARGS)
 
+bench-service: $(READY)
+	.ci/with-postgres $(BIN)/python -m benchmarks.service_load $(ARGS)
+
+bench-steps: $(READY)
+	.ci/with-postgres $(BIN)/python -m benchmarks.steps $(ARGS)
+
+bench-listing: $(READY)
+	.ci/with-postgres $(BIN)/python -m benchmarks.listing $(ARGS)
+
+bench-apply: $(READY)
+	$(BIN)/python -m benchmarks.applying $(ARGS)
+
 bench-sandbox: $(READY)
 	$(BIN)/python -m benchmarks.sandbox
 
 bench-select: $(READY)
 	$(BIN)/pip install --quiet -c constraints.txt -e '.[bench]'
 	$(BIN)/python -m benchmarks.selecting $(if $(DATA),--data "$(DATA)") $(ARGS)
+
+bench-rules: $(READY)
+	$(BIN)/python -m benchmarks.saved_rules $(ARGS)
 
 bench-tables: $(READY)
 	$(BIN)/python -m benchmarks.tables $(ARGS)

@@ -157,10 +157,17 @@ def test_a_file_inside_a_pdf_is_read():
         ("q 300 0 0 400 99 99 cm /Picture Do Q " + at(72, 700, "My receipt"), "is a scan"),
         ("72 700 m " + "80 705 l 75 700 l " * 99 + "f", "is a scan"),
         (at(72, 700, "Total \2\3", font="Odd"), "has letters whose font"),
+        (at(72, 700, "The sum that is due is \00245.00", font="Odd"), "has letters whose font"),
+        (at(72, 700, "The sum that is due is \2\3.\2", font="Odd"), "has letters whose font"),
     ],
 )
 def test_one_page_that_cannot_be_read_fails_the_pdf(second, cause):
     assert refusal(pdf(at(72, 700, "Invoice"), second)).startswith(f"page 2 of doc {cause}")
+
+
+def test_a_stray_symbol_costs_only_its_word():
+    page = at(72, 700, "\2 Acme sold \0035 pens to M\2ller for 12.50 in all", font="Odd")
+    assert lines(pdf(page)) == ["\ufffd Acme sold \ufffd pens to \ufffd for 12.50 in all"]
 
 
 def test_the_text_layer_of_a_scan_is_read():

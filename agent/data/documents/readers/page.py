@@ -21,8 +21,7 @@ def markup(part: Part, data: bytes, charset: str | None) -> str:
 
 
 def shown(part: Part, html: str, tick: Tick) -> str:
-    tick()
     try:
-        return html_text(html)
+        return html_text(html, tick)
     except UsageError as error:
         raise UsageError(f"{part.title}: {error}") from None

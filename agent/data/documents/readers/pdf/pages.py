@@ -69,16 +69,29 @@ def _text(place: Part, page: Any, form: Any) -> str:
     drawn = [word for words in by_angle.values() for word in words]
     if _is_a_scan(page, drawn, pictures, segments):
         raise place.unreadable("is a scan or a picture, whose text cannot be read", OCR)
-    for word in drawn:
-        if len(word.text) == 1 and _PRIVATE.match(word.text):
-            word.text = "•"  # a bullet or an icon
-        if UNKNOWN in word.text or _PRIVATE.search(word.text):
-            cause = "has letters whose font does not say what they are"
-            raise place.unreadable(cause, "run OCR on it, as with ocrmypdf --force-ocr")
+    _blot_unknown_words(place, drawn)
     angles = sorted(by_angle, key=lambda angle: -len(by_angle[angle])) or [0]
     by_angle[angles[0]] += [*typed_words(page, form, angles[0], by_angle[angles[0]])]
     blocks = (block for angle in angles for block in blocks_of(by_angle[angle]))
     return with_cents("\n\n".join(filter(None, map(text_of, blocks))))
+
+
+def _blot_unknown_words(place: Part, words: list[Word]) -> None:
+    """A stray symbol costs its whole word, so that the rest cannot pass for a value."""
+    for word in words:
+        is_an_icon = len(word.text) == 1  # such as a bullet
+        word.text = _PRIVATE.sub("•" if is_an_icon else UNKNOWN, word.text)
+    unknown = [word for word in words if UNKNOWN in word.text]
+    if 3 * len(unknown) > len(words) or any(_is_more_than_a_symbol(w.text) for w in unknown):
+        cause = "has letters whose font does not say what they are"
+        raise place.unreadable(cause, "run OCR on it, as with ocrmypdf --force-ocr")
+    for word in unknown:
+        word.text = UNKNOWN
+
+
+def _is_more_than_a_symbol(word: str) -> bool:
+    """A name or a number that was blotted out would be reported as null."""
+    return word.count(UNKNOWN) > 2 or sum(map(str.isdecimal, word)) > 1
 
 
 def _drawings(page: Any) -> tuple[list[Box], list[Box], int]:

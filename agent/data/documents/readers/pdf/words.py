@@ -142,11 +142,13 @@ def _fonts_in_unicode(text: Any) -> set[int | None]:
 
 
 def _letter(code: int, has_no_unicode: bool) -> str:
+    if has_no_unicode:
+        return UNKNOWN
     if code in (_HYPHEN_AT_LINE_END, 0xAD):
         return "-"
-    if code in (9, 10, 13, 32) and not has_no_unicode:
+    if code in (9, 10, 13, 32):
         return " "
-    if has_no_unicode or code < 32 or code > 0x10FFFF:
+    if code < 32 or code > 0x10FFFF:
         return UNKNOWN
     is_ligature = 0xFB00 <= code <= 0xFB06
     return unicodedata.normalize("NFKC", chr(code)) if is_ligature else chr(code)

@@ -87,10 +87,11 @@ def _note_lines(note: "Callable[[object], None]", traced: list[str]) -> None:
 
 
 def _note_files(notes: str, note_once: "Callable[[object], None]") -> None:
-    """Notes each step that ends a file, for data/trees/losses.py, and what it looks for."""
+    """Notes what is done to files, for data/trees/losses.py, and what the script looks for."""
     import zlib
 
     channel = os.open(notes, os.O_WRONLY | os.O_APPEND)
+    opened: list[Any] = []  # to be written; a new file has no inode until the next event
 
     def mark(path: "Any", folder: int | None, status: os.stat_result) -> str:
         start = b""
@@ -122,12 +123,19 @@ def _note_files(notes: str, note_once: "Callable[[object], None]") -> None:
         return f"deleted:{old.st_ino}:1" if old.st_mode >> 12 == _FOLDER else None
 
     def on_open(path: "Any", mode: str | None, flags: int) -> str | None:
-        if isinstance(path, int):
+        if isinstance(path, int) or path == notes:
             return None
-        if flags & os.O_TRUNC:
-            return f"overwritten:{mark(path, None, os.stat(path))}"
-        if mode and not flags & os.O_CREAT and not os.access(path, os.R_OK):
-            on_look(path)
+        try:
+            if flags & os.O_TRUNC:
+                return f"overwritten:{mark(path, None, os.stat(path))}"
+        finally:
+            if flags & os.O_ACCMODE:
+                opened.append(os.path.abspath(path))
+        if not mode or flags & os.O_CREAT:
+            return None
+        if os.access(path, os.R_OK):
+            return f"read:{os.stat(path).st_ino}"
+        on_look(path)
         return None
 
     def on_look(path: "Any") -> None:
@@ -145,8 +153,14 @@ def _note_files(notes: str, note_once: "Callable[[object], None]") -> None:
     }
 
     def on_event(name: str, args: "tuple[Any, ...]") -> None:
+        if name not in handlers:
+            return
         try:
-            if name in handlers and (word := handlers[name](*args)):
+            if opened and not (name == "open" and isinstance(args[0], int)):
+                path = opened.pop()
+                if os.access(path, os.F_OK):
+                    os.write(channel, b"wrote:%d\n" % os.stat(path).st_ino)
+            if word := handlers[name](*args):
                 os.write(channel, f"{word}\n".encode())
         except (OSError, ValueError):
             pass  # the call itself will fail, and say why

@@ -1,8 +1,9 @@
 """Finds the files that a script destroyed by putting another in their place.
 
 Two trees cannot show that: `a -> c, b -> c` ends as `delete a, b -> c` does. So the sandbox's
-observer notes each step that ends a file, in one word:
+observer notes each step, in one word:
 
+    read:INODE, wrote:INODE               it was opened for that
     deleted:INODE:NAMES                   it had that many hard links
     overwritten:INODE:MARK                it was opened to be written afresh
     replaced:INODE:MARK:INODE:MARK        the second was renamed onto the first
@@ -27,12 +28,44 @@ _MARKED_BYTES = 1 << 20  # as in observer.py
 class Loss(NamedTuple):
     path: str
     by: str | None  # the old path of the file that landed on it, if that was seen
+    output: str | None = None  # the one file that both were converted to
 
     def described(self, folder: str) -> str:
         lost = quoted(short(self.path, folder))
         if self.by is None:
             return f"{lost} is gone, though it was not seen to be deleted"
-        return f"{quoted(short(self.by, folder))} lands on {lost} and destroys it"
+        by = quoted(short(self.by, folder))
+        if self.output:
+            output = quoted(short(self.output, folder))
+            return f"{lost} and {by} are both written to {output}, which destroys the first"
+        return f"{by} lands on {lost} and destroys it"
+
+
+class Conversions:
+    """Follows what a script read into what it wrote next, until that is written over."""
+
+    def __init__(self) -> None:
+        self.sources: list[list[str]] = [[]]  # the old files that were read between two writes
+        self.made_from: dict[int, set[int]] = defaultdict(set)  # by inode, places in `sources`
+        self.read_back: set[int] = set()  # these may live on in any later file
+        # The inode that took an output's place, that output's mark and source, and the next source.
+        self.lost: list[tuple[int, str, int, int]] = []
+        self._has_written = False
+
+    def read(self, inode: int, old_paths: list[str]) -> None:
+        self.read_back |= self.made_from.pop(inode, set())
+        if old_paths and self._has_written:
+            self.sources.append([])
+            self._has_written = False
+        self.sources[-1] += old_paths
+
+    def wrote(self, inode: int) -> None:
+        self.made_from[inode].add(len(self.sources) - 1)
+        self._has_written = True
+
+    def written_over(self, inode: int, mark: str, by: int) -> None:
+        now = len(self.sources) - 1
+        self.lost += [(by, mark, each, now) for each in self.made_from.pop(inode, ()) if each < now]
 
 
 class History:
@@ -46,21 +79,29 @@ class History:
         self.landed: dict[str, str] = {}  # by the file that was renamed onto each
         self.overwrites: set[tuple[str, str]] = set()  # a mark, and the one that came after it
         self.last_marks: dict[int, str] = {}  # for those whose next mark is not known yet
+        self.conversions = Conversions()
         for word in trace:
             with suppress(ValueError):  # the script can write notes too
                 self._replay(word.split(":"))
 
     def _replay(self, step: list[str]) -> None:
         match step:
+            case ["read", inode]:
+                self.conversions.read(int(inode), self.owners.get(int(inode), []))
+            case ["wrote", inode]:
+                self.conversions.wrote(int(inode))
             case ["deleted", inode, names]:
                 self.deleted.update(self.owners.get(int(inode), ()))
                 if names == "1":
                     self.owners.pop(int(inode), None)
                     self.last_marks.pop(int(inode), None)
+                    self.conversions.read(int(inode), [])  # a program may have used it meanwhile
             case ["overwritten", inode, mark]:
+                self.conversions.written_over(int(inode), mark, int(inode))
                 self.see(int(inode), mark)
                 self.last_marks[int(inode)] = mark
             case ["replaced", inode, mark, other, other_mark]:
+                self.conversions.written_over(int(inode), mark, int(other))
                 self.see(int(inode), mark)
                 self.see(int(other), other_mark)
                 self.overwrites.add((mark, other_mark))
@@ -83,11 +124,32 @@ def find_losses(comparison: "Comparison", history: History) -> list[Loss]:
         for path in before.keys() - fates.keys() - history.deleted:
             suspects[path] = comparison.origins.get(path)
     suspects |= _copied_over(comparison, history) | history.landed
+    losses = _converted_over(comparison, history.conversions)
+    losses |= {path: Loss(path, by) for path, by in suspects.items()}
     return [
-        Loss(path, by)
-        for path, by in sorted(suspects.items())
+        loss
+        for path, loss in sorted(losses.items())
         if before[path].kind == "file" and not comparison.copy_of(path)
     ]
+
+
+def _converted_over(comparison: "Comparison", seen: Conversions) -> dict[str, Loss]:
+    """Those that are deleted, though all that was made from them was written over unread."""
+    if not seen.lost:
+        return {}
+    paths = {entry.inode: path for path, entry in comparison.after.tree.items()}
+    kept = seen.read_back.union(*(seen.made_from[i] for i in seen.made_from if i in paths))
+    losses = {}
+    for by, mark, first, second in seen.lost:
+        victims, landers = (
+            [path for path in seen.sources[each] if path not in comparison.fates]
+            for each in (first, second)
+        )
+        if first in kept or not (victims and landers and (output := paths.get(by))):
+            continue
+        if not _starts_with(comparison.after, output, mark):  # as a merge that grows does
+            losses[victims[-1]] = Loss(victims[-1], landers[-1], output)
+    return losses
 
 
 def _copied_over(comparison: "Comparison", history: History) -> dict[str, str]:
@@ -115,6 +177,13 @@ def _copied_over(comparison: "Comparison", history: History) -> dict[str, str]:
         for victim in marked.get(mark, ())
         if mark != next_mark
     }
+
+
+def _starts_with(side: "Side", path: str, mark: str) -> bool:
+    size = mark.partition("-")[0]
+    with suppress(OSError, ValueError), side.open(path) as file:
+        return mark == f"{size}-{zlib.crc32(file.read(min(int(size), _MARKED_BYTES)))}"
+    return False
 
 
 def _mark(side: "Side", path: str) -> str:

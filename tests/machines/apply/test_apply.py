@@ -216,7 +216,42 @@ def test_a_deliberate_deletion_or_rewrite_is_no_loss(apply, source, totals):
     assert picture(Path("d"), times=False) == picture(Path("../direct/d"), times=False)
 
 
-def test_two_files_that_are_converted_to_one_name_are_warned_of(apply):
+def converting(step, end="os.remove('d/a'); os.remove('d/b')"):
+    loop = "for p in ('d/a', 'd/b'):\n    text = Path(p).read_text().upper()"
+    return f"x, t, whole = Path('d/x'), Path('d/t'), ''\n{loop}\n    {step}\n{end}"
+
+
+@pytest.mark.parametrize(
+    ("way", "source"),
+    [
+        ("bubblewrap", converting("x.write_text(text); os.remove(p)", "")),
+        ("landlock", converting("x.write_text(text)", "os.system('rm d/a d/b'); t.touch()")),
+        ("copy", converting("t.write_text(text); t.replace(x)")),
+    ],
+    indirect=["way"],
+)
+def test_two_files_that_are_converted_to_one_name_are_refused(way, apply, source):
+    done = apply(source)
+    assert (done.code, texts()) == (1, FILES) and "d/a and d/b are both written to d/x" in done.err
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        converting("x.write_text(text)", ""),
+        converting("x.open('a').write(text)"),
+        converting("whole += text; x.write_text(whole)"),
+        converting("x.write_text(text + (x.read_text() if x.exists() else ''))"),
+        converting("Path(p + '.up').write_text(text); x.write_text(p)"),
+        converting("t.write_text(text); os.system('cat d/t >> d/x')", "os.system('rm d/[abt]')"),
+    ],
+)
+def test_a_merge_or_a_note_of_progress_is_no_loss(apply, source):
+    done = apply(source)
+    assert done.code == 0, done.err
+
+
+def test_a_second_write_whose_source_was_not_seen_is_warned_of(apply):
     done = apply("for p in ('d/a', 'd/b'): Path('d/x').write_text(p); os.remove(p)", flags=())
     assert "wrote d/x more than once" in done.err and done.out.count("DELETE  ") == 2
 

@@ -37,7 +37,7 @@ class Command:
         self.listen: Emit = discard
         self.outcome = Outcome(status="error")
         self.is_script = self._can_be_resumed = False
-        self.as_file: Callable[[Outcome], str | bytes] = lambda outcome: outcome.result or ""
+        self.as_file: Callable[[Outcome], bytes] | None = None  # if -o is not to get the result
         self._script_file: Path | None = None
 
     def save_script_to(self, path: Path) -> None:
@@ -108,7 +108,7 @@ class Command:
             outcome = replace(outcome, result=outcome.candidate)
         if destination and outcome.status == "success":
             try:
-                result = self.as_file(outcome)
+                result = self.as_file(outcome) if self.as_file else outcome.result or ""
                 written = output.write_result(destination, result, self.is_script, outcome.run_id)
             except OSError as error:
                 cause = f"{output.cannot_write(destination, error)}; the result is on stdout"

@@ -228,6 +228,16 @@ def test_one_document_gives_the_same_spreadsheet(cli, asked):
     assert load_workbook("one.xlsx").active["D2"].value == 11
 
 
+def test_a_resumed_run_gives_a_spreadsheet_too(cli, asked, server):
+    write({"in/a.txt": b"Order 11"})
+    reply, server.intercept = server.intercept, lambda _: '{"order": 12}'
+    stopped = json.loads(cli(*EACH[:-1], "--input=in/a.txt", "--max=1", "--json").out)
+    server.intercept = reply
+    for name in ("resumed.csv", "accepted.csv"):
+        assert cli("resume", stopped["run_id"], "--max=3", "-o", name).code == 0
+        assert rows("file", "order", name=name) == [(str(Path("in/a.txt").absolute()), "11")]
+
+
 def test_without_a_schema_a_row_holds_the_result(cli):
     write({"in/a": b"=1+1"})
     assert cli("retry", "Copy.", "--each=in", "--run=cat", "--check=true", "-oout.csv").code == 0

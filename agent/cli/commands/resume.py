@@ -10,6 +10,7 @@ import typer
 
 from agent.cli import inputs, options
 from agent.cli.run_command import Command, say_cost
+from agent.cli.spreadsheets import spreadsheet_of_one
 from agent.core.errors import UsageError
 from agent.core.text import one_line
 from agent.machines.workflow.options import Answer, WorkflowOptions
@@ -112,6 +113,10 @@ def resume(
             settle(answer, shown(previous.outcome.details), StoredInbox(record.run_id))
         local = replace(command.local, ask_consent=partial(_ask_consent, yes))
         local = local.having(WorkflowOptions, answer=answer, file=file)
+        if machine.name == "retry":
+            document = next(iter(previous.request.get("input_hashes", ())), None)
+            schema = previous.request.get("schema")
+            command.as_file = spreadsheet_of_one(flags.output_file, schema, document)
         if previous.status == "success":
             command.display.say(f"run {record.run_id} was already accepted")
             command.outcome = checked_again(previous, local, given.timeout)

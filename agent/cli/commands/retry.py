@@ -1,10 +1,8 @@
 """`agentsm retry`."""
 
 import re
-from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, NoReturn
 
@@ -13,6 +11,7 @@ from typer.core import TyperCommand, TyperOption
 
 from agent.cli import inputs, options
 from agent.cli.run_command import Command, say_cost
+from agent.cli.spreadsheets import spreadsheet_of, spreadsheet_of_one
 from agent.cli.ui.display import Display
 from agent.core.errors import UsageError
 from agent.core.outcome import Outcome
@@ -127,9 +126,8 @@ def retry(
         if save:
             command.save_script_to(save)
         request = validated(RetryRequest, fields() | {"script": bool(save)}, "the options")
-        if schema and (as_spreadsheet := _spreadsheet_of(flags.output_file, request.json_schema)):
-            name = {"file": "stdin" if input == [Path("-")] else input and str(input[0])}
-            command.as_file = lambda outcome: as_spreadsheet([outcome.to_dict() | name])
+        name = "stdin" if input == [Path("-")] else str(input[0]) if input else None
+        command.as_file = spreadsheet_of_one(flags.output_file, request.json_schema, name)
         command.perform("retry", request)
 
 
@@ -151,7 +149,7 @@ def _run_for_each(flags: options.Flags, patterns: list[str], fields: dict[str, A
     from agent.runtime.settings import load_settings
 
     check_text(fields["input"], "task")
-    as_spreadsheet = _spreadsheet_of(flags.output_file, fields["schema"])
+    as_spreadsheet = spreadsheet_of(flags.output_file, fields["schema"])
     settings, files = load_settings(flags.settings), files_matching(patterns, flags.output_file)
     with ExitStack() as stack:
         if fields["schema"] is not None:
@@ -160,18 +158,6 @@ def _run_for_each(flags: options.Flags, patterns: list[str], fields: dict[str, A
         lines = lines_for_files(files, setup, fields | {"machine": "retry"})
         flags = replace(flags, settings=settings)
         run_batch(flags, lines, len(files), as_spreadsheet=as_spreadsheet)
-
-
-def _spreadsheet_of(output: Path | None, schema: Any) -> Callable[[list[Any]], bytes] | None:
-    """What makes the -o file of results, if it is a spreadsheet."""
-    from agent.batch.spreadsheets.writing import is_a_spreadsheet, spreadsheet
-    from agent.machines.retry.documents.schemas import checks_of_schema
-
-    # A wrong schema is refused here, or its fault would end every file's run.
-    fits = None if schema is None else checks_of_schema(schema, None, None)[0]
-    return (
-        partial(spreadsheet, output, schema=fits) if output and is_a_spreadsheet(output) else None
-    )
 
 
 def _show_final_state(display: Display, outcome: Outcome) -> None:

@@ -235,7 +235,8 @@ def test_a_resumed_run_gives_a_spreadsheet_too(cli, asked, server):
     server.intercept = reply
     for name in ("resumed.csv", "accepted.csv"):
         assert cli("resume", stopped["run_id"], "--max=3", "-o", name).code == 0
-        assert rows("file", "order", name=name) == [(str(Path("in/a.txt").absolute()), "11")]
+        [(file, order)] = rows("file", "order", name=name)
+        assert Path(file).samefile("in/a.txt") and order == "11"
 
 
 def test_without_a_schema_a_row_holds_the_result(cli):

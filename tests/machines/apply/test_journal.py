@@ -138,13 +138,16 @@ def cut_many(count, fault, folders):
 
 
 @pytest.mark.parametrize(("fault", "count"), [(die, 200), (be_full, 50)])
-def test_a_change_that_is_cut_short_is_finished_or_rolled_back(tmp_path, other_disk, fault, count):
-    """In a process of its own, which has imported little and so forks quickly."""
+def test_a_change_that_is_cut_short_is_finished_or_rolled_back(
+    tmp_path, other_disk, monkeypatch, fault, count
+):
+    """Mostly in memory, and in a process that has imported little and so forks quickly."""
+    monkeypatch.setenv("XDG_DATA_HOME", str(other_disk / "data"))
     program = (
         "import os, pickle, sys; os.fsync = os.sync = lambda *_: None\n"
         "work, *arguments = pickle.load(sys.stdin.buffer); print(*filter(None, work(*arguments)))"
     )
-    job = pickle.dumps((cut_many, count, fault, [tmp_path, other_disk]))
+    job = pickle.dumps((cut_many, count, fault, [other_disk, tmp_path]))
     done = subprocess.run([sys.executable, "-c", program], input=job, capture_output=True, cwd=ROOT)
     assert done.returncode == 0, done.stderr.decode()
     assert {*done.stdout.split()} >= {b"preparing", b"moving-out", b"moving-in", b"committed"}

@@ -9,7 +9,9 @@ import pytest
 
 import agent
 from agent.core.local_options import LocalOptions
+from agent.machines.generate.drafting.prompts import for_renaming
 from agent.machines.shared.scripts.options import ScriptOptions
+from agent.runtime.prompts import Templates
 from tests import ROOT
 from tests.scripted import fenced, perform, scripted
 
@@ -158,6 +160,16 @@ def test_for_renaming_the_model_writes_only_the_mapping():
         Path("d", name).write_text(name)
     assert run(outcome.result, "d") == "p q -> p_q\nkept d/x y, since d/x_y exists\n"
     assert Path("d/x_y").read_text() == "x_y"
+
+
+@pytest.mark.parametrize(("new", "is_split"), [("d/a.TXT", True), ("d/a.txt", False)])
+def test_the_extension_is_split_off_only_if_the_examples_keep_it(new, is_split):
+    example = {"args": ["d"], "files": {"d/A.TXT": "1"}, "stdin": "", "stdout": "", "exit_code": 0}
+    example["files_after"] = {"d/A.TXT": False, new: "1"}
+    values = {"examples": [example], "requirements": "Rename.", "test": None, "batches": 1}
+    values |= vars(for_renaming(values)) | {"packages": [], "stressed": [], "batch": 1}
+    opening = Templates().render("generate/from_names", **values)[-1]
+    assert ("splitext" in str(opening)) == is_split
 
 
 def test_feedback_says_what_was_left_in_place_of_a_file():

@@ -20,6 +20,7 @@ class Plan:
     reading: str | None = None  # the script's first lines, which code wrote
     recipe: dict[str, str] | None = None  # a solved job
     renames: list[str] | None = None  # if the model is to write only the mapping of names
+    keeps_extensions: bool = False  # if so, code splits them off, and a small model leaves them
     fixes: Fixes = field(default_factory=dict)
 
 
@@ -30,7 +31,11 @@ def for_renaming(state: GenerateState) -> Plan | None:
     if not (renaming := renaming_of(state["examples"], state["requirements"])):
         return None
     fixes = {"added the code that moves the files": renaming.script}
-    return Plan(renames=renaming.asserts(), fixes=fixes | {"tidied the imports": with_tidy_imports})
+    return Plan(
+        renames=renaming.asserts(),
+        keeps_extensions=renaming.keeps_extensions,
+        fixes=fixes | {"tidied the imports": with_tidy_imports},
+    )
 
 
 def with_opening(state: GenerateState, data: Data, steps: str = "") -> Plan:

@@ -38,7 +38,7 @@ def main(folder, {others}):
 
 if __name__ == "__main__":
     if len(sys.argv) != {count} or not Path(sys.argv[1]).is_dir():
-        sys.exit(f"usage: {{sys.argv[0]}} FOLDER {usage}")
+        sys.exit(f"usage: {{sys.argv[0]}} {usage}")
     main(*sys.argv[1:])
 """
 
@@ -48,6 +48,13 @@ class Renaming:
     cases: list[tuple[list[str], str]]  # the arguments of `new_name`, and what it returns
     is_recursive: bool
     report: str  # code that prints what the examples show
+
+    @property
+    def keeps_extensions(self) -> bool:
+        return all(
+            posixpath.splitext(old)[1] == posixpath.splitext(new)[1]
+            for (old, *_), new in self.cases
+        )
 
     def asserts(self) -> list[str]:
         """Some files that move, and some that stay."""
@@ -72,7 +79,7 @@ class Renaming:
             walk='rglob("*")' if self.is_recursive else "iterdir()",
             report=self.report,
             count=len(others) + 2,
-            usage=" ".join(others).upper(),
+            usage=" ".join(["folder", *others]).upper(),
         )
         source = source.replace("(folder, )", "(folder)").replace("(path.name, )", "(path.name)")
         return source if self.report else re.sub(r"(?m)^ +moved( = |\.append).*\n", "", source)

@@ -95,8 +95,9 @@ def rehearse(
     if not execution.stopped:
         comparison = view.compared(execution.trace)
         steps = planning.without_stray_folders(planning.steps_of(view, comparison), scope)
-        if (twice := comparison.written_twice) and not all(step.new for step in steps):
-            names = _some({*twice}, scope)
+        twice = {*comparison.written_twice} - {each.output for each in comparison.losses}
+        if twice and not all(step.new for step in steps):
+            names = _some(twice, scope)
             context.emit(warning(f"the script wrote {names} more than once, and it deletes files"))
         if not fault:
             faults = [each.described(scope.cwd) for each in comparison.losses]

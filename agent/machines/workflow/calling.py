@@ -12,14 +12,13 @@ from agent.machines.workflow.choosing import arguments_of, identity, is_repeat
 from agent.machines.workflow.data import Stored
 from agent.machines.workflow.gate import Move
 from agent.machines.workflow.pausing import Question
-from agent.machines.workflow.repeating import OnceCall
+from agent.machines.workflow.repeating import TAKEN, OnceCall
 from agent.machines.workflow.state import WorkflowContext, WorkflowState
 from agent.machines.workflow.transition import Transition
 
 REFUSED_REPEAT = 3  # the same call with the same result, this often in a row, is not made
 LAST_REPEAT = 5
 _BROKE_OFF = "was started, and the run stopped before its result was stored"
-_TAKEN = "Not run: this was done or begun earlier, and is never done twice. Do something else."
 
 Update = dict[str, Any]
 
@@ -106,7 +105,7 @@ def _guarded_call(
     if not context.once_calls().begin(number, key):
         if context.once_calls().begun() > number:
             return ask_after_call(_BROKE_OFF, data)
-        return after_move(state, context, Move(_key_refusal(key, state, context) or _TAKEN, source))
+        return after_move(state, context, Move(_key_refusal(key, state, context) or TAKEN, source))
     started = this | {"data": repeating.digest(data)}
     run = f"{context.run_id} {pruned}" if pruned else context.run_id
     idempotency_key = repeating.idempotency_key(run, started, earlier, transition.takes_data)
@@ -120,14 +119,14 @@ def _guarded_call(
 def _key_refusal(key: str | None, state: WorkflowState, context: WorkflowContext) -> str | None:
     """Nobody is asked, since a person who approves many calls would approve this one too."""
     if key and repeating.has_returned(key, state.get("once_calls", [])):
-        return _TAKEN
+        return TAKEN
     if not (key and (holder := context.once_calls().holder_of(key))):
         return None
     run, number = holder
     if run == context.run_id and number >= state.get("pruned_calls", 0):
         return None  # its own call, which may have failed
     context.emit(note(f"run {run} has the key of {state['calls'][0]['name']}"))
-    return _TAKEN
+    return TAKEN
 
 
 def _with_defaults(

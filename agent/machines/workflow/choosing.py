@@ -10,6 +10,7 @@ from agent.core.protocols import Call, Reply, Request
 from agent.core.replies import json_text
 from agent.core.structured_output import ask_readable, closed_object
 from agent.machines.workflow import conversation
+from agent.machines.workflow.repeating import TAKEN
 from agent.machines.workflow.state import WorkflowContext, WorkflowState
 
 
@@ -42,6 +43,8 @@ def _ask(state: WorkflowState, context: WorkflowContext, forgotten: int) -> list
     messages, profile = state["messages"], context.model.profile
     allowed = context.gate.states[state["state"]]
     functions = [each.description | {"name": name} for name, each in allowed.items()]
+    if state["repeats"] > 1 and state["last_call"][3] == TAKEN:  # a small model would insist
+        functions = [f for f in functions if f["name"] != state["last_call"][1]] or functions
     prompt = context.prompts.render(
         "workflow/choose_call",
         instructions=conversation.instructions(messages),

@@ -6,6 +6,8 @@ import uuid
 from itertools import takewhile
 from typing import Any, NotRequired, TypedDict
 
+TAKEN = "Not run: this was done or begun earlier, and is never done twice. Do something else."
+
 
 class OnceCall(TypedDict):
     """One start of a @once function. Its place in the run's list is its number in the store."""

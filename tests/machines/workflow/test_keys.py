@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from pydantic import BaseModel
 
-from agent import AgentError, needs_approval, once
+from agent import AgentError, WorkflowAgentBuilder, needs_approval, once
 from tests.machines.workflow.test_pauses import machine, payments
 from tests.scripted import call, scripted
 
@@ -83,6 +83,22 @@ def test_two_approvals_for_one_order_pay_once():
     first.approve()
     assert second.approve()[:7] == third.trigger("pay", [7])[:7] == "Not run"
     assert (paid, second.pending, third.pending) == ([7], None, None)
+
+
+def test_a_model_that_insists_on_a_taken_key_must_choose_another_function():
+    @once(key=lambda order: order)
+    def pay(order: int):
+        return "paid", "DONE"
+
+    def decline():
+        return "declined", "DONE"
+
+    builder = WorkflowAgentBuilder().add_state_and_transitions("INIT", {pay, decline})
+    builder.add_end_state("DONE")
+    assert builder.build().trigger("pay", [7]) == "paid"
+    model = scripted(call=[call("pay", order=7), call("pay", order=7), call("decline")])
+    assert builder.build(model).run() == "declined"
+    assert ["- pay(" in each for each in model.script.prompts["call"]] == [True, True, False]
 
 
 def test_a_key_outlasts_pruning_and_other_arguments(cli, each_store):

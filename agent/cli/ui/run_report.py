@@ -21,7 +21,8 @@ def report_of(run: dict[str, Any]) -> Iterator[str]:
         "evidence": run["evidence"],
         "error": run["error"],
         "model": run["model"],
-        "attempts": f"{run['attempts']} of {run['max_attempts']}",
+        "attempts": run["max_attempts"] and f"{run['attempts']} of {run['max_attempts']}",
+        "plan": ", ".join(f"{n:,} {action}" for action, n in run.get("totals", {}).items() if n),
         "cost": f"{usage['total_tokens']:,} tokens, {usage['seconds']:.1f} s",
     }
     yield from (f"{name:<10}{value}" for name, value in facts.items() if value)

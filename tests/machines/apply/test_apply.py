@@ -458,3 +458,9 @@ def test_only_a_command_can_start_them(cli):
     assert {"apply", "undo"}.isdisjoint([*served_machines(), *tool_machines()])
     done = cli("batch", "-", stdin='{"machine": "apply"}\n{"machine": "undo"}')
     assert [json.loads(row)["status"] for row in done.out.splitlines()] == ["usage_error"] * 2
+
+
+def test_the_history_shows_the_totals(apply, cli):
+    apply("os.rename('d/a', 'd/x'); os.remove('d/b')")
+    shown = cli("runs", "show").out
+    assert "plan      1 renamed, 1 deleted\n" in shown and "attempts" not in shown

@@ -1,4 +1,4 @@
-"""Measures `retry --schema` on real receipts, against one unchecked reply. See docs/benchmarks.md."""
+"""Measures `retry --schema` on real receipts, against one reply. See docs/benchmarks.md."""
 
 import json
 import re

@@ -21,7 +21,7 @@ _ZONE = re.compile(r"(?<=:\d\d)(?:\.\d+)? ?(?:[-+]\d\d:?\d\d)?")
 
 @dataclass(frozen=True)
 class Grounded(Check):
-    """For an answer that fits the schema."""
+    """`run` is for an answer that fits the schema."""
 
     fits: FitsSchema
     document: Document
@@ -62,6 +62,8 @@ class Grounded(Check):
         """Those that the document must state, nulls too, each with the schemas that it fits."""
         schemas = [self.fits.schema] if schemas is None else schemas
         parts = [part for each in schemas for part in self.fits.parts(each, value)]
+        # An answer for one part of the document, or for some of the fields, may fit none.
+        parts = parts or [part for each in schemas for part in self.fits.parts(each)]
         if any(part.get(INFERRED) or {"enum", "const"} & part.keys() for part in parts):
             return
         if isinstance(value, dict):

@@ -57,7 +57,11 @@ def _mixed_up(items: list[Item], values: Values) -> Iterator[str]:
         for leaf in item:
             line = line_of(leaf, values)
             others = [each for other in owners.get(line, ()) if line != own for each in other]
-            if others and (leaf.field, leaf.value) not in ((o.field, o.value) for o in others):
+            # A text may be a heading that several rows share. An amount is one row's.
+            is_shared = not isinstance(leaf.value, float) and any(
+                (each.field, each.value) == (leaf.field, leaf.value) for each in others
+            )
+            if others and not is_shared:
                 yield (
                     f"{name_of(leaf.path)}: {one_line(readable_json(leaf.value), 60)} is on line "
                     f"{line}, which is another item's, and not on line {own}"
@@ -94,6 +98,8 @@ def _like(items: list[Item], used: set[int], values: Values) -> list[int]:
         for line in order:
             if line in alike and (line + step in listed or line + step in found):
                 found.add(line)
+    if any(not isinstance(leaf.value, str) for leaf in items[0]):  # a skipped one has a number too
+        return sorted(line for line in found if any(_shape(line, values)[1:]))
     return sorted(found)
 
 
@@ -110,13 +116,14 @@ def _line_of_the_sum(items: list[Item], last: int, values: Values) -> int | None
 def _shape(line: int, values: Values) -> tuple[str, int, bool, int]:
     """How it starts; its counts of amounts and dates; and whether it has other numbers."""
     start, end, _ = values.line(line)
-    first = values.text[start:end].lstrip()[:1]
+    text = values.text[start:end].strip()
+    opening = ("a" if text[:1].isalnum() else text[:1]) + ":" * text.endswith(":")
     numbers = values.numbers[
         bisect_left(values.numbers, (start,)) : bisect_left(values.numbers, (end,))
     ]
     amounts = sum(each.has_decimals for each in numbers)
     dates = len(values.dates_at(values.line(line)))
-    return "a" if first.isalnum() else first, amounts, not amounts and bool(numbers), dates
+    return opening, amounts, not amounts and bool(numbers), dates
 
 
 def _is_bare(line: int, values: Values) -> bool:

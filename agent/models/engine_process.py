@@ -62,6 +62,7 @@ def _serve_bundled(launch: Launch, key: str) -> tuple[object, str]:
     # With a GPU, the engine offloads as many layers as fit.
     if not any(each["type"].name.endswith("GPU") for each in xllamacpp.get_device_info()):
         params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
+        params.n_batch = params.n_ubatch = _batch()
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = _threads()
     server = xllamacpp.Server(params)
     return server, server.listening_address
@@ -70,6 +71,7 @@ def _serve_bundled(launch: Launch, key: str) -> tuple[object, str]:
 def _start_server(program: str, launch: Launch, key: str) -> "subprocess.Popen[bytes]":
     """The same settings, as variables: an older version ignores those that it doesn't know."""
     devices = subprocess.run([program, "--list-devices"], capture_output=True, check=False)
+    has_gpu = b" MiB" in devices.stdout  # only a GPU lists memory
     settings = {
         "MODEL": launch.model,
         "CHAT_TEMPLATE": launch.template,
@@ -89,7 +91,8 @@ def _start_server(program: str, launch: Launch, key: str) -> "subprocess.Popen[b
         "LOG_VERBOSITY": 1,
         "LOAD_MODE": "none",
         "MMAP": 0,
-        "FLASH_ATTN": "auto" if b" MiB" in devices.stdout else "off",  # only a GPU lists memory
+        "FLASH_ATTN": "auto" if has_gpu else "off",
+        "BATCH": "" if has_gpu else _batch(),
         "THREADS": _threads(),
     }
     variables = {f"LLAMA_ARG_{name}": str(value) for name, value in settings.items() if value != ""}
@@ -129,6 +132,11 @@ def _threads() -> int:
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else logical
     # Hyperthreads help only where there are very few cores.
     return min(usable, max(psutil.cpu_count(logical=False) or logical, 4))
+
+
+def _batch() -> int:
+    """Tokens read at a time on a CPU. The engine notices a cancelled request only between them."""
+    return min(max(64 * _threads(), 128), 512)
 
 
 def _announce(launch: Launch, address: str, key: str, pid: int) -> None:

@@ -33,6 +33,8 @@ def outcome_without_data(outcome: dict[str, Any]) -> dict[str, Any]:
     """An accepted result stays, whatever it holds."""
     error = outcome["error"] and _QUOTED.sub("'…'", outcome["error"])
     kept = {key: value for key, value in outcome.items() if key not in _QUOTING_DETAILS}
+    if spans := kept.get("spans"):  # a value's line holds more than the result does
+        kept["spans"] = [each | {"quote": None} for each in spans]
     return kept | {"error": error, "candidate": None}
 
 

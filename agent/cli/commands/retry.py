@@ -13,6 +13,7 @@ from agent.cli import inputs, options
 from agent.cli.run_command import Command, say_cost
 from agent.cli.spreadsheets import spreadsheet_of, spreadsheet_of_one
 from agent.cli.ui.display import Display
+from agent.cli.ui.sources import show_sources
 from agent.core.errors import UsageError
 from agent.core.outcome import Outcome
 from agent.core.text import clip
@@ -90,6 +91,8 @@ def retry(
     def summarise(display: Display, outcome: Outcome) -> None:
         if flags.debug:
             _show_final_state(display, outcome)
+        if not (flags.quiet or flags.json or flags.events):
+            show_sources(outcome)
         if outcome.model:
             say_cost(display, outcome)
         by_model = outcome.model and outcome.evidence != "computed" and not run

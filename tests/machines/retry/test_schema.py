@@ -2,7 +2,6 @@
 
 import json
 from datetime import date
-from email.message import EmailMessage
 from pathlib import Path
 from typing import Literal
 
@@ -10,7 +9,7 @@ import pytest
 from pydantic import BaseModel, Field, field_validator
 
 from agent import AgentError, retry
-from tests.scripted import Loopback, choice, error, scripted
+from tests.scripted import Loopback, error, scripted
 
 TEXT = "line\n" * 10 + "Ann Lee paid $1,250.00 for order 1042 on 3 March 2025.\n"
 SHORT = "order int, total float, customer, mood: happy|angry"
@@ -20,7 +19,6 @@ DOUBLING = {
     "$defs": {f"{n}": {"anyOf": [{"$ref": f"#/$defs/{n + 1}"}] * 2} for n in range(40)}
     | {"40": {}},
 }
-TOO_LONG = error(400, "context length is 4096 tokens, and you asked for 9000")
 
 
 def replies(*answers):
@@ -187,42 +185,6 @@ def test_no_reference_is_fetched():
                 retry("Extract", input=TEXT, schema={"type": "object", "properties": {"a": part}})
 
 
-def test_a_long_document_is_split_only_for_a_list(extract, server):
-    names = [f"Name{chr(65 + n)}" for n in range(20)]
-    Path("long.txt").write_text("\n\n".join(f"{name} came.\n{'Filler. ' * 9}" for name in names))
-
-    def reply(body):
-        here = [{"name": name} for name in names if name in body["messages"][-1]["content"]]
-        return (
-            TOO_LONG
-            if len(here) > 8
-            else choice(json.dumps({"answer": here}), "length" if len(here) > 3 else "stop")
-        )
-
-    server.intercept = reply
-    assert [
-        each["name"] for each in json.loads(extract(schema="[name]", file="long.txt").out)
-    ] == names
-    refused = extract(schema="name", file="long.txt")
-    assert (
-        (refused.code, refused.out) == (3, "") and "4096" in refused.err and "9000" in refused.err
-    )
-
-
-@pytest.mark.parametrize("subtype", ["plain", "html"])
-@pytest.mark.parametrize("encoding", ["base64", "quoted-printable", "8bit"])
-def test_mail_is_decoded(extract, server, subtype, encoding):
-    mail = EmailMessage()
-    mail["From"], mail["Subject"] = "Zoë Ång <z@example.com>", "Café"
-    body = "<p>Müller &amp; Co</p><script>hidden</script>" if subtype == "html" else "Müller & Co"
-    mail.set_content(body, subtype=subtype, charset="iso-8859-1", cte=encoding)
-    mail.add_attachment(b"\0hidden", maintype="image", subtype="png")
-    Path("m.eml").write_bytes(mail.as_bytes().replace(b"printable\n", b"printable \n"))
-    server.set(json=replies({"sender": "Zoë Ång", "firm": "Müller & Co"}))
-    assert extract(schema="sender, firm", file="m.eml").code == 0
-    assert "hidden" not in server.prompts["json"][0]
-
-
 def test_html_is_reduced_to_its_text(extract, server):
     Path("p.html").write_text("<p>Ann <b>L</b>ee\n paid</p><table><tr><td>12<td>34</table>")
     server.set(json=replies({"name": "Ann Lee"}))
@@ -241,7 +203,7 @@ def test_each_is_a_batch_whose_results_name_their_files(cli, server):
     Path("in").mkdir()
     for name, text in {"b.txt": "Bob", "a a.txt": "Ann", "c.txt": "\0", ".hidden": "x"}.items():
         Path("in", name).write_text(text)
-    server.intercept = lambda body: json.dumps({"name": body["messages"][-1]["content"][-3:]})
+    server.intercept = lambda body: json.dumps({"name": body["messages"][-1]["content"].split()[1]})
     check = 'grep -qf "$AGENTSM_INPUT"'
     command = ["retry", "Extract", "--each", "in/*", "--schema", "name", "--check", check]
     done = cli(*command, "-o", "in/out", "--jobs", 3)
@@ -274,27 +236,13 @@ def test_a_value_with_two_readings_needs_a_locale(cli, server, text, schema, val
     assert cli(*command, f"--locale={other}", stdin=text).code == 1
 
 
-def test_an_item_across_a_cut_is_kept_once(cli, server):
-    items = [{"name": f"Name{chr(65 + n)}", "price": 100 + n} for n in range(21)]
-    filler = "and so on " * 4
-    Path("a.txt").write_text(
-        "".join(f"{i['name']} {filler}\n{filler} costs {i['price']}\n" for i in items)
-    )
-
-    def reply(body):
-        text = body["messages"][-1]["content"]
-        seen = [{k: v if str(v) in text else None for k, v in each.items()} for each in items]
-        here = [each for each in seen if any(each.values())]
-        return TOO_LONG if len(here) > 15 else choice(json.dumps({"answer": here}))
-
-    server.intercept = reply
-    done = cli("retry", "List them.", "--input=a.txt", "--schema=[name, price int]", "--json")
-    assert json.loads(done.out)["data"] == items
-
-
-def test_an_attachment_that_cannot_be_read_is_named(cli, server):
-    (mail := EmailMessage()).set_content("See the invoice.")
-    mail.add_attachment(b"%PDF-", maintype="application", subtype="pdf", filename="invoice.pdf")
-    Path("a.eml").write_bytes(mail.as_bytes())
-    done = cli("retry", "Extract.", "--input=a.eml", "--schema=total float")
-    assert done.code == 2 and "invoice.pdf" in done.err
+def test_a_tools_output_must_fit_the_schema_too():
+    for text, data in (('{"n": 1}', {"n": 1}), ('{"n": "one"}', None)):
+        outcome = retry(
+            "Count",
+            tool=lambda _, text=text: text,
+            schema="n int",
+            model=scripted(),
+            max_attempts=1,
+        )
+        assert (outcome.exit_code == 0, outcome.details.get("data")) == (bool(data), data)

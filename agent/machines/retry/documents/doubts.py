@@ -48,7 +48,7 @@ class Doubts:
                 form = closed_object({f"line {n}": {"enum": ["item", "other"]} for n in asked})
                 said = self._ask([*asked.values()], schema=form, unlisted=texts)
                 if skipped := [n for n in asked if _at(said, (f"line {n}",)) != "other"]:
-                    quoted = "; ".join(one_line(texts[n], 60) for n in skipped[:8])
+                    quoted = ", ".join(repr(one_line(texts[n], 60)) for n in skipped[:8])
                     yield Doubt(f"{name_of(path)} skips {named_lines(skipped)}: {quoted}")
 
     def _of_fields(self, reads_twice: bool) -> Iterator[Doubt]:
@@ -68,12 +68,15 @@ class Doubts:
             first, other = fields[path], self._vote(path, second)
             if other is _NOT_GIVEN or self._are_same(first, other):
                 continue
-            third = self._vote(path, self._ask(near, fields=[path])) if asked[1:] else _NOT_GIVEN
+            if reads_twice and asked[1:]:
+                third = self._vote(path, self._ask(near, fields=[path]))
+            else:  # it would be the same question again
+                third = other if first is None else _NOT_GIVEN
             if self._are_same(first, third):
                 continue
             name, ours, theirs = name_of(path), self._shown(first), self._shown(other)
             if self._are_same(other, third):
-                yield Doubt(f"{name}: two other readings give {theirs}, and not {ours}")
+                yield Doubt(f"{name}: asked again, the model gives {theirs}, and not {ours}")
             else:
                 yield Doubt(f"{name} is doubtful: it was read as {ours} and as {theirs}", True)
 

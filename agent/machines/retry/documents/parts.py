@@ -11,7 +11,7 @@ from agent.core.errors import TooLongError
 from agent.core.events import Emit, event
 from agent.data.documents.values import Place, Values
 
-_OVERLAP = 300  # characters on each side of a cut, so an item up to twice as long is read whole
+_OVERLAP = 600  # characters, so an item up to that long is whole in one part
 _SMALLEST_PART = 200
 _LINES_AROUND = 2
 
@@ -32,45 +32,45 @@ class _Piece:
         steps = self.value.items() if isinstance(self.value, dict) else enumerate(self.value)
         pieces = {step: _Piece(each, [], (*self.path, step)) for step, each in steps}
         for leaf in self.leaves:
-            pieces[leaf.path[len(self.path)]].leaves.append(leaf)
+            if leaf.path != self.path:  # which is its own key, if the model chose that
+                pieces[leaf.path[len(self.path)]].leaves.append(leaf)
         return pieces
 
     def places(self) -> set[tuple[Path, Place]]:
         return {(leaf.field, leaf.place) for leaf in self.leaves if leaf.place}
 
 
-@dataclass
-class Parts:
-    ask: Callable[[str], Any]  # raises TooLongError
-    grounding: Grounded
-    emit: Emit
-    too_long: float = float("inf")  # the shortest part that failed, which saves asking again
+def read_in_parts(ask: Callable[[str], Any], grounding: Grounded, emit: Emit) -> Any:
+    """`ask` raises TooLongError, and then gets less."""
+    text, pieces = grounding.values.text, list[_Piece]()
+    start, size = 0, len(text)
+    while True:
+        end = len(text) if start + size >= len(text) else _cut(text, start + size, size // 8)
+        try:
+            answer = ask(text[start:end])
+        except TooLongError:
+            if end - start <= _SMALLEST_PART:
+                raise
+            size = (end - start) * 3 // 5
+            continue
+        if end - start == len(text):
+            return answer
+        pieces.append(_Piece(answer, grounding.leaves(answer, Place(start, end))))
+        emit(event("progress", task="reading", done=end, total=len(text)))
+        if end == len(text):
+            break
+        start = _cut(text, end - min(_OVERLAP, size // 3), size // 8)
+    # Each part offers its own total. The lines around all offers are read together.
+    offers = (leaf.place for each in pieces for leaf in each.leaves if not leaf.item)
+    return _merged(pieces, lambda: ask(excerpt(filter(None, offers), grounding.values)))
 
-    def answer(self) -> Any:
-        pieces = self._read(Place(0, len(self.grounding.values.text)))
-        if len(pieces) == 1:
-            return pieces[0].value
-        # Each part offers its own total. The lines around all offers are read together.
-        offers = [leaf.place for each in pieces for leaf in each.leaves if not leaf.item]
-        shown = excerpt(filter(None, offers), self.grounding.values)
-        return _merged(pieces, lambda: self.ask(shown))
 
-    def _read(self, part: Place) -> list[_Piece]:
-        text, size = self.grounding.values.text, part.end - part.start
-        halves = _halves(text, part)
-        if size < 0.9 * self.too_long or not halves:
-            try:
-                answer = self.ask(text[part.start : part.end])
-            except TooLongError:
-                if not halves:
-                    raise
-                self.too_long = size
-            else:
-                if size == len(text):
-                    return [_Piece(answer, [])]
-                self.emit(event("progress", task="reading", done=part.end, total=len(text)))
-                return [_Piece(answer, self.grounding.leaves(answer, part))]
-        return [piece for half in halves for piece in self._read(half)]
+def _cut(text: str, at: int, reach: int) -> int:
+    """The end of a paragraph, a line or a word, shortly before `at`."""
+    for gap in ("\n\n", "\n", " "):
+        if (found := text.rfind(gap, at - min(reach, _OVERLAP), at)) >= 0:
+            return found + len(gap)
+    return at
 
 
 def excerpt(places: Iterable[Place], values: Values) -> str:
@@ -79,31 +79,13 @@ def excerpt(places: Iterable[Place], values: Values) -> str:
     for place in sorted(places):
         first = max(values.line_at(place.start) - _LINES_AROUND, 1)
         last = min(values.line_at(place.end) + _LINES_AROUND, len(values.line_starts))
-        start = max(values.line(first).start, place.start - _OVERLAP)
-        end = min(values.line(last).end, place.end + _OVERLAP)
+        start = max(values.line(first).start, place.start - _OVERLAP // 2)
+        end = min(values.line(last).end, place.end + _OVERLAP // 2)
         if spans and start <= spans[-1][1] + 1:
             spans[-1][1] = max(end, spans[-1][1])
         else:
             spans.append([start, end])
     return "\n…\n".join(values.text[start:end] for start, end in spans)
-
-
-def _halves(text: str, part: Place) -> list[Place]:
-    size = part.end - part.start
-    if size <= _SMALLEST_PART:
-        return []
-    middle, overlap = part.start + size // 2, min(_OVERLAP, size // 6)
-
-    def cut_near(at: int) -> int:
-        for gap in ("\n\n", "\n", " "):
-            if (found := text.find(gap, at - overlap // 2, at + overlap // 2)) >= 0:
-                return found + len(gap)
-        return at
-
-    return [
-        Place(part.start, cut_near(middle + overlap)),
-        Place(cut_near(middle - overlap), part.end),
-    ]
 
 
 def _merged(pieces: list[_Piece], read_together: Callable[[], Any]) -> Any:
@@ -145,5 +127,5 @@ def _items(lists: list[list[_Piece]]) -> list[Any]:
             elif len(item.places()) > len(kept[at].places()):  # the other was cut short
                 kept[at] = item
             own_places |= dict.fromkeys(own, at)
-        earlier = own_places
+        earlier |= own_places
     return [each.value for each in kept]

@@ -12,7 +12,7 @@ from agent.core.errors import UsageError
 from agent.core.text import readable_json
 from agent.machines.retry.documents.asking import Asker
 from agent.machines.retry.documents.doubts import Doubts
-from agent.machines.retry.documents.parts import CutOffError, Parts
+from agent.machines.retry.documents.parts import CutOffError, read_in_parts
 from agent.machines.retry.documents.schemas import without_absent_fields
 from agent.machines.retry.methods.method import Finding, Method
 from agent.machines.retry.state import Answer
@@ -30,7 +30,7 @@ class ByExtraction(Method):
     def solve(self) -> list[Answer]:
         ask, grounding = partial(self._asker.ask, error=self.state["error"]), self.context.grounding
         try:
-            value = Parts(ask, grounding, self.context.emit).answer() if grounding else ask(None)
+            value = read_in_parts(ask, grounding, self.context.emit) if grounding else ask(None)
         except CutOffError as error:
             raise ToolError(str(error)) from None
         fits = self._asker.fits

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from typing import Any
 
 from agent.checks.lists import list_faults
@@ -16,6 +17,7 @@ from agent.data.documents.document import Document
 from agent.data.documents.values import Place, Values
 
 INFERRED = "x-inferred"
+_SEARCHED_FOR_HINTS = 50_000  # characters
 _ZONE = re.compile(r"(?<=:\d\d)(?:\.\d+)? ?(?:[-+]\d\d:?\d\d)?")
 
 
@@ -25,13 +27,21 @@ class Grounded(Check):
 
     fits: FitsSchema
     document: Document
-    values: Values = field(repr=False)
+    values: Values
+    _last: dict[str, list[Leaf]] = field(default_factory=dict)
 
     def run(self, text: str, sandbox: Sandbox) -> Verdict:
-        leaves = self.leaves(loads(text))
+        leaves = self.leaves_of(text)
         absent = [each for each in leaves if not each.place][:MAX_FAULTS]
         faults = [*map(self._absence, absent)] or list_faults(leaves, self.values)
         return Verdict.of("; ".join(faults[:MAX_FAULTS]) or None)
+
+    def leaves_of(self, text: str) -> list[Leaf]:
+        """Of a whole answer, which each step of its verification asks for."""
+        if text not in self._last:
+            self._last.clear()
+            self._last[text] = self.leaves(loads(text))
+        return self._last[text]
 
     def leaves(self, answer: Any, within: Place | None = None) -> list[Leaf]:
         """The values that must be found, each with its place."""
@@ -90,12 +100,16 @@ class Grounded(Check):
 
     def _absence(self, leaf: Leaf) -> str:
         said = f"{name_of(leaf.path)}: {one_line(readable_json(leaf.value), 100)}"
-        if isinstance(leaf.value, str):
-            return (
-                f"{said} is not {'a date' if self.values.find(leaf.value) else 'in the document'}"
-            )
-        other_sign = f", which has {-leaf.value}" if self.values.find(-leaf.value) else ""
-        return f"{said} is not in the document{other_sign}"
+        if not isinstance(leaf.value, str):
+            other_sign = f", which has {-leaf.value}" if self.values.find(-leaf.value) else ""
+            return f"{said} is not in the document{other_sign}"
+        if self.values.find(leaf.value):
+            return f"{said} is not a date"
+        # A model that has mixed two lines repeats itself, unless it is shown them.
+        cells = re.split(r"\n|  +| \| | \(", self.values.text[:_SEARCHED_FOR_HINTS])
+        near = get_close_matches(leaf.value[:200], [*dict.fromkeys(cells)], 2, 0.7)
+        hint = f", which has {' and '.join(map(readable_json, near))}" if near else ""
+        return f"{said} is not in the document{hint}"
 
 
 def is_a_date(path: Path) -> bool:

@@ -209,3 +209,8 @@ def test_a_model_that_takes_no_part_ends_the_run_with_both_sizes(cli, server):
     server.intercept = lambda body: TOO_LONG
     done = cli("retry", "Read it", "--input=-", "--schema=name", stdin=LIST * 9)
     assert (done.code, done.out) == (3, "") and "4096" in done.err and "9000" in done.err
+
+
+def test_a_near_miss_is_shown_what_the_document_has():
+    outcome, _ = extract(BILL, "name", {"name": "Birch and Sons Ltd"})
+    assert outcome.error.endswith('is not in the document, which has "Birch & Sons Ltd"')

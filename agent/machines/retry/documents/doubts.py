@@ -1,5 +1,6 @@
 """Asks again about an answer whose values are all in the document. It may be wrong all the same."""
 
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -29,11 +30,11 @@ class Doubt(NamedTuple):
 class Doubts:
     asker: Asker
     grounding: Grounded
-    answer: Any
+    answer: str
 
     def __post_init__(self) -> None:
         self._values = self.grounding.values
-        self._leaves = self.grounding.leaves(self.answer)
+        self._leaves = self.grounding.leaves_of(self.answer)
         self._places = [leaf.place for leaf in self._leaves if leaf.place and not leaf.item]
 
     def first(self, reads_twice: bool) -> Doubt | None:
@@ -55,7 +56,7 @@ class Doubts:
         """A second reading takes the fields in reverse order. A third takes one field alone."""
         fields = {
             path: value
-            for path, value, _ in self.grounding.fields(self.answer)
+            for path, value, _ in self.grounding.fields(json.loads(self.answer))
             if self.asker.has_field(path) and not isinstance(value, bool)
         }
         labels = {path: self._labels(path) for path, value in fields.items() if value is None}

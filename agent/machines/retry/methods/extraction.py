@@ -43,10 +43,9 @@ class ByExtraction(Method):
         if faults := run_checks(checks, answer["text"], context.runs).faults:
             return Finding(answer, error=faults[0])
         if context.grounding:
-            value = json.loads(answer["text"])
-            _refuse_ambiguity(context.grounding, value)
+            _refuse_ambiguity(context.grounding, answer["text"])
             try:
-                doubts = Doubts(self._asker, context.grounding, value)
+                doubts = Doubts(self._asker, context.grounding, answer["text"])
                 if doubt := doubts.first(reads_twice=context.model.profile.is_small):
                     return Finding(answer, error=doubt.text, is_hopeless=doubt.is_final)
             except (ToolError, CutOffError) as error:
@@ -55,7 +54,7 @@ class ByExtraction(Method):
 
     def without_checks(self, answers: list[Answer]) -> Finding:
         # With only nulls and choices, nothing was looked for, so nothing is shown.
-        if self.context.grounding and self.context.grounding.leaves(json.loads(answers[0]["text"])):
+        if self.context.grounding and self.context.grounding.leaves_of(answers[0]["text"]):
             return Finding(answers[0], "grounded")
         return super().without_checks(answers)
 
@@ -63,13 +62,13 @@ class ByExtraction(Method):
         return self.context.data  # a document is judged whole
 
     def details(self, answer: Answer) -> dict[str, Any]:
-        value, grounding = json.loads(answer["text"]), self.context.grounding
-        spans = [_span(each, grounding) for each in grounding.leaves(value)] if grounding else []
-        return {"data": value, "spans": spans}
+        text, grounding = answer["text"], self.context.grounding
+        spans = [_span(each, grounding) for each in grounding.leaves_of(text)] if grounding else []
+        return {"data": json.loads(text), "spans": spans}
 
 
-def _refuse_ambiguity(grounding: Grounded, value: Any) -> None:
-    for leaf in grounding.leaves(value):
+def _refuse_ambiguity(grounding: Grounded, answer: str) -> None:
+    for leaf in grounding.leaves_of(answer):
         if leaf.place and leaf.place.is_ambiguous:
             text = grounding.values.text[leaf.place.start : leaf.place.end]
             raise UsageError(

@@ -49,7 +49,9 @@ def main():
     for kind, schema in SCHEMAS.items():
         seconds(10, schema)
         small, large = (min(seconds(rows, schema) for _ in range(3)) for rows in (ROWS, 10 * ROWS))
-        print(f"{kind}: {small:.2f} s, and {large:.2f} s for ten times the rows: {large / small:.1f}×")
+        print(
+            f"{kind}: {small:.2f} s, and {large:.2f} s for ten times the rows: {large / small:.1f}×"
+        )
 
 
 if __name__ == "__main__":

@@ -46,7 +46,7 @@ _ROLES = {
     "method": ('{"method": "text"}', "retry/execute_task"),
     "needs": ('{"needs": "nothing"}', "retry/needs_data"),
     "program": ("```python\nprint(42)\n```", "retry/execute_task_program"),
-    "json": ("no JSON was scripted", "retry/execute_task_json"),
+    "json": ("no JSON was scripted", "retry/execute_task_json", "retry/read_again"),
     "text": ("Paris", "retry/execute_task_text"),
     "call": ("no call was scripted", "workflow/choose_call"),
     "routing": ('{"task": "DIALOGUE"}', "npc/classify_task"),

@@ -68,24 +68,34 @@ def test_a_value_beside_an_unreadable_character_is_not_found():
 
 
 @pytest.mark.parametrize(
-    ("readings", "calls", "fault"),
+    ("readings", "fault"),
     [
-        ([36, 36], 2, None),
-        ([36, 999], 2, None),  # which is not in the document
-        ([36, 50, 36], 3, None),
-        ([40, 36, 36], 3, "total: asked again, the model gives 36 (line 5), and not 40 (line 3)"),
-        ([40, 36, 50], 3, "total is doubtful: it was read as 40 (line 3) and as 36 (line 5)"),
+        ([36, 36], None),
+        ([36, 999], None),  # which is not in the document
+        ([36, 50], None),  # which has no label
+        ([40, 36], "total: asked again, the model gives 36 (line 5), and not 40 (line 3)"),
+        ([40, 50], "total is doubtful: it was read as 40 (line 3) and as 50 (line 6)"),
+        ([None, 50], "total is doubtful: it was read as null and as 50 (line 6)"),
+        ([None, 417], None),  # which is the till's
     ],
 )
-def test_a_small_models_readings_must_agree(readings, calls, fault):
+def test_a_small_models_readings_must_agree(readings, fault):
     answers = ({"till": "0417", "total": each} for each in readings)
     outcome, prompts = extract(BILL, "till, total float", *answers, profile="small")
-    assert (outcome.error, len(prompts)) == (fault, calls)
-    assert prompts[1].endswith('{"total": "number", "till": "text"}')
+    assert (outcome.error, len(prompts)) == (fault, 2)
+
+
+def test_capitals_are_calmed_for_the_model_and_kept_in_the_result():
+    answer = {"name": "Birch & Sons Ltd (8812345-K)", "paid": "cash"}
+    outcome, prompts = extract(BILL.upper(), "name, paid: cash|card", answer, profile="small")
+    assert "Birch & Sons Ltd" in prompts[0] and outcome.data == {
+        "name": "BIRCH & SONS LTD",
+        "paid": "cash",
+    }
 
 
 def test_a_doubtful_field_ends_the_run():
-    answers = ({"total": each} for each in (40, 36))
+    answers = ({"total": each} for each in (40, 50))
     outcome, prompts = extract(BILL, "total float", *answers, profile="small", attempts=5)
     assert (outcome.status, outcome.result, len(prompts)) == ("failed", None, 2)
 

@@ -1,9 +1,8 @@
-"""The questions that are put to the model about a document. All start alike, so it is read once."""
+"""The questions that are put to the model about a document."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from agent.checks.grounding import is_a_date
@@ -15,6 +14,7 @@ from agent.core.structured_output import before_the_request, closed_object
 from agent.core.text import one_line
 from agent.data.documents.values import Values
 from agent.machines.retry.documents.parts import CutOffError
+from agent.machines.retry.documents.printing import as_printed, without_shouting
 from agent.machines.retry.documents.schemas import for_decoding, outline
 from agent.machines.retry.state import RetryContext
 from agent.machines.retry.unreliable import ToolError
@@ -22,7 +22,6 @@ from agent.machines.shared.sampling import CUT_OFF
 
 _REPLY_TOKENS = 1200
 _MOST_DATES = 100  # hosted models limit a schema's choices
-_THEN_AN_ID = re.compile(r"(\D{4,}?) ?\((?!(?:19|20)\d\d\))[A-Z.: -]{0,12}\d{4,}[-A-Z\d ]{0,12}\)")
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,7 @@ class Asker:
         error: str | None = None,
         unlisted: dict[int, str] | None = None,
     ) -> Any:
-        """For the user's schema, these `fields` of it, or another `schema`.
+        """For the user's schema, again for these `fields` of it, or for another `schema`.
 
         Raises TooLongError if the prompt or the reply does not fit.
         """
@@ -61,14 +60,16 @@ class Asker:
         is_list, is_wrapped = schema.get("type") == "array", schema.get("type") != "object"
         if is_wrapped:  # OpenAI takes only an object at the top
             schema = closed_object({"answer": schema})
-        values = {"task": self.task, "document": document, "error": error, "unlisted": unlisted}
-        messages = self.context.prompts.render(
-            "retry/execute_task_json", outline=outline(schema), **values
-        )
+        is_small = self.context.model.profile.is_small
+        shown = without_shouting(document) if document and is_small else document
+        values = {"task": self.task, "document": shown, "error": error, "unlisted": unlisted}
+        # Readings from one prompt share their mistakes, so a second one has a prompt of its own.
+        prompt = "retry/read_again" if fields else "retry/execute_task_json"
+        messages = self.context.prompts.render(prompt, outline=outline(schema), **values)
         request = Request(
             messages,
             temperature=self.context.model.profile.temperature if self.attempt > 2 else 0.0,
-            schema=self._with_dates(schema, document) if document else schema,
+            schema=self._with_dates(schema, shown) if shown else schema,
             attempt=self.attempt,
             max_tokens=_REPLY_TOKENS,
             constant=before_the_request(messages),
@@ -77,13 +78,16 @@ class Asker:
         if reply.truncated:
             raise CutOffError(CUT_OFF)
         value = _value_of(reply.text, is_wrapped, is_list)
-        return _without_ids(value, document) if document else value
+        if not (document and self.context.grounding):
+            return value
+        return as_printed(value, self.context.grounding, shown != document)
 
     def _with_dates(self, schema: Schema, document: str) -> Schema:
         """A text field for a date may take only the dates that code found, so no time comes too."""
         assert self.context.grounding
         whole = self.context.grounding.values
 
+        @cache
         def choices() -> list[str]:
             values = whole if document == whole.text else Values(document, whole.locale)
             printed = (values.text[each.start : each.end] for each in values.dates)
@@ -112,7 +116,6 @@ def _option(schema: Schema, key: str) -> Any:
 
 
 def _only(schema: Schema, fields: Sequence[Path]) -> Schema:
-    """These fields, in this order."""
     if fields == [()]:
         return schema
     properties = _option(schema, "properties")
@@ -120,17 +123,6 @@ def _only(schema: Schema, fields: Sequence[Path]) -> Schema:
     return closed_object(
         {n: _only(properties[n], [path[1:] for path in fields if path[0] == n]) for n in names}
     )
-
-
-def _without_ids(value: Any, document: str) -> Any:
-    """A letterhead has a registration number after the name, and small models copy both.
-
-    A value that has a label before it, or is in a list, is left as it is.
-    """
-    if isinstance(value, dict):
-        return {name: _without_ids(each, document) for name, each in value.items()}
-    found = isinstance(value, str) and len(value) < 200 and _THEN_AN_ID.fullmatch(value)
-    return found[1] if found and f"\n{value}".casefold() in f"\n{document}".casefold() else value
 
 
 def _value_of(reply: str, is_wrapped: bool, is_list: bool) -> Any:

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, NamedTuple
 
 from agent.checks.grounding import Grounded
@@ -18,6 +19,8 @@ from agent.machines.retry.documents.asking import Asker
 from agent.machines.retry.documents.parts import excerpt
 
 _LINES_IN_A_QUESTION = 20
+_AFTER_A_LABEL = 40  # characters
+_MOST_PLACES = 100
 _NOT_GIVEN = object()
 
 
@@ -53,38 +56,48 @@ class Doubts:
                     yield Doubt(f"{name_of(path)} skips {named_lines(skipped)}: {quoted}")
 
     def _of_fields(self, reads_twice: bool) -> Iterator[Doubt]:
-        """A second reading takes the fields in reverse order. A third takes one field alone."""
+        """Two readings must agree. A third to break the tie mostly repeats the mistake."""
         fields = {
             path: value
             for path, value, _ in self.grounding.fields(json.loads(self.answer))
             if self.asker.has_field(path) and not isinstance(value, bool)
         }
-        labels = {path: self._labels(path) for path, value in fields.items() if value is None}
-        asked = [path for path in fields if reads_twice or labels.get(path)][::-1]
+        labels = {path: self._labels(path) for path in fields}
+        asked = [path for path in fields if reads_twice or (fields[path] is None and labels[path])]
         if not asked:
             return
-        near = self._places + [place for places in labels.values() for place in places]
+        near = self._places + [place for path in asked for place in labels[path][:3]]
         second = self._ask(near, fields=asked)
-        for path in asked[::-1]:
+        for path in asked:
             first, other = fields[path], self._vote(path, second)
             if other is _NOT_GIVEN or self._are_same(first, other):
                 continue
-            if reads_twice and asked[1:]:
-                third = self._vote(path, self._ask(near, fields=[path]))
-            else:  # it would be the same question again
-                third = other if first is None else _NOT_GIVEN
-            if self._are_same(first, third):
-                continue
+            is_ours, is_theirs = (self._has_label(each, labels[path]) for each in (first, other))
             name, ours, theirs = name_of(path), self._shown(first), self._shown(other)
-            if self._are_same(other, third):
+            if is_theirs and not is_ours:
                 yield Doubt(f"{name}: asked again, the model gives {theirs}, and not {ours}")
-            else:
+            elif is_theirs or not (is_ours or (first is None and self._is_filler(other))):
                 yield Doubt(f"{name} is doubtful: it was read as {ours} and as {theirs}", True)
 
     def _labels(self, path: Path) -> list[Place]:
-        """Where the document names a field that came back null."""
-        name = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", str(path[-1]))
-        return self._values.find(name)[:5]
+        """Where the document names the field."""
+        return self._values.find(re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", str(path[-1])))
+
+    def _has_label(self, value: Any, labels: list[Place]) -> bool:
+        """Whether it stands shortly after the field's name, on the same line."""
+        places = [] if value is None else self._values.find(value)
+        return any(
+            0 <= place.start - label.end <= _AFTER_A_LABEL
+            and "\n" not in self._values.text[label.end : place.start]
+            for label in labels[:_MOST_PLACES]
+            for place in places[:_MOST_PLACES]
+        )
+
+    def _is_filler(self, value: Any) -> bool:
+        """Where a field is missing, a model takes some words, or another field's value."""
+        places = self._values.find(value)
+        is_words = isinstance(value, str) and not any(map(self._values.dates_at, places))
+        return is_words or _overlap(places, self._places)
 
     def _vote(self, path: Path, reading: Any) -> Any:
         """A value that is not in the document is wrong, and casts no doubt."""
@@ -97,10 +110,9 @@ class Doubts:
         return value if any(each.path == path and each.place for each in leaves) else _NOT_GIVEN
 
     def _are_same(self, one: Any, other: Any) -> bool:
-        if one == other or None in (one, other) or other is _NOT_GIVEN:
+        if one == other or None in (one, other):
             return bool(one == other)
-        ours, theirs = ({place[:2] for place in self._values.find(each)} for each in (one, other))
-        return not ours.isdisjoint(theirs)
+        return _overlap(self._values.find(one), self._values.find(other))
 
     def _shown(self, value: Any) -> str:
         text = one_line(readable_json(value), 80)
@@ -113,6 +125,11 @@ class Doubts:
             return self.asker.ask(self._values.text, **question)
         except TooLongError:
             return self.asker.ask(excerpt(near, self._values), **question)
+
+
+def _overlap(ours: list[Place], theirs: list[Place]) -> bool:
+    pairs = product(ours[:_MOST_PLACES], theirs[:_MOST_PLACES])
+    return any(a.start < b.end and b.start < a.end for a, b in pairs)
 
 
 def _at(value: Any, path: Path) -> Any:

@@ -13,7 +13,7 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 
 import agentsm
 
-ROWS = 2000
+ROWS = 1000
 ROWS_IN_A_REPLY = 100
 SCHEMAS = {"a list": "[name, price float]", "a record": "seller, total float"}
 

@@ -45,6 +45,14 @@ def test_the_model_picks_a_date_among_those_that_code_found(server):
     assert sent["anyOf"][0]["enum"] == ["28/03/2025", "2025-03-28"]
 
 
+def test_a_date_that_was_not_found_is_picked_among_those_that_are(server):
+    server.set(json=['{"paid": "2803-02-25"}', '{"paid": "2025-03-28"}'])
+    assert retry("Read it", input=BILL, schema="paid date").data == {"paid": "2025-03-28"}
+    sent = (each["response_format"]["json_schema"]["schema"] for each in server.bodies)
+    kinds = [each["properties"]["paid"]["anyOf"][0] for each in sent]
+    assert [each.get("enum") for each in kinds] == [None, ["2025-03-28"]]
+
+
 def test_a_sign_is_dropped_only_for_a_field_that_asks_for_the_size():
     assert "which has -4" in extract(BILL, "discount float", {"discount": 4})[0].error
     assert extract(BILL, "discount float", {"discount": -4})[0].exit_code == 0

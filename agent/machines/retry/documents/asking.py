@@ -1,5 +1,6 @@
 """The questions that are put to the model about a document."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -98,6 +99,11 @@ class Asker:
             if part == {"type": "string"} and is_a_date((name,)):
                 dates = choices()
                 return part | {"enum": dates} if 0 < len(dates) <= _MOST_DATES else part
+            if (
+                part.get("format") == "date" and self.attempt > 1
+            ):  # it may have failed to convert one
+                dates = [each for each in choices() if re.fullmatch(r"\d{4}-\d\d-\d\d", each)]
+                return {"type": "string", "enum": dates} if 0 < len(dates) <= _MOST_DATES else part
             inner: Schema = {}
             if "anyOf" in part:
                 inner["anyOf"] = [narrowed(each, name) for each in part["anyOf"]]

@@ -94,10 +94,12 @@ class Doubts:
         )
 
     def _is_filler(self, value: Any) -> bool:
-        """Where a field is missing, a model takes some words, or another field's value."""
+        """Where a field is missing, a model takes some words, a count or another field's value."""
         places = self._values.find(value)
-        is_words = isinstance(value, str) and not any(map(self._values.dates_at, places))
-        return is_words or _overlap(places, self._places)
+        start, end, _ = places[0] if places else Place(0, 0)
+        is_an_amount = re.search(r"\d[.,]\d", self._values.text[start:end])
+        is_a_date = any(map(self._values.dates_at, places[:1]))
+        return not (is_an_amount or is_a_date) or _overlap(places, self._places)
 
     def _vote(self, path: Path, reading: Any) -> Any:
         """A value that is not in the document is wrong, and casts no doubt."""

@@ -232,3 +232,9 @@ def test_a_model_that_takes_no_part_ends_the_run_with_both_sizes(cli, server):
 def test_a_near_miss_is_shown_what_the_document_has():
     outcome, _ = extract(BILL, "name", {"name": "Birch and Sons Ltd"})
     assert outcome.error.endswith('is not in the document, which has "Birch & Sons Ltd"')
+
+
+@pytest.mark.parametrize(("label", "status"), [("Shop:", "max_attempts"), ("Shop no:", "failed")])
+def test_a_longer_label_is_another_fields(label, status):
+    answers = {"shop": "Birch"}, {"shop": "K7"}
+    assert extract(f"Birch\n{label} K7", "shop", *answers, profile="small")[0].status == status

@@ -19,7 +19,6 @@ from agent.machines.retry.documents.asking import Asker
 from agent.machines.retry.documents.parts import excerpt
 
 _LINES_IN_A_QUESTION = 20
-_AFTER_A_LABEL = 40  # characters
 _MOST_PLACES = 100
 _NOT_GIVEN = object()
 
@@ -84,11 +83,11 @@ class Doubts:
         return self._values.find(re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", str(path[-1])))
 
     def _has_label(self, value: Any, labels: list[Place]) -> bool:
-        """Whether it stands shortly after the field's name, on the same line."""
+        """Whether it follows the field's name. Words may come before an amount: "Total due"."""
         places = [] if value is None else self._values.find(value)
+        gap = re.compile(r"[^\w\n]{0,40}" if isinstance(value, str) else r".{0,40}")
         return any(
-            0 <= place.start - label.end <= _AFTER_A_LABEL
-            and "\n" not in self._values.text[label.end : place.start]
+            label.end <= place.start and gap.fullmatch(self._values.text, label.end, place.start)
             for label in labels[:_MOST_PLACES]
             for place in places[:_MOST_PLACES]
         )

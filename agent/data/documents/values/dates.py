@@ -13,7 +13,7 @@ _YEAR = re.compile(r"(?<![\d.,])(?:19|20)\d\d(?![.,]?\d)")
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|er|\.?[º°]|\.)?"
 _NAME = r"(?P<name>[^\W\d_]{3,12})"
 _START = r"(?<![\d.,/:])"
-_END = r"(?![\d:]|[./]\d)"
+_END = r"(?![\d:]|[./]\d|,\d\d\b)"
 _YEAR_FIRST = re.compile(
     r"(?<![\d.,/])(?P<year>\d{4})(?:([-/])|\. ?|[년年] ?)(?P<month>\d\d?)(?(2)\2|[.월月] ?)"
     r"(?P<day>\d\d?)(?!\d)[일日]?"
@@ -62,7 +62,8 @@ def _candidates(
         for found in pattern.finditer(text):
             tick()
             parts = found.groupdict()
-            if not (month := parts.get("month") or month_of(parts["name"], locale)):
+            is_full = len(parts.get("year", "")) == 4
+            if not (month := parts.get("month") or month_of(parts["name"], locale, is_full)):
                 continue
             # A day with no year of its own is of a year that the text names.
             own = [parts["year"]] if "year" in parts else years

@@ -5,36 +5,33 @@ from functools import cache
 from babel import Locale
 
 # Where two languages spell different things alike, the earlier one counts.
-_LANGUAGES = "en de fr es it pt nl pl cs sv da nb fi ro hu el ru uk tr id ms"
+_LANGUAGES = "de fr es it pt nl pl cs sv da nb fi ro hu el ru uk tr id ms"
 
 
-def month_of(word: str, locale: str | None) -> int | None:
+def month_of(word: str, locale: str | None, has_a_year: bool) -> int | None:
+    """Another language's short form, such as Italian "set", is too often a word to count alone."""
     word = word.casefold()
-    return _months("en").get(word) if _is_english(word, locale) else _all_months(locale).get(word)
+    own = _months(locale or "en").get(word) or _months("en").get(word)
+    return own or (_all_months().get(word) if has_a_year or len(word) > 3 else None)
 
 
 def scale_of(word: str, locale: str | None, is_money: bool) -> int | None:
     """A short form counts only for money: $5 m is millions, and 5 m is metres."""
-    word, scales = word.casefold(), _all_scales(locale)
-    return scales.get(word) if is_money or len(word) > 3 or word in ("mio", "mrd", "mln") else None
-
-
-def _is_english(word: str, locale: str | None) -> bool:
-    return not locale and word in _months("en")  # saves loading the other languages
-
-
-@cache
-def _all_months(locale: str | None) -> dict[str, int]:
-    return {word: n for each in _last_first(locale) for word, n in _months(each).items()}
+    word = word.casefold()
+    own = _scales(locale or "en").get(word) or _scales("en").get(word)
+    if len(word) > 3 or word in ("mio", "mrd", "mln"):
+        return own or _all_scales().get(word)
+    return own if is_money else None
 
 
 @cache
-def _all_scales(locale: str | None) -> dict[str, int]:
-    return {word: n for each in _last_first(locale) for word, n in _scales(each).items()}
+def _all_months() -> dict[str, int]:
+    return {word: n for each in _LANGUAGES.split()[::-1] for word, n in _months(each).items()}
 
 
-def _last_first(locale: str | None) -> list[str]:
-    return [*filter(None, [locale]), *_LANGUAGES.split()][::-1]
+@cache
+def _all_scales() -> dict[str, int]:
+    return {word: n for each in _LANGUAGES.split()[::-1] for word, n in _scales(each).items()}
 
 
 @cache
@@ -47,6 +44,7 @@ def _months(language: str) -> dict[str, int]:
     }
 
 
+@cache
 def _scales(language: str) -> dict[str, int]:
     if language == "en":  # Britain's short forms are "m" and "bn"
         return _scales("en_US") | _scales("en_GB") | {"dozen": 12, "hundred": 100}

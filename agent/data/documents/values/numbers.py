@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property, lru_cache
 
+from babel.numbers import is_currency
 from text_to_num import find_numbers
 
 from agent.data.documents.values.languages import scale_of
@@ -36,8 +37,9 @@ _AFTER = re.compile(
     rf"(?P<percent> ?%)?(?P<minus>[-−](?![\w-]))?(?P<side> ?[CD][Rr]\b)?"
     rf"(?P<unit> ?{_UNIT}(?![A-Za-z]))?(?P<close> ?[)>])?(?P<goes_on> [^\W\d])?"
 )
-_SCALE = re.compile(rf"( ?)([^\W\d_]{{1,12}})\b(\.? ?{_SYMBOL})?")
-_IS_MONEY = re.compile(rf"(?:{_SYMBOL}|\b[A-Z]{{3}}) ?-?\Z")
+# A capital after a price, as in "$4.99 T", is a tax code.
+_SCALE = re.compile(rf"(?! [A-Z]\b|(?<=\.\d\d)T\b)( ?)([^\W\d_]{{1,12}})(?![\w-])(\.? ?{_SYMBOL})?")
+_IS_MONEY = re.compile(rf"(?:{_SYMBOL}|\b([A-Z]{{3}})) ?-?\Z")
 # Each digit group of INV-2041-7 or 020-555-0160 is a part of something, and no number.
 _ID = re.compile(r"(?<![\w./-])(?:[A-Za-z]+[-/_]?\d+(?:[-/_][A-Za-z]*\d+)+|\d+(?:[-/_]\d+){2,})")
 
@@ -111,7 +113,9 @@ class NumberReader:
         has_marks = not text[start:end].isdecimal()
         lead = text[max(0, start - 10) : start]
         if word := _SCALE.match(text, end):
-            is_money = bool(word[3] or _IS_MONEY.search(lead)) or word[0] in ("k", "K")
+            unit = _IS_MONEY.search(lead)
+            has_unit = word[3] or (unit and (not unit[1] or is_currency(unit[1])))
+            is_money = bool(has_unit) or word[0] in ("k", "K")
             if scale := scale_of(word[2], self.locale, is_money):
                 readings, end = tuple(each * scale for each in readings), word.end(2)
         before, after = _BEFORE.search(lead), _AFTER.match(text, end)

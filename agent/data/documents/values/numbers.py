@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property, lru_cache
 
+from babel.numbers import is_currency
 from text_to_num import find_numbers
 
 from agent.data.documents.values.languages import scale_of
@@ -21,10 +22,11 @@ _EASTERN = dict(
     zip("십十백百천千만万萬억億亿조兆", (1, 1, 2, 2, 3, 3, 4, 4, 4, 8, 8, 8, 12, 12), strict=True)
 )
 _PLACES = "".join(_EASTERN)
+_PART = rf"\d[\d.,]{{0,9}}[{_PLACES}]{{1,2}}"
 _DIGITS = re.compile(
-    rf"(?P<eastern>(?<![\d.,])(?:\d[\d.,]{{0,9}}[{_PLACES}]{{1,2}}(?: ?(?=\d[\d.,]{{0,9}}[{_PLACES}원円]))?){{1,8}}"
-    r"(?:\d[\d,]{0,4}(?=[원円]))?)"
-    r"|(?P<spaced>(?<![\d.,])(?<!\d[ \xa0-])[1-9]\d{0,2}(?:[ \xa0]\d{3}){1,6}(?:[.,]\d+)?(?![ \xa0-]?\d\d\d\d|[.,]?\d))"
+    rf"(?P<eastern>(?<![\d.,]){_PART}(?: ?{_PART}){{0,8}}(?: ?\d[\d,]{{0,4}}(?= ?[원円]))?)"
+    r"|(?P<spaced>(?<![\d.,])(?<!\d[ \xa0-])[1-9]\d{0,2}(?:[ \xa0]\d{3}){1,6}(?:[.,]\d+)?"
+    r"(?![ \xa0-]?\d{4}|[.,]?\d))"
     r"|\d+(?:[.,']\d+)*|(?<![\w.])\.\d+"
 )
 _BEFORE = re.compile(
@@ -35,8 +37,9 @@ _AFTER = re.compile(
     rf"(?P<percent> ?%)?(?P<minus>[-−](?![\w-]))?(?P<side> ?[CD][Rr]\b)?"
     rf"(?P<unit> ?{_UNIT}(?![A-Za-z]))?(?P<close> ?[)>])?(?P<goes_on> [^\W\d])?"
 )
-_SCALE = re.compile(rf"( ?)([^\W\d_]{{1,12}})\b(\.? ?{_SYMBOL})?")
-_IS_MONEY = re.compile(rf"(?:{_SYMBOL}|\b[A-Z]{{3}}) ?-?\Z")
+# A capital after a price, as in "$4.99 T", is a tax code.
+_SCALE = re.compile(rf"(?! [A-Z]\b|(?<=\.\d\d)T\b)( ?)([^\W\d_]{{1,12}})(?![\w-])(\.? ?{_SYMBOL})?")
+_IS_MONEY = re.compile(rf"(?:{_SYMBOL}|\b([A-Z]{{3}})) ?-?\Z")
 # Each digit group of INV-2041-7 or 020-555-0160 is a part of something, and no number.
 _ID = re.compile(r"(?<![\w./-])(?:[A-Za-z]+[-/_]?\d+(?:[-/_][A-Za-z]*\d+)+|\d+(?:[-/_]\d+){2,})")
 
@@ -110,7 +113,9 @@ class NumberReader:
         has_marks = not text[start:end].isdecimal()
         lead = text[max(0, start - 10) : start]
         if word := _SCALE.match(text, end):
-            is_money = bool(word[3] or _IS_MONEY.search(lead)) or word[0] in ("k", "K")
+            unit = _IS_MONEY.search(lead)
+            has_unit = word[3] or (unit and (not unit[1] or is_currency(unit[1])))
+            is_money = bool(has_unit) or word[0] in ("k", "K")
             if scale := scale_of(word[2], self.locale, is_money):
                 readings, end = tuple(each * scale for each in readings), word.end(2)
         before, after = _BEFORE.search(lead), _AFTER.match(text, end)

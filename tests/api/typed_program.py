@@ -38,4 +38,4 @@ async def main() -> None:
     await aretry("2+2", max_attempts="3")  # type: ignore[arg-type]
     await aretry("2+2", sead=1)  # type: ignore[call-arg]
     await aretry("Extract it.", schema=int)  # type: ignore[type-var]
-    await agentsm.anpc()  # type: ignore[call-arg]
+    await agentsm.anpc(event=3)  # type: ignore[arg-type]

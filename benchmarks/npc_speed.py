@@ -14,15 +14,22 @@ import typer
 from benchmarks import OWN_DATA
 
 ROOT = Path(__file__).parents[1]
-# Only the public API, which the other checkout has too. The first turn also pays for imports.
+# It runs in either checkout. The first turn also pays for imports, so it is left out.
 PLAYER = """
 import json, secrets, sys, time
-from agent import npc
+from pathlib import Path
+from agent.core.local_options import LocalOptions
+from agent.core.machine import Job
+from agent.core.settings import Settings
+from agent.machines.npc.machine import Npc, NpcRequest
+from agent.machines.npc.options import NpcOptions
+from agent.runtime.runner import Runner
 world, lore, model, *lines = sys.argv[1:]
+local = LocalOptions().having(NpcOptions, world=Path(world), lore=Path(lore))
 session, seconds = secrets.token_hex(4), []
 for line in lines:
-    began = time.perf_counter()
-    npc(line, session=session, world=world, lore=lore, model=model or None, seed=1)
+    began, job = time.perf_counter(), Job(Npc(), NpcRequest(text=line, session=session))
+    Runner(Settings(model=model or None, seed=1), local, job=job).perform()
     seconds.append(time.perf_counter() - began)
 print(json.dumps(seconds[1:]))
 """

@@ -8,7 +8,7 @@ QUICK := tests/core tests/data tests/compatibility tests/docs/test_readme.py \
 	tests/machines/npc/test_orders.py tests/machines/select/test_records.py \
 	tests/machines/workflow/test_workflow.py
 
-.PHONY: install demo test quick smoke lint typecheck fmt build bench bench-quick bench-apply bench-documents bench-engine bench-extract bench-kills bench-listing bench-npc bench-orders bench-rules bench-receipts bench-runs bench-sandbox bench-select bench-service bench-startup bench-steps bench-tables bench-talk bench-workflows router reference constraints
+.PHONY: install demo test quick smoke lint typecheck fmt build bench bench-quick bench-apply bench-documents bench-engine bench-extract bench-kills bench-listing bench-npc bench-npc-speed bench-shop bench-orders bench-rules bench-receipts bench-runs bench-sandbox bench-select bench-service bench-startup bench-steps bench-tables bench-talk bench-workflows router reference constraints
 
 install: $(READY)
 
@@ -71,6 +71,12 @@ bench-documents: $(READY)
 
 bench-npc: $(READY)
 	$(BIN)/python -m benchmarks.npc $(if $(DATA),--data "$(DATA)") $(if $(MODEL),--model "$(MODEL)") $(ARGS)
+
+bench-npc-speed: $(READY)
+	$(BIN)/python -m benchmarks.npc_speed $(ARGS)
+
+bench-shop: $(READY)
+	$(BIN)/python -m benchmarks.npc_shop $(if $(MODEL),--model "$(MODEL)") $(ARGS)
 
 bench-orders: $(READY)
 	$(BIN)/python -m benchmarks.npc_orders $(if $(MODEL),--model "$(MODEL)") $(ARGS)

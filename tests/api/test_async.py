@@ -135,7 +135,9 @@ def test_cancelling_hangs_up_on_the_embedded_engine_and_frees_it(monkeypatch, tm
     with Loopback() as mock:
         mock.respond, silence = respond, Silence()
         engine = Engine(f"{mock.origin}/v1", "key", "model", 0, tmp_path)
-        monkeypatch.setattr(embedded, "obtain", lambda *_: SimpleNamespace(name="mock", path=tmp_path))
+        monkeypatch.setattr(
+            embedded, "obtain", lambda *_: SimpleNamespace(name="mock", path=tmp_path)
+        )
         monkeypatch.setattr(embedded, "use_engine", lambda *_: nullcontext(engine))
         silence.check(aretry(TASK, model="local:"))
     assert not embedded._ONE_REQUEST_AT_A_TIME.locked()

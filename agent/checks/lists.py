@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from decimal import Decimal
 
 from agent.checks.placing import Leaf, Path, lists_of
-from agent.checks.schema import name_of
+from agent.checks.schema import field_of, name_of
 from agent.core.text import one_line, readable_json
 from agent.data.documents.values import Values
 
@@ -55,8 +55,9 @@ def _mixed_up(items: list[Item], values: Values) -> Iterator[str]:
     for item, counts in zip(items, lines, strict=True):
         own = counts.most_common(1)[0][0]
         for leaf in item:
-            line = line_of(leaf, values)
-            others = [each for other in owners.get(line, ()) if line != own for each in other]
+            if (line := line_of(leaf, values)) == own:
+                continue
+            others = [each for other in owners.get(line, ()) for each in other]
             # A text may be a heading that several rows share. An amount is one row's.
             is_shared = not isinstance(leaf.value, float) and any(
                 (each.field, each.value) == (leaf.field, leaf.value) for each in others
@@ -78,7 +79,7 @@ def unlisted_lines(leaves: list[Leaf], values: Values) -> dict[Path, list[int]]:
     }
     by_field: dict[Path, list[Item]] = defaultdict(list)
     for path, items in lists_of(leaves).items():
-        by_field[tuple(step for step in path if isinstance(step, str))] += items
+        by_field[field_of(path)] += items
     unlisted = {path: _like(items, used, values) for path, items in by_field.items()}
     return {path: lines for path, lines in unlisted.items() if lines}
 

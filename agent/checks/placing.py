@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from agent.checks.schema import field_of
 from agent.data.documents.values import Place, Values
 
 Path = tuple[str | int, ...]
@@ -30,7 +31,7 @@ class Leaf:
 
     @property
     def field(self) -> Path:
-        return tuple(step for step in self.path if isinstance(step, str))
+        return field_of(self.path)
 
 
 def lists_of(leaves: Iterable[Leaf]) -> dict[Path, list[list[Leaf]]]:

@@ -1,7 +1,7 @@
 """Checks that an answer is JSON that fits the user's JSON Schema. No reference is ever fetched."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
 from itertools import islice
 from typing import Any, ClassVar
@@ -137,6 +137,22 @@ def loads(text: str) -> Any:
     value = json.loads(text)
     json.dumps(value, allow_nan=False)
     return value
+
+
+def value_at(value: Any, path: Iterable[str | int], missing: Any = None) -> Any:
+    for step in path:
+        if isinstance(value, dict):
+            value = value.get(step, missing)
+        elif isinstance(value, list) and isinstance(step, int) and step < len(value):
+            value = value[step]
+        else:
+            return missing
+    return value
+
+
+def field_of(path: Iterable[str | int]) -> tuple[str, ...]:
+    """Without its places in lists, so the same for every item."""
+    return tuple(step for step in path if isinstance(step, str))
 
 
 def name_of(path: Any) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from agent.checks.schema import FitsSchema, name_of, of_field
+from agent.checks.schema import FitsSchema, field_of, name_of, of_field, value_at
 from agent.core.text import readable_json
 
 Result = dict[str, Any]
@@ -89,7 +89,7 @@ def _records(
         result.get("data") if schema else {"result": result["result"]},
         result.get("spans"),
     )
-    items = None if shape.items is None else _at(data, shape.items)
+    items = None if shape.items is None else value_at(data, shape.items)
     if shape.items is None or not (items and isinstance(items, list)):
         yield dict(_flat(data, (), shape)), spans or []
         return
@@ -102,13 +102,6 @@ def _records(
     for number, item in enumerate(items):
         values = _flat(item, shape.items, _Shape(shape.fields))
         yield shared | dict(values), by_item[number] + by_item[None]
-
-
-def _at(value: Any, path: Any) -> Any:
-    for step in path:
-        is_an_item = isinstance(value, list) and isinstance(step, int) and step < len(value)
-        value = value[step] if is_an_item else value.get(step) if isinstance(value, dict) else None
-    return value
 
 
 def _flat(value: Any, at: Field, shape: _Shape) -> Iterator[tuple[Field, Any]]:
@@ -141,6 +134,6 @@ def _titles(fields: list[Field]) -> list[str]:
 
 def _source(span: dict[str, Any], titles: dict[Field, str], data: Any) -> list[Any]:
     path = span["path"]
-    title = titles.get(tuple(step for step in path if isinstance(step, str))) or name_of(path)
+    title = titles.get(field_of(path)) or name_of(path)
     quote = span.get("quote") or span.get("text")
-    return [title, _cell(_at(data, path)), span.get("page"), span.get("line"), quote]
+    return [title, _cell(value_at(data, path)), span.get("page"), span.get("line"), quote]

@@ -1,7 +1,6 @@
 """Shows each extracted value beside the line of the document that it came from."""
 
 import sys
-from typing import Any
 
 from agent.core.outcome import Outcome
 from agent.core.text import one_line, printable, readable_json
@@ -17,15 +16,13 @@ def show_sources(outcome: Outcome) -> None:
     from rich.table import Table
     from rich.text import Text
 
-    from agent.checks.schema import name_of
+    from agent.checks.schema import name_of, value_at
 
     table = Table(box=None, show_header=False, pad_edge=False)
     for style in ("", "bold", "dim", "dim"):
         table.add_column(style=style, overflow="fold")
     for span in spans[:_MAX_ROWS]:
-        value: Any = outcome.details["data"]
-        for step in span["path"]:
-            value = value[step]
+        value = value_at(outcome.details["data"], span["path"])
         shown = value if isinstance(value, str) else readable_json(value)
         place = f"page {span['page']}" if span["page"] else f"line {span['line']}"
         cells = name_of(span["path"]), shown, place, span["quote"]

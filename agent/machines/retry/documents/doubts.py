@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from agent.checks.grounding import Grounded
 from agent.checks.lists import named_lines, unlisted_lines
 from agent.checks.placing import Path
-from agent.checks.schema import name_of
+from agent.checks.schema import name_of, value_at
 from agent.core.errors import TooLongError
 from agent.core.structured_output import closed_object
 from agent.core.text import clip, one_line, readable_json
@@ -50,7 +50,7 @@ class Doubts:
                 texts = {n: clip(self._values.text[a:b], 200) for n, (a, b, _) in asked.items()}
                 form = closed_object({f"line {n}": {"enum": ["item", "other"]} for n in asked})
                 said = self._ask([*asked.values()], schema=form, unlisted=texts)
-                if skipped := [n for n in asked if _at(said, (f"line {n}",)) != "other"]:
+                if skipped := [n for n in asked if value_at(said, (f"line {n}",)) != "other"]:
                     quoted = ", ".join(repr(one_line(texts[n], 60)) for n in skipped[:8])
                     yield Doubt(f"{name_of(path)} skips {named_lines(skipped)}: {quoted}")
 
@@ -67,8 +67,9 @@ class Doubts:
             return
         near = self._places + [place for path in asked for place in labels[path][:3]]
         second = self._ask(near, fields=asked)
+        found = {leaf.path for leaf in self.grounding.leaves(second) if leaf.place}
         for path in asked:
-            first, other = fields[path], self._vote(path, second)
+            first, other = fields[path], _vote(path, second, found)
             if other is _NOT_GIVEN or self._are_same(first, other):
                 continue
             is_ours, is_theirs = (self._has_label(each, labels[path]) for each in (first, other))
@@ -100,16 +101,6 @@ class Doubts:
         is_a_date = any(map(self._values.dates_at, places[:1]))
         return not (is_an_amount or is_a_date) or _overlap(places, self._places)
 
-    def _vote(self, path: Path, reading: Any) -> Any:
-        """A value that is not in the document is wrong, and casts no doubt."""
-        value = _at(reading, path)
-        if value is None or value is _NOT_GIVEN:
-            return value
-        if not isinstance(value, str | int | float) or isinstance(value, bool):
-            return _NOT_GIVEN
-        leaves = self.grounding.leaves(reading)
-        return value if any(each.path == path and each.place for each in leaves) else _NOT_GIVEN
-
     def _are_same(self, one: Any, other: Any) -> bool:
         if one == other or None in (one, other):
             return bool(one == other)
@@ -133,7 +124,10 @@ def _overlap(ours: list[Place], theirs: list[Place]) -> bool:
     return any(a.start < b.end and b.start < a.end for a, b in pairs)
 
 
-def _at(value: Any, path: Path) -> Any:
-    for step in path:
-        value = value.get(step, _NOT_GIVEN) if isinstance(value, dict) else _NOT_GIVEN
-    return value
+def _vote(path: Path, reading: Any, found: set[Path]) -> Any:
+    """A value that is not in the document is wrong, and casts no doubt."""
+    value = value_at(reading, path, _NOT_GIVEN)
+    is_found = (
+        path in found and isinstance(value, str | int | float) and not isinstance(value, bool)
+    )
+    return value if value is None or is_found else _NOT_GIVEN

@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from agent.checks.grounding import Grounded
 from agent.checks.placing import Leaf, Path
+from agent.checks.schema import value_at
 from agent.core.errors import TooLongError
 from agent.core.events import Emit, event
 from agent.data.documents.values import Place, Values
@@ -89,7 +91,7 @@ def excerpt(places: Iterable[Place], values: Values) -> str:
 
 
 def _merged(pieces: list[_Piece], read_together: Callable[[], Any]) -> Any:
-    together: list[Any] = []
+    together = cache(read_together)
 
     def merge(pieces: list[_Piece]) -> Any:
         if not (filled := [each for each in pieces if each.value is not None]):
@@ -102,11 +104,7 @@ def _merged(pieces: list[_Piece], read_together: Callable[[], Any]) -> Any:
             return {name: merge([f[name] for f in fields if name in f]) for name in names}
         if all(each.value == filled[0].value for each in filled):
             return filled[0].value
-        together[:] = together or [read_together()]
-        value = together[0]
-        for step in filled[0].path:
-            value = value.get(step) if isinstance(value, dict) else None
-        return value
+        return value_at(together(), filled[0].path)
 
     return merge(pieces)
 

@@ -28,21 +28,23 @@ SHOP = OWN_DATA / "npc-shop"
 KINDS = "order rule secret fact intent"
 
 
-def shop() -> LocalOptions:
-    files = {"world": SHOP / "world.json", "character": SHOP / "odile.toml", "lore": SHOP / "lore"}
+def shop(folder: Path = SHOP) -> LocalOptions:
+    names = {"world": "world.json", "character": "character.toml", "lore": "lore"}
+    files = {option: folder / name for option, name in names.items() if (folder / name).exists()}
     return LocalOptions().having(NpcOptions, **files)
 
 
 @options.shared("model")
 def main(
     flags: options.Flags,
-    lines: Annotated[Path, typer.Option()] = SHOP / "lines.jsonl",
+    folder: Annotated[Path, typer.Option(help="Holds the world and the character.")] = SHOP,
+    lines: Annotated[Path | None, typer.Option(help="Default: the folder's lines.jsonl.")] = None,
     kinds: Annotated[str, typer.Option(help="Those to run.")] = KINDS,
 ) -> None:
-    settings, local = Settings(model=flags.settings.model, seed=1, log=False), shop()
+    settings, local = Settings(model=flags.settings.model, seed=1, log=False), shop(folder)
     facts = local.once(NpcService).world.facts
     tallies, seconds = defaultdict(Counter), defaultdict(list)
-    for line in map(json.loads, lines.read_text("utf-8").splitlines()):
+    for line in map(json.loads, (lines or folder / "lines.jsonl").read_text("utf-8").splitlines()):
         if (kind := line["kind"]) not in kinds.split():
             continue
         talk = local.having(NpcOptions, memory=PassingMemory())

@@ -45,6 +45,16 @@ def test_the_model_picks_a_date_among_those_that_code_found(server):
     assert sent["anyOf"][0]["enum"] == ["28/03/2025", "2025-03-28"]
 
 
+def test_a_field_with_a_form_of_its_own_leaves_other_dates_their_choices(server):
+    due = {"type": "string", "pattern": r"^\d"}
+    schema = {"properties": {"date": {"type": "string"}, "due_date": due}}
+    server.set(json='{"date": "28/03/2025", "due_date": null}')
+    assert retry("Read it", input=BILL, schema=schema).exit_code == 0
+    sent = server.bodies[0]["response_format"]["json_schema"]["schema"]["properties"]
+    choices = [each["anyOf"][0].get("enum") for each in sent.values()]
+    assert choices == [["28/03/2025", "2025-03-28"], None]
+
+
 def test_a_date_that_was_not_found_is_picked_among_those_that_are(server):
     server.set(json=['{"paid": "2803-02-25"}', '{"paid": "2025-03-28"}'])
     assert retry("Read it", input=BILL, schema="paid date").data == {"paid": "2025-03-28"}

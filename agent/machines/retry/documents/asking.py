@@ -8,7 +8,7 @@ from typing import Any
 
 from agent.checks.grounding import is_a_date
 from agent.checks.placing import Path
-from agent.checks.schema import FitsSchema, Schema, loads
+from agent.checks.schema import FitsSchema, Schema, loads, of_field
 from agent.core.protocols import Request
 from agent.core.replies import json_text
 from agent.core.structured_output import before_the_request, closed_object
@@ -59,10 +59,11 @@ class Asker:
         """
         schema = schema or (_only(self._schema, fields) if fields else self._schema)
         is_list, is_wrapped = schema.get("type") == "array", schema.get("type") != "object"
-        if is_wrapped:  # OpenAI takes only an object at the top
-            schema = closed_object({"answer": schema})
         is_small = self.context.model.profile.is_small
         shown = without_shouting(document) if document and is_small else document
+        decoded = self._with_dates(schema, shown) if shown else schema
+        if is_wrapped:  # OpenAI takes only an object at the top
+            schema, decoded = (closed_object({"answer": each}) for each in (schema, decoded))
         values = {"task": self.task, "document": shown, "error": error, "unlisted": unlisted}
         # Readings from one prompt share their mistakes, so a second one has a prompt of its own.
         prompt = "retry/read_again" if fields else "retry/execute_task_json"
@@ -70,7 +71,7 @@ class Asker:
         request = Request(
             messages,
             temperature=self.context.model.profile.temperature if self.attempt > 2 else 0.0,
-            schema=self._with_dates(schema, shown) if shown else schema,
+            schema=decoded,
             attempt=self.attempt,
             max_tokens=_REPLY_TOKENS,
             constant=before_the_request(messages),
@@ -95,26 +96,30 @@ class Asker:
             in_iso = (day.isoformat() for each in values.dates for day in each.readings)
             return [*dict.fromkeys([*(" ".join(each.split()) for each in printed), *in_iso])]
 
-        def narrowed(part: Any, name: str) -> Any:
+        def narrowed(part: Any, name: str, given: list[Any]) -> Any:
+            """`given` are the user's schemas for this part."""
+            own = [each for schema in given for each in self.fits.parts(schema)]
+            if any("pattern" in each or each.get("format") == "date-time" for each in own):
+                return part
             if part == {"type": "string"} and is_a_date((name,)):
                 dates = choices()
                 return part | {"enum": dates} if 0 < len(dates) <= _MOST_DATES else part
-            if (
-                part.get("format") == "date" and self.attempt > 1
-            ):  # it may have failed to convert one
+            if part.get("format") == "date" and self.attempt > 1:  # it may have misconverted one
                 dates = [each for each in choices() if re.fullmatch(r"\d{4}-\d\d-\d\d", each)]
                 return {"type": "string", "enum": dates} if 0 < len(dates) <= _MOST_DATES else part
             inner: Schema = {}
             if "anyOf" in part:
-                inner["anyOf"] = [narrowed(each, name) for each in part["anyOf"]]
+                inner["anyOf"] = [narrowed(each, name, given) for each in part["anyOf"]]
             if "items" in part:
-                inner["items"] = narrowed(part["items"], name)
+                inner["items"] = narrowed(part["items"], name, [each.get("items") for each in own])
             if "properties" in part:
-                inner["properties"] = {k: narrowed(v, k) for k, v in part["properties"].items()}
+                inner["properties"] = {
+                    key: narrowed(each, key, of_field(own, key))
+                    for key, each in part["properties"].items()
+                }
             return part | inner
 
-        has_its_own_form = any(key in str(self.fits.schema) for key in ("'pattern'", "date-time"))
-        return schema if has_its_own_form else dict(narrowed(schema, ""))
+        return dict(narrowed(schema, "", [self.fits.schema]))
 
 
 def _option(schema: Schema, key: str) -> Any:

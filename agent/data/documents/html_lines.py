@@ -2,7 +2,7 @@
 
 import re
 
-from agent.data.documents.html_raised import SIGNS
+from agent.data.documents.currencies import SIGNS
 
 _ENDS_A_NUMBER = re.compile(rf"\d ?[%{SIGNS}]?\Z")
 _STARTS_A_NUMBER = re.compile(rf"[-+\u2212]?(?:[{SIGNS}] ?)?\d")

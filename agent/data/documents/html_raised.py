@@ -6,22 +6,19 @@ from itertools import islice
 
 from selectolax.lexbor import LexborNode
 
+from agent.data.documents.currencies import CURRENCY, SIGNS
+
 _DIGITS, _LETTERS = "0123456789+-", "abcdefghijklmnoprstuvwxyz"
 _HIGH, _LOW = "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻ᵃᵇᶜᵈᵉᶠᵍʰⁱʲᵏˡᵐⁿᵒᵖʳˢᵗᵘᵛʷˣʸᶻ", "₀₁₂₃₄₅₆₇₈₉₊₋"
 _RAISE = str.maketrans(_DIGITS + _LETTERS + "\u2212", _HIGH + "⁻")
 _LOWER = str.maketrans(_DIGITS, _LOW)
 LEVELLED = str.maketrans(_HIGH + _LOW, _DIGITS + _LETTERS + _DIGITS)
 
-SIGNS = "$¢£¥\u20a0-\u20c0"  # of currencies, for a character class
-_CURRENCY = (
-    rf"(?:[{SIGNS}]|(?<![^\W\d])(?:USD|EUR|GBP|CHF|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|RON|BRL|MXN"
-    r"|INR|ZAR|CNY|SGD|HKD|MYR|RM|Rs\.?|Fr\.?|kr\.?|zł|Kč|lei)(?![^\W\d]))"
-)
 _WHOLE = re.compile(
-    rf"(?P<sign>{_CURRENCY}\s*)?(?<![\d.,])(?:\d{{1,3}}(?:(?P<group>[.,'\s])\d{{3}})+|\d+)"
-    rf"(?:(?P<point>[.,])|\s*(?P<unit>{_CURRENCY}))?\s*\Z"
+    rf"(?P<sign>{CURRENCY}\s*)?(?<![\d.,])(?:\d{{1,3}}(?:(?P<group>[.,'\s])\d{{3}})+|\d+)"
+    rf"(?:(?P<point>[.,])|\s*(?P<unit>{CURRENCY}))?\s*\Z"
 )
-_CENTS = re.compile(rf"(?P<point>[.,]|[{SIGNS}])?\d\d(?:\s*(?P<unit>{_CURRENCY}))?")
+_CENTS = re.compile(rf"(?P<point>[.,]|[{SIGNS}])?\d\d(?:\s*(?P<unit>{CURRENCY}))?")
 _REACH = 40  # nodes, and characters
 
 
@@ -39,7 +36,7 @@ def rewrite(node: LexborNode, is_block: Callable[[LexborNode], bool]) -> None:
         after = "".join(_text(e)[:_REACH] for e in _beside(node, is_block, backwards=False))
         has_point = cents["point"] or whole["point"] or whole["unit"]
         is_money = whole["sign"] or whole["unit"] or cents["unit"] or cents["point"]
-        if is_money or re.match(rf"\s*{_CURRENCY}(?!\d)", after):
+        if is_money or re.match(rf"\s*{CURRENCY}(?!\d)", after):
             for each in earlier:  # the page's source may have a line break here
                 each.replace_with(kept := _text(each).rstrip())
                 if kept:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from agent.core.text import one_line
-from agent.data.documents.html_raised import SIGNS
+from agent.data.documents.currencies import SIGNS
 from agent.machines.select.rules import FieldRule, SeenValues
 
 _NUMBER = r"[-+\u2212(]?\d[\d.,' ]*\)?"

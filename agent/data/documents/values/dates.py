@@ -1,9 +1,11 @@
 """Finds the dates of a text, and tells whether it has a time of day."""
 
 import re
-from collections.abc import Callable, Iterator, Set
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Set
 from contextlib import suppress
 from datetime import date, datetime
+from itertools import product
 
 from agent.data.documents.values.languages import month_of
 from agent.data.documents.values.places import Date
@@ -11,26 +13,30 @@ from agent.data.documents.values.places import Date
 TIME = re.compile(r"(?<![\d:])\d\d?(?::\d\d){1,2}(?!\d)")
 _YEAR = re.compile(r"(?<![\d.,])(?:19|20)\d\d(?![.,]?\d)")
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|er|\.?[º°]|\.)?"
-_NAME = r"(?P<name>[^\W\d_]{3,12})"
+_NAME = r"(?P<name>(?:[^\W\d_]|[\u0900-\u0965]){3,12})"  # with the vowel signs of Hindi
+_OF = r"(?:\s(?:day\sof|of|de))?"
 _START = r"(?<![\d.,/:])"
 _END = r"(?![\d:]|[./]\d|,\d\d\b)"
 _YEAR_FIRST = re.compile(
-    r"(?<![\d.,/])(?P<year>\d{4})(?:([-/])|\. ?|[년年] ?)(?P<month>\d\d?)(?(2)\2|[.월月] ?)"
-    r"(?P<day>\d\d?)(?!\d)[일日]?"
+    r"(?<![\d.,/])(?P<year>\d{4})(?:([-/])|\. ?| ?[년年] ?)(?P<month>\d\d?)(?(2)\2|(?:\.| ?[월月]) ?)"
+    r"(?P<day>\d\d?)(?!\d)(?: ?日|일)?"
 )
 _YEAR_LAST = re.compile(
-    r"(?<![\d/])(?<!\d[.,])(\d\d?)(?:([-/.])(\d\d?)\2(\d{4}|\d\d)|\. (\d\d?)\. (\d{4}))(?!\.?\d)"
+    r"(?<![\d/])(?<!\d[.,])(\d\d?)"
+    r"(?:([-/.])(\d\d?)\2(\d{4}|\d\d)|(\. | [-/.] )(\d\d?)\5(\d{4}))(?!\.?\d)"
 )
 _RUN_TOGETHER = re.compile(r"(?<![\w.,-])\d{8}(?![\w-]|[.,]\d)")
 _NAMED = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
-        rf"{_START}{_DAY}(?:\s(?:of|de))?[-/\s]{{0,2}}{_NAME}\.?,?(?:\sdel?)?[-/\s]{{0,2}}"
-        rf"(?P<year>\d{{4}}|(?<!\s\s)(?<![\n,])(?<!, )\d\d){_END}",
-        rf"\b{_NAME}\.?[-\s]{{0,2}}(?:the\s)?{_DAY},?[-\s]{{1,2}}(?P<year>\d{{4}}){_END}",
-        rf"{_START}(?P<year>\d{{4}})\.?[-\s]{_NAME}\.?[-\s]{_DAY}{_END}",
-        rf"{_START}{_DAY}(?:\s(?:of|de))?[-\s]{_NAME}\b",
-        rf"\b{_NAME}\.?\s(?:the\s)?{_DAY}(?<!\.)(?![\w:]|[./]\d)",
+        rf"{_START}{_DAY}{_OF}[-/\s]{{0,2}}{_NAME}\.?,?(?:\sdel?)?[-/\s]{{0,2}}"
+        rf"'?(?P<year>\d{{4}}|(?<!\s\s)(?<![\n,])(?<!, )\d\d){_END}",
+        rf"\b{_NAME}\.?[-/\s]{{0,2}}(?:the\s)?{_DAY}(?:,?[-/\s]{{1,2}}'?|,|(?<=\.))"
+        rf"(?P<year>\d{{4}}|(?<=')\d\d){_END}",
+        rf"{_START}(?P<year>\d{{4}})\.?[-/\s]{_NAME}\.?[-/\s]{_DAY}{_END}",
+        r"(?<!\d)(?P<year>\d\d)년 ?(?P<month>\d\d?)월 ?(?P<day>\d\d?)일",
+        rf"{_START}{_DAY}{_OF}[-\s]{_NAME}\b",
+        rf"\b{_NAME}\.?\s\s?(?:the\s)?{_DAY}(?<!\.)(?![\w:]|[./]\d)",
         r"(?<!\d)(?P<month>\d\d?)[월月] ?(?P<day>\d\d?)[일日]",
         rf"\b{_NAME}\.?,?\s(?:de\s)?(?P<year>\d{{4}}){_END}",
     )
@@ -53,10 +59,16 @@ def dates_in(
 def _candidates(
     text: str, locale: str | None, conventions: Set[str], tick: Callable[[], object]
 ) -> Iterator[Date]:
-    for found in _YEAR_FIRST.finditer(text):
-        if days := _day(found["year"], found["month"], found["day"]):
-            yield Date(*found.span(), days)
-    yield from _year_last(text, conventions)
+    full = [
+        Date(*found.span(), days)
+        for found in _YEAR_FIRST.finditer(text)
+        if (days := _day(found["year"], found["month"], found["day"]))
+    ]
+    full += _year_last(text, conventions)
+    yield from full
+    next_to: dict[int, dict[str, None]] = defaultdict(dict)
+    for each in full:
+        _note_the_turn_of_a_year(each.readings, next_to)
     years = dict.fromkeys(_YEAR.findall(text))
     for pattern in _NAMED:
         for found in pattern.finditer(text):
@@ -66,8 +78,10 @@ def _candidates(
             if not (month := parts.get("month") or month_of(parts["name"], locale, is_full)):
                 continue
             # A day with no year of its own is of a year that the text names.
-            own = [parts["year"]] if "year" in parts else years
+            own = [parts["year"]] if "year" in parts else years | next_to[int(month)]
             days = tuple(day for year in own for day in _day(year, month, parts.get("day", 1)))
+            if "year" in parts and "day" in parts:
+                _note_the_turn_of_a_year(days, next_to)
             if days or not own:
                 yield Date(*found.span(), days if "day" in parts else ())
     for found in _RUN_TOGETHER.finditer(text):
@@ -79,8 +93,16 @@ def _candidates(
             yield Date(*found.span(), days, len(days) > 1)
 
 
+def _note_the_turn_of_a_year(days: Iterable[date], next_to: dict[int, dict[str, None]]) -> None:
+    """A bill of December that is due on "5 January" means a year that it doesn't name."""
+    for day, step in product(days, range(-3, 4)):
+        years, month = divmod(day.month - 1 + step, 12)
+        if years:
+            next_to[month + 1][f"{day.year + years:04}"] = None
+
+
 def _year_last(text: str, conventions: Set[str]) -> Iterator[Date]:
-    written = [(f, f[1], f[3] or f[5], f[4] or f[6]) for f in _YEAR_LAST.finditer(text)]
+    written = [(f, f[1], f[3] or f[6], f[4] or f[7]) for f in _YEAR_LAST.finditer(text)]
     # Another date, such as 25/03/2025, may show which of day and month comes first.
     shown = {
         first

@@ -18,8 +18,10 @@ from agent.data.tables.spellings import conventions_of
 
 # One character for one, so that places stay as they are. NFKC would make 120¹ into 1201.
 _LOOK_ALIKES = str.maketrans(
-    "\u2018\u2019\u201c\u201d\u2010\u2011\u2013\u2014\u202f\u2009\u2007", "''\"\"----\xa0\xa0\xa0"
+    "\u2018\u2019\u201c\u201d\u2010\u2011\u2012\u2013\u2014\ufe63\u202f\u2009\u2007\u066b\u066c\uffe5",
+    "''\"\"------\xa0\xa0\xa0.'¥",
 ) | {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}
+_DIRECTION_AFTER_A_SIGN = re.compile("([-\u2212])([\u200e\u200f\u061c]+)")
 
 
 class Values:
@@ -49,6 +51,7 @@ class Values:
             pieces += [self._plain[at : each.start], written]
             at = each.end
         text = TIME.sub(lambda found: " " * len(found[0]), "".join([*pieces, self._plain[at:]]))
+        text = _DIRECTION_AFTER_A_SIGN.sub(r"\2\1", text)
         return NumberReader(text, self.locale, self._conventions, self._tick).numbers()
 
     @cached_property

@@ -1,45 +1,38 @@
 """Finds the numbers of a text, each whole, with its sign and its scale."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterator, Set
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property, lru_cache
 
-from babel.numbers import is_currency
 from text_to_num import find_numbers
 
-from agent.data.documents.values.languages import scale_of
+from agent.data.documents.values.amounts import amount_at
 from agent.data.documents.values.places import Number
 
 _MAX_DIGITS = 1000
 _SPELLED = ("en", "de", "fr", "es", "it", "pt", "nl", "da")
 _PHRASE = re.compile(r"[^\W\d_]+(?:[- \n][^\W\d_]+){0,200}")
 _WORD = re.compile(r"\S+")
-_SYMBOL = "[$£¥€₩₹₽₺₪₫฿]"
-_UNIT = rf"(?:[A-Z]{{0,3}}{_SYMBOL}|[A-Z]{{2,3}}|kr\.?|zł|Kč|원|円)"
 _EASTERN = dict(
     zip("십十백百천千만万萬억億亿조兆", (1, 1, 2, 2, 3, 3, 4, 4, 4, 8, 8, 8, 12, 12), strict=True)
 )
 _PLACES = "".join(_EASTERN)
 _PART = rf"\d[\d.,]{{0,9}}[{_PLACES}]{{1,2}}"
 _DIGITS = re.compile(
-    rf"(?P<eastern>(?<![\d.,]){_PART}(?: ?{_PART}){{0,8}}(?: ?\d[\d,]{{0,4}}(?= ?[원円]))?)"
+    rf"(?P<eastern>(?<![\d.,]){_PART}(?: ?{_PART}){{0,8}}"
+    r"(?: ?\d[\d,]{0,4}(?= ?[원円元])|\d{1,4}(?![\w.,]))?)"
     r"|(?P<spaced>(?<![\d.,])(?<!\d[ \xa0-])[1-9]\d{0,2}(?:[ \xa0]\d{3}){1,6}(?:[.,]\d+)?"
     r"(?![ \xa0-]?\d{4}|[.,]?\d))"
+    r"|(?P<power>(?<![\w.,])\d(?:\.\d{1,20}[eE][-+]?|[eE][-+])\d{1,3}(?![\w-]))"
+    r"|(?P<fraction>(?:(?<![\d.,])\d{1,9} ?)?[¼-¾⅐-⅞])"
+    r"|(?P<euros>(?<![\d.,])\d{1,9}€\d\d(?![.,]?\d))"
     r"|\d+(?:[.,']\d+)*|(?<![\w.])\.\d+"
 )
-_BEFORE = re.compile(
-    rf"(?P<open>[(<] ?)?(?P<minus>(?<![\w-])-|[−△▲] ?)?(?P<unit>{_UNIT} ?)?"
-    r"(?P<open2>\( ?)?(?P<minus2>(?(unit)(?:(?<![A-Z])-|−)|(?!)))?\Z"
-)
-_AFTER = re.compile(
-    rf"(?P<percent> ?%)?(?P<minus>[-−](?![\w-]))?(?P<side> ?[CD][Rr]\b)?"
-    rf"(?P<unit> ?{_UNIT}(?![A-Za-z]))?(?P<close> ?[)>])?(?P<goes_on> [^\W\d])?"
-)
-# A capital after a price, as in "$4.99 T", is a tax code.
-_SCALE = re.compile(rf"(?! [A-Z]\b|(?<=\.\d\d)T\b)( ?)([^\W\d_]{{1,12}})(?![\w-])(\.? ?{_SYMBOL})?")
-_IS_MONEY = re.compile(rf"(?:{_SYMBOL}|\b([A-Z]{{3}})) ?-?\Z")
+_HALF = re.compile(r"(?i)\bhalf[- ](?:a[- ])?\Z")
+_AND_A_HALF = re.compile(r"(?i)[- ]and[- ]a[- ]half\b")
 # Each digit group of INV-2041-7 or 020-555-0160 is a part of something, and no number.
 _ID = re.compile(r"(?<![\w./-])(?:[A-Za-z]+[-/_]?\d+(?:[-/_][A-Za-z]*\d+)+|\d+(?:[-/_]\d+){2,})")
 
@@ -60,6 +53,8 @@ class NumberReader:
                 numbers.append(self._in_context(*found.span(), _eastern(found[0])))
             elif found["spaced"]:
                 numbers += self._spaced(found)
+            elif found.lastgroup:
+                numbers.append(self._in_context(*found.span(), _composed(found)))
             elif len(found[0]) <= _MAX_DIGITS:
                 numbers += self._written(*found.span())
         return sorted([*numbers, *self._in_words(numbers)])
@@ -67,7 +62,9 @@ class NumberReader:
     @cached_property
     def _marks(self) -> str:
         """The decimal marks that are possible, by the text's other numbers or else the locale."""
-        commas = re.search(r"\d\.\d{3},\d|(?<![\d,.])\d+,\d\d(?![\d,]|\.\d)", self.text)
+        commas = re.search(
+            r"\d\.\d{3},(?:\d|-(?![\d.]))|(?<![\d,.])\d+,\d\d(?![\d,]|\.\d)", self.text
+        )
         points = re.search(r"\d,\d{3}\.\d|(?<![\d.])\d+\.\d\d(?![\d]|\.\d)", self.text)
         if bool(commas) != bool(points):
             return "," if commas else "."
@@ -107,38 +104,12 @@ class NumberReader:
                 for number in self._written(start + part.start(), start + part.end()):
                     yield number._replace(is_ambiguous=is_open or number.is_ambiguous)
 
+    @cached_property
+    def _with_plain_spaces(self) -> str:
+        return self.text.replace("\xa0", " ")
+
     def _in_context(self, start: int, end: int, *readings: Decimal) -> Number:
-        text, is_ambiguous = self.text, len(readings) > 1
-        has_decimals = any(each.as_tuple().exponent != 0 for each in readings)
-        has_marks = not text[start:end].isdecimal()
-        lead = text[max(0, start - 10) : start]
-        if word := _SCALE.match(text, end):
-            unit = _IS_MONEY.search(lead)
-            has_unit = word[3] or (unit and (not unit[1] or is_currency(unit[1])))
-            is_money = bool(has_unit) or word[0] in ("k", "K")
-            if scale := scale_of(word[2], self.locale, is_money):
-                readings, end = tuple(each * scale for each in readings), word.end(2)
-        before, after = _BEFORE.search(lead), _AFTER.match(text, end)
-        assert before and after  # each may match nothing
-        if after["percent"]:  # 15% is asked for as 15 and as 0.15
-            readings = (*readings, *(each / 100 for each in readings))
-            end = after.end("percent")
-        is_amount = has_marks or bool(before["unit"] or after["unit"])
-        signs: tuple[int, ...] = (1,)
-        if minus := "minus" if before["minus"] else "minus2" if before["minus2"] else None:
-            signs, start = (-1,), start - len(lead) + before.start(minus)
-        elif after["minus"] and is_amount:
-            signs, end = (-1,), after.end("minus")
-        elif after["close"] and (before["open"] or before["open2"]):
-            # Brackets are also an aside, as in "Ann (45)" or "a lamp ($40) and a rug".
-            is_aside = not is_amount or after["goes_on"] or after["percent"]
-            signs = (1, -1) if is_aside else (-1,)
-        elif after["side"]:  # a credit is negative on a bill, and positive on a bank statement
-            signs = (1, -1)
-        signed = tuple(
-            each if sign > 0 else each.copy_negate() for sign in signs for each in readings
-        )
-        return Number(start, end, signed, is_ambiguous, has_decimals)
+        return amount_at(self._with_plain_spaces, start, end, readings, self.locale)
 
     def _in_words(self, in_digits: list[Number]) -> Iterator[Number]:
         """In English, or in the locale's language if text2num knows it."""
@@ -151,6 +122,10 @@ class NumberReader:
                     start, end = words[each.start].found.start(), words[each.end - 1].found.end()
                     if not each.is_ordinal and end not in ends:  # not the "million" of "2 million"
                         value = Decimal(each.text.replace(",", "."))
+                        if half := _AND_A_HALF.match(self.text, end):
+                            value, end = value + Decimal("0.5"), half.end()
+                        elif half := _HALF.search(self.text, max(0, start - 7), start):
+                            value, start = value / 2, half.start()
                         yield (number := self._in_context(start, end, value))
                         ends.add(number.end)
 
@@ -175,7 +150,7 @@ class _Word:
 def _readings(digits: str, marks: str) -> tuple[Decimal, ...]:
     readings = {}
     for point, group in ((".", "[,']"), (",", "[.']")):
-        whole = rf"\d*|[1-9]\d{{0,2}}(?:{group}\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}"
+        whole = rf"\d*|(?!0)\d{{1,3}}(?:{group}\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}"
         if found := re.fullmatch(rf"({whole})(?:[{point}](\d+))?", digits):
             readings[point] = Decimal(re.sub(r"\D", "", found[1]) + f".{found[2] or ''}")
     if len(set(readings.values())) < 2:
@@ -183,6 +158,13 @@ def _readings(digits: str, marks: str) -> tuple[Decimal, ...]:
     if len(marks) == 1:
         return (readings[marks],)
     return (*readings.values(),) if "." in digits else (readings["."],)
+
+
+def _composed(found: re.Match[str]) -> Decimal:
+    """As 1.5E+06, 1½ and 12€50 are."""
+    if written := found["fraction"]:
+        return int(written[:-1] or 0) + Decimal(str(unicodedata.numeric(written[-1])))
+    return Decimal(format(Decimal(found[0].replace("€", ".")), "f"))
 
 
 def _eastern(written: str) -> Decimal:

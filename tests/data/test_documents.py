@@ -7,6 +7,7 @@ import textwrap
 from concurrent.futures import ThreadPoolExecutor
 from email.message import EmailMessage
 from io import BytesIO
+from itertools import pairwise
 from random import Random
 
 import pytest
@@ -112,6 +113,39 @@ def test_a_row_is_one_line_however_its_cells_wrap(drop):
         "Consulting on the move of the billing system | 1 | 250",
         "Refund | 2 |  | 1 250",
     ]
+
+
+def boxes(rows, *, as_lines):
+    """A ruled table. Each cell is centred in height, and a heading in width too."""
+    page, top, edges = "", 700, (72, 200, 300, 400)
+    for number, row in enumerate(rows):
+        height = 12 * max(len(cell.split("\n")) for cell in row) + 6
+        for (left, right), cell in zip(pairwise(edges), row, strict=True):
+            texts, width, bottom = cell.split("\n"), right - left, top - height
+            y = top - height / 2 + 6 * len(texts) - 9
+            page += "".join(column(left + (3 if number else 40), y, texts))
+            if as_lines:
+                page += "".join(f"{x} {bottom} .5 {height} re f " for x in (left, right))
+                page += "".join(f"{left} {at} {width} .5 re f " for at in (top, bottom))
+            else:
+                page += f"{left} {bottom} {width} {height} re S "
+        top -= height
+    return pdf(page)
+
+
+@pytest.mark.parametrize("as_lines", [False, True])
+def test_a_ruled_table_is_read_by_its_lines(as_lines):
+    rows = [["Text", "Debit", "Credit"], ["Rent for the flat in\nthe old town for\nMay", "900", ""]]
+    assert lines(boxes([*rows, ["Salary", "", "2500"]], as_lines=as_lines)) == [
+        "Text | Debit | Credit",
+        "Rent for the flat in the old town for May | 900",
+        "Salary |  | 2500",
+    ]
+
+
+def test_rows_that_share_a_box_stay_rows():
+    data = boxes([["Item", "Qty", "Sum"], ["Ink\nPen", "1\n2", "3.00\n4.00"]], as_lines=True)
+    assert lines(data)[1:] == ["Ink | 1 | 3.00", "Pen | 2 | 4.00"]
 
 
 def test_digits_that_only_stand_close_are_not_one_number():
@@ -233,6 +267,55 @@ def test_a_word_file_is_read_as_it_shows():
         *("Acme Ltd", "Total 12", "1 | 250", "$24.95", "Order 1042"),
         *("Blue ink |  | 1  250", "With tax", "VAT 77"),
     ]
+
+
+def test_a_word_file_follows_its_styles_and_merged_cells():
+    def styled(name, text):
+        return f'<r><rPr><rStyle val="{name}"/></rPr><t>{text}</t></r>'
+
+    styles = (
+        '<style styleId="Up"><rPr><vertAlign val="superscript"/></rPr></style>'
+        '<style styleId="Cents"><basedOn val="Up"/></style>'
+        '<style styleId="Note"><rPr><vanish/></rPr></style>'
+    )
+    wide = f'<tc><tcPr><gridSpan val="2"/></tcPr>{paragraph("Fee")}</tc>'
+    body = [
+        paragraph("1.299", styled("Cents", "95"), " €", styled("Note", "cost 11")),
+        paragraph('<pPr><pStyle val="Note"/></pPr>', "unseen"),
+        paragraph("In 2025", styled("Up", "12"), " it fell"),
+        f"<tbl><tr>{wide}<tc>{paragraph('5')}</tc></tr></tbl>",
+    ]
+    assert lines(docx("".join(body), styles=styles)) == [
+        *("1.299,95 €", "In 2025¹² it fell", "Fee |  | 5")
+    ]
+
+
+def workbook(*cells):
+    """One row. Each cell is its value and its format."""
+    sheet = (book := Workbook()).active
+    for number, (value, form) in enumerate(cells, 1):
+        sheet.cell(1, number, value).number_format = form
+    book.save(file := BytesIO())
+    return file.getvalue()
+
+
+def test_a_workbook_keeps_its_errors_percentages_and_zeros():
+    data = workbook(("Zoë & Co", "@"), ("#DIV/0!", "0"), (0.07, "0%"), (2134, "00000"), (3, "0"))
+    assert lines(data) == ["Zoë & Co | #DIV/0! | 7% | 02134 | 3"]
+
+
+def test_a_formula_that_was_never_calculated_is_no_empty_cell():
+    assert "no saved result, in 'Sheet' B1" in refusal(workbook((2, "0"), ("=A1*2", "0")))
+
+
+def test_markdown_that_starts_with_a_tag_keeps_its_lines():
+    assert lines(b"<p>Shop</p>\nInk 1\n250 pens", "a.md")[1:] == ["Ink 1", "250 pens"]
+
+
+@pytest.mark.parametrize("about", ['style="float: right"', "class=right"])
+def test_a_floating_number_is_no_part_of_the_one_before_it(about):
+    page = f"<html><style>.right {{float: right}}</style><p>Room 1<span {about}>250</span>"
+    assert lines(page.encode()) == ["Room 1  250"]
 
 
 def test_a_word_file_may_have_a_logo_but_no_scan():

@@ -11,8 +11,8 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 Style = dict[str, str]
 _Declaration = tuple[str, str, bool]  # its property, its value, and whether it is important
 
-_PROPERTIES = ("display", "visibility", "vertical-align")
-_MENTION = re.compile("display|visibility|super", re.IGNORECASE)
+_PROPERTIES = ("display", "visibility", "vertical-align", "float")
+_MENTION = re.compile("display|visibility|super|float", re.IGNORECASE)
 _NAME = re.compile(r"[.#]?(?:[\w-]|\\[^0-9a-fA-F])+")
 _NAMES_ONLY = re.compile(rf"(?>{_NAME.pattern})++")
 _BRACKETS = re.compile(r"\[[^\[\]]*\]|\([^()]*\)")
@@ -55,10 +55,12 @@ def _matched(
                 rules[key] = declaration
     by_selector: dict[str, list[LexborNode]] = {}
     named, searches = _by_name(page, tick) if rules else {}, 0
-    for (selector, _, _), declaration in rules.items():
+    for (selector, name, _), declaration in rules.items():
         tick()
+        if name == "float" and not _NAMES_ONLY.fullmatch(selector):
+            continue  # the searches are kept for what hides text
         if selector not in by_selector:
-            holders = [named.get(name, {}) for name in _names(selector)]
+            holders = [named.get(each, {}) for each in _names(selector)]
             found: list[LexborNode] = []
             if _NAMES_ONLY.fullmatch(selector):
                 fewest = min(holders, key=len)

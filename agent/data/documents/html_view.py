@@ -72,11 +72,11 @@ class View:
                     self.absent.add(at)
                 stack += node.iter(include_text=True)
 
-    def _display(self, node: LexborNode) -> str:
-        return self._styles.get(node.mem_id, {}).get("display", "") if self._styles else ""
+    def _style(self, node: LexborNode, name: str) -> str:
+        return self._styles.get(node.mem_id, {}).get(name, "") if self._styles else ""
 
     def _is_block(self, node: LexborNode) -> bool:
-        if display := self._display(node):
+        if display := self._style(node, "display"):
             return display in _BLOCK_DISPLAYS or node.tag in ("td", "th", "tr", "br")
         return node.tag in _BLOCKS
 
@@ -108,11 +108,12 @@ class View:
                 if not node.is_element_node or node.mem_id in self.absent:
                     continue
                 self._tick()
-                tag, display = node.tag, self._display(node)
+                tag, display = node.tag, self._style(node, "display")
                 if tag == "table" and tables is not None and tables < _MAX_TABLES:
                     self._write_table(node, writer, tables + 1)
                     continue
                 is_box = is_row or tag in _BOXES or display in ("inline-block", "table-cell")
+                is_box |= self._style(node, "float") in ("left", "right")
                 gap = "\n" if self._is_block(node) and not is_row else " " if is_box else ""
                 writer.open(gap)
                 keeps_lines = is_verbatim or (tag in _VERBATIM and tables is not None)

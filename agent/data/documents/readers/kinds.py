@@ -82,4 +82,5 @@ def _kind_of_text(part: Part, suffix: str) -> str | None:
     if start[:15].upper() == "BEGIN:VCALENDAR":
         return "calendar"
     is_named = suffix in (".html", ".htm", ".xhtml") or part.media_type == "text/html"
-    return "page" if is_named or _HTML.match(start) else None
+    # Markdown may start with a tag, and as HTML it would lose its line ends.
+    return "page" if is_named or (suffix != ".md" and _HTML.match(start)) else None

@@ -13,6 +13,8 @@ from agent.data.documents.readers.raised import raised, with_cents
 _NOT_SHOWN = {"del", "moveFrom", "Fallback", "pPr", "rPr", "sdtPr", "rt"}
 _CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 _SYMBOLS = {"F0FE": "[x]", "F0FD": "[x]", "F052": "[x]", "F0A8": "[ ]", "F06F": "[ ]", "F02D": "-"}
+_MAX_STYLES = 20  # that build on each other
+_MAX_COLUMNS = 63  # as in Word
 _SQUARE_INCH = 914_400**2
 _LARGEST_LOGO = 15  # square inches, where there is little text
 _LARGEST_PICTURE = 45  # which is half of a page
@@ -32,6 +34,8 @@ class _Word:
         self._part, self._tick, self._archive = part, tick, part.unzipped()
         self._boxes: list[str] = []
         self._pictures: list[float] = []  # their areas
+        self._styles: dict[str | None, Element] = {}
+        self._paragraph_style: Element | None = None
 
     def content(self) -> Content:
         names = self._archive.namelist()
@@ -50,6 +54,8 @@ class _Word:
             found = (posixpath.normpath(name)[1:] for kind, name in linked if kind in kinds)
             return [*dict.fromkeys(found)]
 
+        for name in files("styles"):
+            self._styles = {e.get("styleId", ""): e for e in self._xml(name).findall("style")}
         body = self._text(main)
         self._refuse_scans(len(body))
         # The first page's header often repeats the others'.
@@ -98,8 +104,10 @@ class _Word:
             self._tick()
             if each.tag == "p":
                 outer, self._boxes = self._boxes, []
+                around, self._paragraph_style = self._paragraph_style, each.find("pPr/pStyle")
                 cells = (cell.strip(" ") for cell in self._inline(each).split("\t"))
                 line, boxes, self._boxes = " | ".join(filter(None, cells)), self._boxes, outer
+                self._paragraph_style = around
                 is_deleted = not line and each.find("pPr/rPr/del") is not None
                 yield from boxes if is_deleted else [line, *boxes]
             elif each.tag == "tr":
@@ -113,12 +121,15 @@ class _Word:
         lines = [[*filter(None, self._lines(cell))] for cell in cells]
         if len(cells) == 1 or any(cell.find("tbl") is not None for cell in cells):
             return [line for some in lines for line in some]  # it only lays out the page
-        text = " | ".join("\n".join(some) for some in lines).rstrip("| ")
+        texts = [""] * _count(row, "trPr/gridBefore", 0)
+        for cell, some in zip(cells, lines, strict=True):  # so that a debit stays under Debit
+            texts += ["\n".join(some), *[""] * (_count(cell, "tcPr/gridSpan", 1) - 1)]
+        text = " | ".join(texts).rstrip("| ").lstrip()
         return [re.sub(r"(?<=\d)\n(?=\d)", "  ", text).replace("\n", " ")]  # 1 250 is one number
 
     def _inline(self, element: Element) -> str:
         tag = element.tag
-        if tag in _NOT_SHOWN or (tag == "r" and _is_on(element.find("rPr/vanish"))):
+        if tag in _NOT_SHOWN or (tag == "r" and _is_on(self._setting(element, "vanish"))):
             return ""
         if tag == "t":
             return element.text or ""
@@ -145,8 +156,26 @@ class _Word:
                     int(size.get("cx", 0)) * int(size.get("cy", 0)) / _SQUARE_INCH
                 )
         text = _CHARACTERS.get(tag, "") + "".join([self._inline(each) for each in element])
-        is_raised = tag == "r" and element.find("rPr/vertAlign[@val='superscript']") is not None
-        return raised(text) if is_raised else text
+        height = self._setting(element, "vertAlign") if tag == "r" else None
+        return raised(text) if height is not None and height.get("val") == "superscript" else text
+
+    def _setting(self, run: Element, name: str) -> Element | None:
+        """The run's own, or else that of its style or its paragraph's, or of one they build on."""
+        if (own := run.find(f"rPr/{name}")) is not None:
+            return own
+        for link in (run.find("rPr/rStyle"), self._paragraph_style):
+            for _ in range(_MAX_STYLES):
+                if link is None or (style := self._styles.get(link.get("val"))) is None:
+                    break
+                if (setting := style.find(f"rPr/{name}")) is not None:
+                    return setting
+                link = style.find("basedOn")
+        return None
+
+
+def _count(parent: Element, path: str, default: int) -> int:
+    given = parent.find(path)
+    return default if given is None else min(int(given.attrib["val"]), _MAX_COLUMNS)
 
 
 def _cells(parent: Element) -> Iterator[Element]:

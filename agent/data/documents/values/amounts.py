@@ -66,6 +66,8 @@ def amount_at(
     has_inner_minus = before["minus2"] and (
         not text[before.start("minus2") - 1].isupper() or (is_money and has_marks)
     )
+    if after["currency"] and unit and before.end("unit") == before.start("minus2"):
+        has_inner_minus = False  # 10 €-45 € is a range
     signs: tuple[int, ...] = (1,)
     if before["minus"] or has_inner_minus:
         signs, start = (-1,), before.start("minus" if before["minus"] else "minus2")

@@ -1,5 +1,6 @@
 """Reads each page of a PDF and the files inside it, and refuses a page that has no real text."""
 
+import ctypes
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,6 +11,7 @@ import pypdfium2.raw as pdfium
 
 from agent.data.documents.readers.part import MAX_CHARACTERS, OCR, Content, Part, Text, Tick
 from agent.data.documents.readers.pdf.columns import blocks_of
+from agent.data.documents.readers.pdf.grids import Box, with_ruled_tables
 from agent.data.documents.readers.pdf.rows import text_of
 from agent.data.documents.readers.pdf.words import (
     UNKNOWN,
@@ -24,8 +26,6 @@ MAX_PAGES = 2000
 _PRIVATE = re.compile("[\ue000-\uf8ff]")  # code points whose meaning only the font knows
 # By their standards, these repeat the pages for programs.
 _COPIES = ("factur-x.xml", "zugferd-invoice.xml", "xrechnung.xml", "order-x.xml")
-
-Box = tuple[float, float, float, float]  # left, bottom, right, top
 
 
 def read(part: Part, tick: Tick) -> Content:
@@ -62,7 +62,7 @@ def _text(place: Part, page: Any, form: Any) -> str:
     if letters.count_chars() > MAX_CHARACTERS:
         raise place.too_long()
     by_angle = drawn_words(page, letters)
-    pictures, shapes, segments = _drawings(page)
+    pictures, shapes, frames, segments = _drawings(page)
     for words in by_angle.values():  # invisible text counts only as the text layer of a scan
         words[:] = [w for w in words if not w.is_invisible or _is_on(pictures, w)]
         words[:] = [w for w in words if not w.is_white or _is_on(pictures, w) or _is_on(shapes, w)]
@@ -72,6 +72,7 @@ def _text(place: Part, page: Any, form: Any) -> str:
     _blot_unknown_words(place, drawn)
     angles = sorted(by_angle, key=lambda angle: -len(by_angle[angle])) or [0]
     by_angle[angles[0]] += [*typed_words(page, form, angles[0], by_angle[angles[0]])]
+    by_angle[0] = with_ruled_tables(by_angle[0], shapes, frames)
     blocks = (block for angle in angles for block in blocks_of(by_angle[angle]))
     return with_cents("\n\n".join(filter(None, map(text_of, blocks))))
 
@@ -94,10 +95,11 @@ def _is_more_than_a_symbol(word: str) -> bool:
     return word.count(UNKNOWN) > 2 or sum(map(str.isdecimal, word)) > 1
 
 
-def _drawings(page: Any) -> tuple[list[Box], list[Box], int]:
-    """Where its pictures and its shapes are, and how many segments those have."""
+def _drawings(page: Any) -> tuple[list[Box], list[Box], list[Box], int]:
+    """Where its pictures, shapes and frames are, and how many segments the shapes have."""
     pictures: list[Box] = []
     shapes: list[Box] = []
+    frames: list[Box] = []
     segments = 0
     kinds = [pdfium.FPDF_PAGEOBJ_IMAGE, pdfium.FPDF_PAGEOBJ_PATH, pdfium.FPDF_PAGEOBJ_SHADING]
     for each in page.get_objects(filter=kinds):
@@ -105,8 +107,15 @@ def _drawings(page: Any) -> tuple[list[Box], list[Box], int]:
         for outer in _containers(each):
             box = outer.get_matrix().on_rect(*box)
         (pictures if each.type == pdfium.FPDF_PAGEOBJ_IMAGE else shapes).append(box)
-        segments += max(0, pdfium.FPDFPath_CountSegments(each))
-    return pictures, shapes, segments
+        segments += (count := max(0, pdfium.FPDFPath_CountSegments(each)))
+        if count in (4, 5) and _is_outlined(each):
+            frames.append(box)
+    return pictures, shapes, frames, segments
+
+
+def _is_outlined(shape: Any) -> bool:
+    pdfium.FPDFPath_GetDrawMode(shape, ctypes.c_int(), is_stroked := ctypes.c_int())
+    return bool(is_stroked.value)
 
 
 def _containers(drawn: Any) -> Iterator[Any]:

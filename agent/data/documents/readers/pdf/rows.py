@@ -1,7 +1,7 @@
 """Sets words in lines, and parts a line's cells. A table's row is one line, even if it wraps."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 
@@ -132,17 +132,23 @@ def _with_next_line(row: Row, lines: list[Row], at: int) -> Row | None:
             continue
         if above[1:] or above[0] not in cells or not _wraps(above[0], cell, lines, at):
             return None
-        is_hyphenated = above[0].text.endswith("-") and not above[0].text.endswith(" -")
-        is_two_numbers = above[0].text[-1].isdigit() and cell.text[0].isdigit()
-        text = (
-            above[0].text + ("" if is_hyphenated else "  " if is_two_numbers else " ") + cell.text
-        )
+        text = joined_lines([above[0].text, cell.text])
         cells[cells.index(above[0])] = replace(cell, text=text)
         wrapped += 1
     is_centred = pitch < 0.8 * size  # beside the two lines of a wrapped cell
     if not (wrapped or is_centred) or 1 < len(cells) == wrapped:
         return None
     return sorted(cells, key=lambda each: each.left)
+
+
+def joined_lines(lines: Iterable[str]) -> str:
+    """Of a cell that wraps."""
+    text, *others = lines
+    for line in others:
+        is_hyphenated = text.endswith("-") and not text.endswith(" -")
+        is_two_numbers = text[-1].isdigit() and line[0].isdigit()
+        text += ("" if is_hyphenated else "  " if is_two_numbers else " ") + line
+    return text
 
 
 def _wraps(above: Cell, below: Cell, lines: list[Row], at: int) -> bool:

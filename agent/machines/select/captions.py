@@ -3,12 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import islice
 from typing import NamedTuple
 
 from agent.data.documents.html_tables import Row, rows_of
-from agent.machines.select.page import Node, Page, children, lineage, tag_of
+from agent.machines.select.page import Node, Page, children, tag_of
+from agent.machines.select.seen_values import TEXT, kind_of
 
 _MAX_CAPTION = 100
 _MAX_HEADING_ROWS = 4
@@ -28,6 +29,7 @@ class Place(NamedTuple):
     is_heading: bool
     table: list[Row]
     rows: range  # that it spans
+    around: tuple["Place", ...]  # of the cells that hold its table
 
     @property
     def column(self) -> str:
@@ -53,17 +55,18 @@ class Captions:
         self._tables: set[int] = set()
         self._labels: dict[int, Label | None] = {}
 
-    def places(self, node: Node) -> Iterator[Place]:
+    def places(self, node: Node) -> tuple[Place, ...]:
         """Of each cell that holds it, the nearest first."""
         cell: Node | None = node
         while cell is not None:
-            if cell.mem_id not in self._places and cell.tag in ("td", "th"):
-                for table in lineage(cell)[3:4]:
-                    if table.mem_id not in self._tables:
-                        self._lay_out(table)
-            if place := self._places.get(cell.mem_id):
-                yield place
+            if (at := cell.mem_id) not in self._places and cell.tag in ("td", "th"):
+                table = (row := cell.parent) and (group := row.parent) and group.parent
+                if table and table.mem_id not in self._tables:
+                    self._lay_out(table)
+            if place := self._places.get(at):
+                return (place, *place.around)
             cell = cell.parent
+        return ()
 
     def _lay_out(self, table: Node) -> None:
         self._tables.add(table.mem_id)
@@ -71,6 +74,8 @@ class Captions:
         first = next((n for n, row in enumerate(rows) if len(row.cells) > 1), 0)
         width = sum(cell.width for row in rows[first : first + 1] for cell in row.cells)
         is_bold = [self._is_bold(row) for row in rows[first : first + 2]] == [True, False]
+        around = self.places(table)
+        numbers = cache(lambda column: f"{column + 1} of {width}")
         block: list[Row] = []
         headings: dict[int, str] = {}
         for number, row in enumerate(rows):
@@ -80,17 +85,20 @@ class Captions:
             if is_heading and (len(row.cells) > 1 or row.cells[0].width == 1 == width or block):
                 block.append(row)
             elif block:
-                headings, block = self._headings(block[-_MAX_HEADING_ROWS:]), []
+                later, block = self._headings(block[-_MAX_HEADING_ROWS:]), []
+                headings = later if _replace(later, headings) else headings
             for cell in row.cells:
-                caption = headings.get(cell.column, ""), f"{cell.column + 1} of {width}"
+                caption = headings.get(cell.column, ""), numbers(cell.column)
                 spanned = range(number, number + cell.height)
                 self._places[cell.node.mem_id] = Place(
-                    cell.node, *caption, is_heading, rows, spanned
+                    cell.node, *caption, is_heading, rows, spanned, around
                 )
 
     def _is_heading(self, row: Row) -> bool:
         if not row.cells or (row.node.parent is not None and row.node.parent.tag == "thead"):
             return bool(row.cells)
+        if row.cells[-1].node.tag != "th":
+            return False
         corner, *rest = (cell.node for cell in row.cells)
         if corner.tag != "th" and (len(rest) < 2 or corner.text().strip()):
             return False
@@ -154,6 +162,13 @@ class Captions:
                     break
             before = before.prev
         return None
+
+
+def _replace(later: dict[int, str], earlier: dict[int, str]) -> bool:
+    """A subtotal, or the name of a group of rows, may be in `th` too, and is no new heading."""
+    if not earlier or later.items() & earlier.items():
+        return True
+    return len(later) > 1 and all(kind_of(each) == TEXT for each in later.values())
 
 
 def _are_both_pairs(one: Node, other: Node) -> bool:

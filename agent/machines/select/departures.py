@@ -10,11 +10,13 @@ from agent.machines.select.marks import LANDMARKS, css_tag, names_of
 from agent.machines.select.page import Node, children, ids, lineage
 from agent.machines.select.reading import Records
 from agent.machines.select.rules import Captioned, FieldRule, Record, Rule, SeenRecords
-from agent.machines.select.seen_values import TEXT, hash_of, kind_of, odd_values, remembered
+from agent.machines.select.seen_values import odd_values, remembered
+from agent.machines.select.tops import tops_of
 
 _FEW = 2  # records, as an error page has
 _CHANCE = 0.01
 _MAX_SAMPLES = 20
+_MAX_TOPS = 10
 _MAX_TRAITS = 4  # of each sort
 _NUMBERED = re.compile(r"\d+ of \d+")
 
@@ -27,7 +29,8 @@ def rule_from(records: Records, fields: Mapping[str, FieldRule]) -> Rule:
         values = _present(found.values(), name)
         seen = remembered(values, is_single=not _several(records, field)) if values else None
         if seen:
-            seen.top = _top_row(records, field)[0]
+            own, others = _tops(records, field)
+            seen.top = " ".join(sorted(own - others)[:_MAX_TOPS])
         kept[name] = field.model_copy(update={"required": len(values) == len(found), "seen": seen})
     rule = Rule.model_construct(
         record=records.selector,
@@ -52,16 +55,12 @@ def _present(records: Iterable[Record], name: str) -> list[str]:
     return [value for record in records if (value := record[name])]
 
 
-def _top_row(records: Records, field: FieldRule) -> tuple[str, set[str]]:
-    """For a column known by its number: the hash of the words atop it, and of each column's."""
-    if any(map(_NUMBERED.fullmatch, field.columns or records.caption.columns)):
+def _tops(records: Records, field: FieldRule) -> tuple[set[str], set[str]]:
+    part = field if field.path else records.caption
+    if _is_by_position(part, field.path or records.selector):
         for node, _ in records.found(field)[:1]:
-            for place in records.reader.captions.places(node):
-                row = next((each for each in place.table if len(each.cells) > 1), place.table[0])
-                texts = {each.column: records.page.text(each.node) for each in row.cells}
-                words = {n: hash_of(t, 5) for n, t in texts.items() if t and kind_of(t) == TEXT}
-                return words.get(int(place.number.split()[0]) - 1, ""), {*words.values()}
-    return "", set()
+            return tops_of(records.reader, node, is_in_a_table=bool(part.columns))
+    return set(), set()
 
 
 def _several(records: Records, field: FieldRule) -> list[list[str]]:
@@ -131,8 +130,8 @@ def departure(records: Records, rule: Rule, found: dict[int, Record]) -> str | N
     for name, field in rule.fields.items():
         if field.required and not values[name]:
             return f"no record has {name}{_caption(field)}, which every record had"
-        top, tops = _top_row(records, field)
-        if field.seen and field.seen.top in tops - {top}:
+        own, others = _tops(records, field)
+        if field.seen and (others - own).intersection(field.seen.top.split()):
             return f"{name} seems to have moved, as the top of its column is now atop another"
         several = _several(records, field) if field.seen and field.seen.is_single else []
         if 2 * len(several) > len(values[name]):
@@ -150,7 +149,11 @@ def departure(records: Records, rule: Rule, found: dict[int, Record]) -> str | N
                 f"{count - has} of {count} records lack {name}{_caption(field)}, "
                 f"which {had} of {seen.count} had"
             )
-    by_position = {name for name, each in rule.fields.items() if _is_by_position(rule, each)}
+    by_position = {
+        name
+        for name, each in rule.fields.items()
+        if _is_by_position(each if each.path else rule, each.path or rule.record)
+    }
     if fault := odd_values(rule.fields, values, by_position):
         return fault
     if lost := _lost(records, seen, starts):
@@ -174,8 +177,7 @@ def _caption(part: Captioned) -> str:
     )
 
 
-def _is_by_position(rule: Rule, field: FieldRule) -> bool:
-    part, selector = (field, field.path) if field.path else (rule, rule.record)
+def _is_by_position(part: Captioned, selector: str) -> bool:
     if part.label or part.columns:
         return not part.label and any(map(_NUMBERED.fullmatch, part.columns))
     return ":nth-" in selector or selector.startswith(" +")

@@ -66,11 +66,12 @@ class Reader:
 
         def test(node: Node) -> bool:
             self.page.tick()
-            if columns and not any(
-                not each.is_heading and same(each.column) in columns
-                for each in self.captions.places(node)
-            ):
-                return False
+            if columns:
+                for each in self.captions.places(node):
+                    if not each.is_heading and same(each.column) in columns:
+                        break
+                else:
+                    return False
             return not label or any(same(e.text) == same(label) for e in self.captions.labels(node))
 
         return test
@@ -83,7 +84,8 @@ class Records:
         self.reader, self.page, self.selector = reader, reader.page, selector
         self.caption = caption = caption or Captioned()
         matches = self.page.shown(reader.match(selector))
-        self.starts = [*filter(reader.has_caption(caption), matches)]
+        has_one = caption.columns or caption.label
+        self.starts = [*filter(reader.has_caption(caption), matches)] if has_one else matches
         self._ids = ids(self.starts)
         self._owned: dict[str, list[tuple[Node, int]]] = {}  # by path
         self._values: dict[str, dict[int, list[str]]] = {}

@@ -26,7 +26,7 @@ class SeenValues(_Part):
     shortest: NonNegativeInt
     longest: NonNegativeInt
     is_single: bool = False  # no record had two
-    top: str = ""  # the hash of the words atop its column, which may be an unmarked heading
+    top: str = ""  # the hashes of the words atop its column, which may be an unmarked heading
     hashes: str = Field(default="", max_length=1000)
 
 

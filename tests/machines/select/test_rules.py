@@ -66,6 +66,50 @@ def test_a_page_without_the_heading_fails(how, page):
     assert "under the heading" in use(learn(table(ROWS), **how), page)
 
 
+def grid(rows, titles, top="<div class=head>{}</div>", title="<div>{}</div>", label=""):
+    def cells(row):
+        pairs = zip(row, titles, strict=True)
+        return "".join(f"<div class=cell><b>{v}</b>{label.format(t)}</div>" for v, t in pairs)
+
+    head = top.format("".join(map(title.format, titles)))
+    return head + "".join(f"<div class=row>{cells(row)}</div>" for row in rows)
+
+
+def two_tables(rows, titles):
+    head = "<table><tr>" + "".join(f"<th>{each}" for each in titles) + "</table>"
+    return head + table(rows, (0, 1, 2), heading="")
+
+
+def labels_below(rows, titles):
+    return grid(rows, titles, top="", label="<i>{}</i>")
+
+
+@pytest.mark.parametrize("layout", [grid, two_tables, labels_below])
+def test_columns_that_look_alike_fail_when_their_headings_move(layout):
+    titles = "Name", "Price", "Cost"
+    first = [("Ink", "$5.00", "$3.00"), ("Pen", "$7.00", "$4.00"), ("Cup", "$9.00", "$6.00")]
+    later = [("Jar", "$1.50", "$1.10"), ("Box", "$2.50", "$1.20")]
+    rule = learn(layout(first, titles), fields={"name": "Ink", "price": "$5.00"})
+    assert use(rule, layout(later, titles)) == [{"name": n, "price": p} for n, p, _ in later]
+    swapped = layout([(n, c, p) for n, p, c in later], ("Name", "Cost", "Price"))
+    assert "price seems to have moved" in use(rule, swapped)
+
+
+def test_links_that_change_places_above_a_table_are_no_headings():
+    def page(rows, *links):
+        menu = "".join(f"<a href=x>{each}</a>" for each in links)
+        return f"<p>{menu}</p>{table(rows, heading='')}"
+
+    rule = learn(page(ROWS, "Intro", "Home", "Up", "Usage"), fields=FIRST)
+    assert use(rule, page(OTHERS, "Usage", "Home", "Up", "Index")) == records(OTHERS)
+
+
+@pytest.mark.parametrize("between", ["<th>Sum<th><th>$4<th>31", "<th>North<th><th><th>"])
+def test_a_subtotal_in_heading_cells_loses_no_row_below_it(between):
+    page = table(OTHERS).replace("<tr><td>Fox", f"<tr>{between}<tr><td>Fox")
+    assert use(learn(table(ROWS), fields=FIRST), page) == records(OTHERS)
+
+
 @pytest.mark.parametrize("heading", ["<th>{}", ""])
 def test_cells_that_span_leave_the_others_in_their_columns(heading):
     spanning = table(ROWS, heading=heading).replace("<td>Bee<td>Oslo", "<td colspan=2>Bee")

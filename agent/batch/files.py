@@ -82,10 +82,12 @@ def _in_folder(top: Path) -> Iterator[File]:
             )
             if is_hidden or path in written:
                 continue
-            if not Path(os.path.realpath(path)).is_relative_to(inside):
+            if not (real := Path(os.path.realpath(path))).is_relative_to(inside):
                 yield File(path, f"it is a link that leads out of {top}; give it its own --each")
             elif path.name not in links:
                 yield _file(path)
+            elif any(name.startswith(".") for name in real.relative_to(inside).parts):
+                yield File(path, "it is a link to a hidden folder; give it its own --each")
     yield from (File(Path(each.filename), f"cannot read it: {each.strerror}") for each in errors)
 
 

@@ -161,6 +161,15 @@ def test_a_folder_gives_a_row_for_each_file_and_a_second_run_reuses_them(cli, as
     assert "the old" not in cli(*EACH, "in", "-o", "out.xlsx").err
 
 
+def test_the_files_behind_a_link_to_a_hidden_folder_are_not_lost_in_silence(cli, asked):
+    write({"in/a.txt": b"Order 1", "in/.store/b.txt": b"Order 2"})
+    Path("in/latest").symlink_to(".store")
+    assert cli(*EACH, "in", "-o", "out.csv").code == 1
+    assert rows("file", "status") == [("in/latest", "usage_error"), ("in/a.txt", "success")]
+    assert cli(*EACH, "in/latest", "-o", "out.csv").code == 0
+    assert rows("order") == [("2",)]
+
+
 def test_a_folder_that_cannot_be_listed_is_a_failed_row(cli, asked, monkeypatch):
     write({"in/locked/a.txt": b"Order 11"})
     scandir = os.scandir

@@ -5,7 +5,7 @@ own above the values, or in a grid of `div`s.
 """
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, pairwise
 
 from agent.machines.select.page import Node, children, lineage
 from agent.machines.select.reading import Reader
@@ -37,8 +37,7 @@ def _in_a_table(reader: Reader, node: Node) -> Iterator[tuple[Node, dict[int, No
 
 def _in_a_grid(node: Node) -> Iterator[tuple[Node, dict[int, Node], int]]:
     """The nearest element that stands among its like is the cell."""
-    line = lineage(node)
-    for cell, row in zip(line[:_MAX_LEVELS], line[1:], strict=False):
+    for cell, row in islice(pairwise(lineage(node)), _MAX_LEVELS):
         cells = dict(enumerate(islice(children(row), _MAX_CELLS)))
         alike = {e.mem_id: number for number, e in cells.items() if _kind(e) == _kind(cell)}
         if len(alike) > 1 and cell.mem_id in alike:

@@ -96,7 +96,7 @@ FOUND = [
     *(
         ("2026-03-28", each, each)
         for each in (
-            *("28. Mrz. 2026", "28 ΜΑΡΤΙΟΥ 2026", "March 28,2026", "Mar 28 '26", "28 Mar '26"),
+            *("28. Mrz. 2026", "28 MARZ 2026", "March 28,2026", "Mar 28 '26", "28 Mar '26"),
             *("Mar/28/2026", "Mar.28.2026", "2026/Mar/28", "28th day of March, 2026"),
             *("28 / 03 / 2026", "2026 年 3 月 28 日", "26년 3월 28일"),
         )
@@ -113,7 +113,7 @@ FOUND = [
     (-45, "minus forty-five", "forty-five"),
     (2041, "CAD-2041", "2041"),
     (1250, "1.250,- €", "1.250"),
-    (1250.5, "١٬٢٥٠٫٥٠", "١٬٢٥٠٫٥٠"),
+    (2348.9, "٢\u066c٣٤٨\u066b٩", "٢\u066c٣٤٨\u066b٩"),
     (12.5, "12€50", "12€50"),
     (1.5, "1½ hours", "1½"),
     (1_500_000, "1.5E+06", "1.5E+06"),
@@ -231,7 +231,8 @@ def test_reading_stops_when_time_is_up():
 
 
 @given(
-    st.text("0123456789.,' -$%k/:()만\n٣²\u017f", max_size=30), st.text(max_size=8) | st.integers()
+    st.text("0123456789.,' -$%k/:()€½E+M|만\n٣²\u017f", max_size=30),
+    st.text(max_size=8) | st.integers(),
 )
 def test_any_text_is_searched_without_a_crash(text, value):
     values = Values(text)

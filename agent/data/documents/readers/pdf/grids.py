@@ -40,7 +40,7 @@ def with_ruled_tables(words: list[Word], lines: list[Box], frames: list[Box]) ->
         return words
     for xs, ys in _grids(across, down):
         cells: dict[tuple[int, int], list[Word]] = defaultdict(list)
-        outside = []
+        outside: list[Word] = []
         for word in words:
             row, column = bisect(ys, word.y - word.size / 3), bisect(xs, word.left + 1)
             is_inside = 0 < row < len(ys) and 0 < column < len(xs)
@@ -85,7 +85,7 @@ def _with_spans(
     cells: dict[tuple[int, int], list[Word]], xs: list[float], down: list[_Rule]
 ) -> dict[tuple[int, int], list[Word]]:
     """A cell that spans columns belongs to the first of them."""
-    spanning = defaultdict(list)
+    spanning: dict[tuple[int, int], list[Word]] = defaultdict(list)
     for (row, column), words in cells.items():
         edges = {each.at for each in down if each.reaches(words[0].y - words[0].size / 3)}
         first = next((n for n in range(column, 1, -1) if xs[n - 1] in edges), 1)

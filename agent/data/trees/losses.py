@@ -15,8 +15,10 @@ import zlib
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
+from agent.data.trees.conversions import Conversions
 from agent.data.trees.scanning import Tree, quoted, short
 
 if TYPE_CHECKING:
@@ -35,37 +37,10 @@ class Loss(NamedTuple):
         if self.by is None:
             return f"{lost} is gone, though it was not seen to be deleted"
         by = quoted(short(self.by, folder))
-        if self.output:
+        if self.output and self.output != self.path:
             output = quoted(short(self.output, folder))
             return f"{lost} and {by} are both written to {output}, which destroys the first"
         return f"{by} lands on {lost} and destroys it"
-
-
-class Conversions:
-    """Follows what a script read into what it wrote next, until that is written over."""
-
-    def __init__(self) -> None:
-        self.sources: list[list[str]] = [[]]  # the old files that were read between two writes
-        self.made_from: dict[int, set[int]] = defaultdict(set)  # by inode, places in `sources`
-        self.read_back: set[int] = set()  # these may live on in any later file
-        # The inode that took an output's place, that output's mark and source, and the next source.
-        self.lost: list[tuple[int, str, int, int]] = []
-        self._has_written = False
-
-    def read(self, inode: int, old_paths: list[str]) -> None:
-        self.read_back |= self.made_from.pop(inode, set())
-        if old_paths and self._has_written:
-            self.sources.append([])
-            self._has_written = False
-        self.sources[-1] += old_paths
-
-    def wrote(self, inode: int) -> None:
-        self.made_from[inode].add(len(self.sources) - 1)
-        self._has_written = True
-
-    def written_over(self, inode: int, mark: str, by: int) -> None:
-        now = len(self.sources) - 1
-        self.lost += [(by, mark, each, now) for each in self.made_from.pop(inode, ()) if each < now]
 
 
 class History:
@@ -93,19 +68,19 @@ class History:
             case ["deleted", inode, names]:
                 self.deleted.update(self.owners.get(int(inode), ()))
                 if names == "1":
-                    self.owners.pop(int(inode), None)
+                    self.conversions.deleted(int(inode), self.owners.pop(int(inode), []))
                     self.last_marks.pop(int(inode), None)
-                    self.conversions.read(int(inode), [])  # a program may have used it meanwhile
             case ["overwritten", inode, mark]:
-                self.conversions.written_over(int(inode), mark, int(inode))
+                victims = self.owners.get(int(inode), [])
+                self.conversions.written_over(int(inode), victims, mark, int(inode))
                 self.see(int(inode), mark)
                 self.last_marks[int(inode)] = mark
             case ["replaced", inode, mark, other, other_mark]:
-                self.conversions.written_over(int(inode), mark, int(other))
+                victims = self.owners.pop(int(inode), [])
+                self.conversions.written_over(int(inode), victims, mark, int(other))
                 self.see(int(inode), mark)
                 self.see(int(other), other_mark)
                 self.overwrites.add((mark, other_mark))
-                victims = self.owners.pop(int(inode), [])
                 if landers := self.owners.get(int(other)):
                     self.landed |= dict.fromkeys(victims, landers[0])
                 else:  # rewritten through a temporary file
@@ -124,32 +99,14 @@ def find_losses(comparison: "Comparison", history: History) -> list[Loss]:
         for path in before.keys() - fates.keys() - history.deleted:
             suspects[path] = comparison.origins.get(path)
     suspects |= _copied_over(comparison, history) | history.landed
-    losses = _converted_over(comparison, history.conversions)
+    converted = history.conversions.losses(comparison, partial(_starts_with, comparison.after))
+    losses = {path: Loss(path, by, output) for path, by, output in converted}
     losses |= {path: Loss(path, by) for path, by in suspects.items()}
     return [
         loss
         for path, loss in sorted(losses.items())
         if before[path].kind == "file" and not comparison.copy_of(path)
     ]
-
-
-def _converted_over(comparison: "Comparison", seen: Conversions) -> dict[str, Loss]:
-    """Those that are deleted, though all that was made from them was written over unread."""
-    if not seen.lost:
-        return {}
-    paths = {entry.inode: path for path, entry in comparison.after.tree.items()}
-    kept = seen.read_back.union(*(seen.made_from[i] for i in seen.made_from if i in paths))
-    losses = {}
-    for by, mark, first, second in seen.lost:
-        victims, landers = (
-            [path for path in seen.sources[each] if path not in comparison.fates]
-            for each in (first, second)
-        )
-        if first in kept or not (victims and landers and (output := paths.get(by))):
-            continue
-        if not _starts_with(comparison.after, output, mark):  # as a merge that grows does
-            losses[victims[-1]] = Loss(victims[-1], landers[-1], output)
-    return losses
 
 
 def _copied_over(comparison: "Comparison", history: History) -> dict[str, str]:

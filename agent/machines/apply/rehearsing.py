@@ -98,7 +98,7 @@ def rehearse(
         twice = {*comparison.written_twice} - {each.output for each in comparison.losses}
         if twice and not all(step.new for step in steps):
             names = _some(twice, scope)
-            context.emit(warning(f"the script wrote {names} more than once, and it deletes files"))
+            context.emit(warning(f"the script deletes files, and wrote more than once to {names}"))
         if not fault:
             faults = [each.described(scope.cwd) for each in comparison.losses]
             faults += planning.faults_of(steps, scope, view)

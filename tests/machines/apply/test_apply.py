@@ -216,6 +216,17 @@ def test_a_deliberate_deletion_or_rewrite_is_no_loss(apply, source, totals):
     assert picture(Path("d"), times=False) == picture(Path("../direct/d"), times=False)
 
 
+CONVERT = "Path({1!r}).write_text(Path({0!r}).read_text().upper()); os.remove({0!r})"
+READ_ALL_FIRST = "x.write_text(whole[:4]); x.write_text(text); os.remove('d/a'); os.remove('d/b')"
+# It opens each output before the file that goes into it.
+ZIPPING = """import zipfile
+for p in ('d/a', 'd/b'):
+    with zipfile.ZipFile({}, 'w', strict_timestamps=False) as archive:
+        archive.write(p)
+    os.remove(p)
+"""
+
+
 def converting(step, end="os.remove('d/a'); os.remove('d/b')"):
     loop = "for p in ('d/a', 'd/b'):\n    text = Path(p).read_text().upper()"
     return f"x, t, whole = Path('d/x'), Path('d/t'), ''\n{loop}\n    {step}\n{end}"
@@ -227,6 +238,13 @@ def converting(step, end="os.remove('d/a'); os.remove('d/b')"):
         ("bubblewrap", converting("x.write_text(text); os.remove(p)", "")),
         ("landlock", converting("x.write_text(text)", "os.system('rm d/a d/b'); t.touch()")),
         ("copy", converting("t.write_text(text); t.replace(x)")),
+        ("copy", converting("x.write_text(text); print(p, file=open('log', 'a'))")),
+        ("copy", converting("x.write_text(text); x.read_text(); os.remove(p)", "")),
+        ("copy", converting("whole += text", READ_ALL_FIRST)),
+        ("copy", ZIPPING.format("'d/x'")),
+        ("copy", "log = open('log', 'w')\n" + ZIPPING.format("'d/x'")),
+        ("copy", f"{CONVERT.format('d/a', 'd/x')}; os.rename('d/b', 'd/x')"),
+        ("copy", f"os.rename('d/a', 'd/x'); {CONVERT.format('d/b', 'd/x')}"),
     ],
     indirect=["way"],
 )
@@ -236,9 +254,22 @@ def test_two_files_that_are_converted_to_one_name_are_refused(way, apply, source
 
 
 @pytest.mark.parametrize(
+    "source", [CONVERT.format("d/a", "d/b"), ZIPPING.replace("'d/b')", ")").format("'d/b'")]
+)
+def test_a_file_that_is_converted_onto_another_is_refused(apply, source):
+    done = apply(source)
+    assert (done.code, texts()) == (1, FILES) and "d/a lands on d/b" in done.err
+
+
+@pytest.mark.parametrize(
     "source",
     [
         converting("x.write_text(text)", ""),
+        converting("Path(p + '.up').write_text(text); Path('d/sub/c').write_text(p)"),
+        converting("for n in '12': Path(p + '.up').write_text(n + text)"),
+        converting("os.remove(p)", "Path('d/sub/c').write_text('a report')"),
+        "log = open('d/sub/c', 'w')\n" + ZIPPING.format("p + '.zip'"),
+        ZIPPING.format("p + '.zip'") + "    Path('d/x').write_text(p)",
         converting("x.open('a').write(text)"),
         converting("whole += text; x.write_text(whole)"),
         converting("x.write_text(text + (x.read_text() if x.exists() else ''))"),
@@ -253,7 +284,7 @@ def test_a_merge_or_a_note_of_progress_is_no_loss(apply, source):
 
 def test_a_second_write_whose_source_was_not_seen_is_warned_of(apply):
     done = apply("for p in ('d/a', 'd/b'): Path('d/x').write_text(p); os.remove(p)", flags=())
-    assert "wrote d/x more than once" in done.err and done.out.count("DELETE  ") == 2
+    assert "wrote more than once to d/x" in done.err and done.out.count("DELETE  ") == 2
 
 
 @each_way

@@ -6,9 +6,10 @@ import os
 import stat
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import psutil
 
@@ -29,6 +30,7 @@ try:
 except OSError:
     print("confined")
 """
+_OWNERS_NAMES = (Path("/etc/passwd"), Path("/etc/group"))  # for tar, and Path.owner
 _trials: dict[str, bool] = {}
 
 
@@ -78,13 +80,22 @@ def _run(
         job,
         entry=view.prefix + job.entry,
         args=[*map(view.place, job.args)],
+        readable=(*job.readable, *_OWNERS_NAMES),
         env={**job.env, **{key: view.prefix + path for key, path in folders.items()}},
     )
     if isinstance(given := job.stdin, int) and stat.S_ISREG(os.fstat(given).st_mode):
         # With the descriptor of a file, a script could change its mode.
-        job = replace(job, stdin=lambda: iter(partial(os.read, given, 1 << 16), b""))
+        job = replace(job, stdin=partial(_rest_of, given))
     backend = platform_backends()[name] if name else unconfined
     return execute(job, backend, limits, extra, poll, is_supervised)
+
+
+def _rest_of(file: int) -> Iterator[bytes]:
+    """Its offset stays, since it may be the list of a shell's `while read` loop."""
+    offset = os.lseek(file, 0, os.SEEK_CUR)
+    while data := os.pread(file, 1 << 16, offset):
+        offset += len(data)
+        yield data
 
 
 def _can_supervise(name: str, beside: str) -> bool:

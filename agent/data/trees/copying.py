@@ -78,13 +78,13 @@ def copy_owner(source: str, target: str) -> None:
                     os.setxattr(target, name, value, follow_symlinks=False)
 
 
-def set_mode_and_time(target: str, entry: Entry) -> None:
+def set_mode_and_time(target: str, entry: Entry, accessed: int = 0) -> None:
     """On a copy of ours. Some file systems, such as FAT, have no modes."""
     with suppress(PermissionError):
         if entry.kind != "link":
             os.chmod(target, entry.mode)
     with suppress(PermissionError):
-        os.utime(target, ns=(entry.modified, entry.modified), follow_symlinks=False)
+        os.utime(target, ns=(accessed or entry.modified, entry.modified), follow_symlinks=False)
 
 
 def duplicate(source: str, target: str, entry: Entry) -> None:

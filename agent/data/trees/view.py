@@ -20,6 +20,7 @@ from agent.data.trees.scanning import Entry, Tree, entry_of, is_within, parents_
 TEMPORARY = "/.agentsm-temporary"  # the job's folder for such files, which no plan lists
 # Inodes are used again, so they alone cannot tell a stand-in from a later file. No job can set it.
 _STAND_IN = "user.agentsm"
+_SYSTEM_FOLDERS = ("/tmp", "/dev/shm")  # multiprocessing has its locks in the second
 _SPARE_BYTES = 16 << 20
 
 
@@ -55,8 +56,11 @@ class FolderView:
             self._check_room()
         os.mkdir(self.folder + TEMPORARY)
         first_names: dict[tuple[int, int], str] = {}
+        accessed: dict[tuple[int, int], int] = {}  # noted before we read them
         for path, entry in self.tree.items():
             place, first = self.folder + path, first_names.setdefault(entry[5:7], path)
+            if first == path:
+                accessed[entry[5:7]] = os.lstat(path).st_atime_ns
             if entry.kind == "folder":
                 os.makedirs(place, exist_ok=True)
             elif entry.kind == "link":
@@ -66,19 +70,22 @@ class FolderView:
             elif first != path:
                 os.link(self.folder + first, place)
             elif stand_ins or not os.access(path, os.R_OK):
-                self.shown[path] = self._stand_in(path, entry, is_served=stand_ins)
+                self.shown[path] = self._stand_in(path, entry, accessed[entry[5:7]], stand_ins)
                 continue
             else:
                 copy_data(path, place)
             self.shown[path] = entry
+        for path in _SYSTEM_FOLDERS if is_root else ():
+            os.makedirs(self.folder + path, exist_ok=True)
         for path, entry in reversed(self.tree.items()):
             if self.shown[path] is entry:
                 if path != "/":
-                    set_mode_and_time(self.folder + path, entry._replace(mode=entry.mode & 0o777))
+                    plain = entry._replace(mode=entry.mode & 0o777)
+                    set_mode_and_time(self.folder + path, plain, accessed[entry[5:7]])
                 made = entry_of(os.lstat(self.folder + path), self.folder + path)
                 self.shown[path] = made._replace(link=entry.link)
 
-    def _stand_in(self, path: str, entry: Entry, *, is_served: bool) -> Entry:
+    def _stand_in(self, path: str, entry: Entry, accessed: int, is_served: bool) -> Entry:
         """One that nobody serves is for a file that we may not read, and so is unreadable too."""
         mode = entry.mode & 0o777 if is_served else 0
         made = os.open(self.folder + path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode | 0o600)
@@ -86,7 +93,7 @@ class FolderView:
             os.ftruncate(made, entry.size)
             if is_served and sys.platform == "linux":
                 os.setxattr(made, _STAND_IN, b"")
-            os.utime(made, ns=(entry.modified, entry.modified))
+            os.utime(made, ns=(accessed, entry.modified))
             if (shown := entry_of(os.fstat(made))).mode != mode:
                 os.fchmod(made, mode)
                 shown = entry_of(os.fstat(made))
@@ -168,7 +175,8 @@ class FolderView:
         if self._fault:  # the script may have gone on without that file
             raise self._fault
         after = scan(self.folder, unlock=True)
-        ours = {each for path in self.mounted for each in (path, *parents_of(path))}
+        given_by_us = () if self.prefix else (*self.mounted, *_SYSTEM_FOLDERS)
+        ours = {each for path in given_by_us for each in (path, *parents_of(path))}
         for path in [p for p in after if p not in self.shown]:
             if path in ours or (path.startswith(TEMPORARY) and is_within(path, [TEMPORARY])):
                 del after[path]

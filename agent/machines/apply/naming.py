@@ -21,6 +21,8 @@ from agent.data.trees.scanning import Tree, entry_at, is_within, parent_of, pare
 MAX_ENTRIES = 500_000
 _NOT_FILES = ("/dev", "/proc", "/sys")
 _MAX_LINKS = 40
+# They are part of an SQLite database. Without them it lacks rows, and a change corrupts it.
+_JOURNALS = ("-wal", "-shm", "-journal")
 
 
 @dataclass
@@ -37,7 +39,8 @@ class Scope:
     def add(self, given: str) -> None:
         """A link that the user names stands for itself, and for what it leads to."""
         path = os.path.join(self.cwd, given)
-        self.named.add(self._follow(path))
+        self.named.add(end := self._follow(path))
+        self.named.update(filter(os.path.isfile, (end + suffix for suffix in _JOURNALS)))
         if os.path.islink(path):
             self.named.add(os.path.join(os.path.realpath(parent_of(path)), os.path.basename(path)))
 

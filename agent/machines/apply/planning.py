@@ -1,6 +1,6 @@
 """Turns what a script did to its view into steps on the real files, and finds what forbids them."""
 
-# ruff: noqa: PTH101, PTH111, PTH116, PTH123, PTH208
+# ruff: noqa: PTH101, PTH110, PTH111, PTH116, PTH123, PTH208
 
 import mmap
 import os
@@ -125,7 +125,8 @@ class _Reach:
 
 def faults_of(steps: list[Step], scope: Scope, view: FolderView) -> Iterator[str]:
     places, may_write = Places(steps), _Reach(scope)
-    link_ends = {end: link for link, end in scope.outward_links(view.tree).items()}
+    links = scope.outward_links(view.tree)
+    link_ends = {*links.values()}
     inside = {path for path in view.tree if path in scope.named}
     for path in view.tree:
         if parent_of(path) in inside:
@@ -140,6 +141,9 @@ def faults_of(steps: list[Step], scope: Scope, view: FolderView) -> Iterator[str
             yield f"it changes {name(old)}, which you did not name; add it with --input"
         elif step.old and step.new and not _may_alter(step):
             yield f"it changes {name(old)}, which belongs to another user"
+        elif not step.new and old in links and places.then(parent_of(old)) and os.path.exists(old):
+            end = name(links[old])
+            yield f"it deletes the link {name(old)}, which looked broken; add {end} with --input"
         # The name of the view's folder is random, and no way of quoting a path changes it.
         if step.digest and view.prefix and _mentions(step.source, name_of(parent_of(view.folder))):
             yield f"it writes the sandbox's own path into {name(path)}; install bubblewrap"

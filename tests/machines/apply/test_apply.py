@@ -10,6 +10,7 @@ import subprocess
 import sys
 import textwrap
 import time
+from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -333,6 +334,54 @@ def test_stdin_is_the_scripts():
     script("for name in sys.stdin: os.remove(name.strip())")
     done = agentsm("apply", "--yes", "s.py", "d", input="d/a\nd/b\n")
     assert done.returncode == 0 and [*texts()] == ["beside", "d/sub/c"]
+
+
+def test_a_file_on_stdin_is_left_for_the_next_command():
+    script("print(input())")
+    with open("d/b", "rb", 0) as given:
+        given.seek(4)
+        done = agentsm("apply", "s.py", "d", stdin=given)
+        assert "| two\n" in done.stdout and given.tell() == 4
+
+
+@each_way
+def test_the_script_sees_when_files_were_last_read_and_whose_they_are(way, apply):
+    os.utime("d/a", (1000, 86_400))
+    done = apply("print(os.path.getatime('d/a'), Path('d/a').owner())")
+    assert f"| 1000.0 {Path('d/a').owner()}\n" in done.out
+
+
+@pytest.mark.parametrize("way", ["bubblewrap"], indirect=True)
+def test_a_pool_of_processes_works_under_bubblewrap(way, apply):
+    source = """
+        import multiprocessing
+        if __name__ == "__main__":
+            with multiprocessing.Pool(1) as pool:
+                pool.map(os.remove, ["d/a"])
+    """
+    assert apply(source).out.endswith("DELETE  d/a (4 bytes)\n1 to DELETE\n")
+
+
+def test_a_database_comes_with_its_journal(apply):
+    crash = """import os, sqlite3
+database = sqlite3.connect("db")
+database.executescript("create table t(n); pragma journal_mode=wal; insert into t values (1)")
+os._exit(0)"""
+    subprocess.run([sys.executable, "-c", crash], check=True)
+    source = "import sqlite3; sqlite3.connect('db').executescript('insert into t values (2)')"
+    assert apply(source, "db").code == 0
+    with closing(sqlite3.connect("db")) as database:
+        assert database.execute("select * from t").fetchall() == [(1,), (2,)]
+
+
+def test_a_link_that_only_looks_broken_is_not_deleted(apply):
+    links = {"d/good": "../beside", "d/broken": "../nothing", "d/sub/good": "../../beside"}
+    for link, end in links.items():
+        os.symlink(end, link)
+    source = "shutil.rmtree('d/sub')\nfor p in Path('d').iterdir(): p.exists() or p.unlink()"
+    assert "d/good, which looked broken; add beside with --input" in apply(source).err
+    assert apply(source, flags=("--yes", "--input", "beside")).code == 0
+    assert [*filter(os.path.lexists, links)] == ["d/good"]
 
 
 def test_no_name_or_text_can_forge_a_line(apply):

@@ -104,6 +104,6 @@ def _apply(change: Change, options: ApplyOptions, inputs: list[str], context: Co
                 return ending
             with committing.locked(emit):
                 committing.settle(emit)
-                if changed := planning.changed_since(before, scope):
+                if changed := planning.changed_since(before, scope, steps):
                     return committing.changed_meanwhile(changed, scope.cwd)
                 return committing.carried_out(change, steps, plan, emit)

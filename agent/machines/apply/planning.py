@@ -5,6 +5,7 @@
 import mmap
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 
 from agent.data.changes.steps import Places, Step
 from agent.data.trees.comparing import Comparison
@@ -172,7 +173,7 @@ def _is_taken(path: str, seen: Tree) -> bool:
     return name_of(path) in os.listdir(parent_of(path)) or entry not in seen.values()
 
 
-def changed_since(before: Tree, scope: Scope) -> list[str]:
+def changed_since(before: Tree, scope: Scope, steps: list[Step]) -> list[str]:
     """A folder's own times change with what is made beside a named file, so they do not count."""
     now = scope.scan()
 
@@ -182,4 +183,12 @@ def changed_since(before: Tree, scope: Scope) -> list[str]:
 
     differing = before.keys() - now.keys()
     differing |= {path for path, entry in now.items() if before.get(path) != entry}
+    differing -= {p for p in differing if _is_our_output(p)} - {step.old_path for step in steps}
     return sorted(path for path in differing if state(before.get(path)) != state(now.get(path)))
+
+
+def _is_our_output(path: str) -> bool:
+    """After `> log.txt`, printing the plan changes that file."""
+    with suppress(OSError):
+        return any(os.path.samestat(os.lstat(path), os.fstat(stream)) for stream in (1, 2))
+    return False

@@ -31,12 +31,19 @@ class Reversal:
         while self._drop_the_blocked():
             pass
 
+    def place_of(self, step: Step) -> str:
+        """Of what is left alone, afterwards: it goes with a folder that is renamed back."""
+        if os.path.lexists(step.new_path):
+            return self._places.then(step.new_path) or step.new_path
+        return step.old_path if step.discards else step.new_path
+
     def _reversed(self, step: Step) -> Step | str | None:
         old, new, now = step.old, step.new, None
         if new:
-            if not self._is_plain(parent_of(step.new_path)) or not (now := entry_at(step.new_path)):
+            now = entry_at(step.new_path) if self._is_plain(parent_of(step.new_path)) else None
+            if not (now or step.discards):
                 return "it is gone" if old else None
-            if not self._is_as_left(step, new, now):
+            if now and not self._is_as_left(step, new, now):
                 return "it was edited since"
         if not old:
             return Step(step.new_path, now)
@@ -46,7 +53,8 @@ class Reversal:
             if kept.kind == "folder":
                 kept = kept._replace(mode=old.mode, modified=old.modified)
             digest = digest_of(step.kept) if _is_readable(step.kept, kept) else ""
-            return Step(step.new_path, now, step.old_path, kept, step.kept, digest, shares=True)
+            here = step.new_path if now else ""
+            return Step(here, now, step.old_path, kept, step.kept, digest, shares=True)
         wanted = now._replace(mode=old.mode) if old.mode != new.mode else now
         if old.modified != new.modified and now.kind == "file":
             wanted = wanted._replace(modified=old.modified)

@@ -60,6 +60,8 @@ class Undo(_OnRealFiles):
 
     def run(self, request: MachineInput, local: LocalOptions, run: Run) -> Outcome:
         options = local.of(ApplyOptions)
+        if options.change_id == "":
+            raise UsageError("the id is empty; give one, or leave it out for the last change")
         with committing.explained(), committing.locked(run.emit):
             unfinished = committing.settle(run.emit)
             changes = [each for each in all_changes() if each.stage == "finished"]

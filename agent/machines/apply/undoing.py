@@ -46,7 +46,7 @@ def undo(
     emit(note(f"undoing {target.id} of {when}: {one_line(target.title, 200)}"))
     left = [
         {
-            "path": short(forward[n].new_path or forward[n].old_path, cwd),
+            "path": short(reversal.place_of(forward[n]), cwd),
             "reason": reason,
             "kept": forward[n].kept if os.path.isfile(forward[n].kept) else None,
         }
@@ -69,6 +69,7 @@ def undo(
             carry_out(change, [])
     if left and ending["status"] == "success":
         names = committing.first_of([f"{quoted(str(e['path']))} ({e['reason']})" for e in left])
-        fix = "move it away and undo again, or name an earlier change's id"
+        fix = "move it away" if left[0]["kept"] else "mend that"
+        fix += " and undo again, or name an earlier change's id"
         ending |= committing.failed(f"left alone: {names}; {fix}")
     return ending

@@ -473,6 +473,28 @@ def test_undo_leaves_alone_what_was_edited_and_tries_again(apply, cli):
     assert cli("undo", "--yes").code == 1 and texts()["d/a"] == "one\n"
 
 
+def test_an_edited_file_is_named_where_it_is_and_restored_once_it_is_moved_away(apply, cli):
+    apply("os.rename('d/sub', 'd/new'); open('d/new/c', 'w').write('new')")
+    Path("d/new/c").write_text("edited")
+    assert "d/sub/c (it was edited since); move it away" in cli("undo", "-y").err
+    assert "d/sub/c (its old place is taken)" in cli("undo", "-y").err
+    os.rename("d/sub/c", "mine")
+    assert cli("undo", "-y").code == 0 and texts() == FILES | {"mine": "edited"}
+
+
+def test_an_empty_id_undoes_nothing(apply, cli):
+    apply("os.remove('d/a')")
+    assert cli("undo", "-y", "").code == 2 and "d/a" not in texts()
+
+
+def test_the_plan_may_be_printed_to_a_file_in_the_named_folder():
+    script("os.remove('d/a')")
+    with open("d/log", "w") as log:
+        command = [sys.executable, "-m", "agent", "apply", "-y", "s.py", "d"]
+        subprocess.run(command, stdin=subprocess.DEVNULL, stdout=log, check=True)
+    assert "d/a" not in texts() and "DELETE  d/a" in texts()["d/log"]
+
+
 def test_undo_never_writes_through_a_link(apply, cli):
     apply("os.remove('d/sub/c')")
     os.rename("d/sub", "elsewhere")

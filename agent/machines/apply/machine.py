@@ -60,6 +60,8 @@ class Undo(_OnRealFiles):
 
     def run(self, request: MachineInput, local: LocalOptions, run: Run) -> Outcome:
         options = local.of(ApplyOptions)
+        if options.change_id == "":
+            raise UsageError("the id is empty; give one, or leave it out for the last change")
         with committing.explained(), committing.locked(run.emit):
             unfinished = committing.settle(run.emit)
             changes = [each for each in all_changes() if each.stage == "finished"]
@@ -104,6 +106,6 @@ def _apply(change: Change, options: ApplyOptions, inputs: list[str], context: Co
                 return ending
             with committing.locked(emit):
                 committing.settle(emit)
-                if changed := planning.changed_since(before, scope):
+                if changed := planning.changed_since(before, scope, steps):
                     return committing.changed_meanwhile(changed, scope.cwd)
                 return committing.carried_out(change, steps, plan, emit)

@@ -1,10 +1,11 @@
 """Turns what a script did to its view into steps on the real files, and finds what forbids them."""
 
-# ruff: noqa: PTH101, PTH111, PTH116, PTH123, PTH208
+# ruff: noqa: PTH101, PTH110, PTH111, PTH116, PTH123, PTH208
 
 import mmap
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 
 from agent.data.changes.steps import Places, Step
 from agent.data.trees.comparing import Comparison
@@ -125,7 +126,8 @@ class _Reach:
 
 def faults_of(steps: list[Step], scope: Scope, view: FolderView) -> Iterator[str]:
     places, may_write = Places(steps), _Reach(scope)
-    link_ends = {end: link for link, end in scope.outward_links(view.tree).items()}
+    links = scope.outward_links(view.tree)
+    link_ends = {*links.values()}
     inside = {path for path in view.tree if path in scope.named}
     for path in view.tree:
         if parent_of(path) in inside:
@@ -140,6 +142,9 @@ def faults_of(steps: list[Step], scope: Scope, view: FolderView) -> Iterator[str
             yield f"it changes {name(old)}, which you did not name; add it with --input"
         elif step.old and step.new and not _may_alter(step):
             yield f"it changes {name(old)}, which belongs to another user"
+        elif not step.new and old in links and places.then(parent_of(old)) and os.path.exists(old):
+            end = name(links[old])
+            yield f"it deletes the link {name(old)}, which looked broken; add {end} with --input"
         # The name of the view's folder is random, and no way of quoting a path changes it.
         if step.digest and view.prefix and _mentions(step.source, name_of(parent_of(view.folder))):
             yield f"it writes the sandbox's own path into {name(path)}; install bubblewrap"
@@ -168,7 +173,7 @@ def _is_taken(path: str, seen: Tree) -> bool:
     return name_of(path) in os.listdir(parent_of(path)) or entry not in seen.values()
 
 
-def changed_since(before: Tree, scope: Scope) -> list[str]:
+def changed_since(before: Tree, scope: Scope, steps: list[Step]) -> list[str]:
     """A folder's own times change with what is made beside a named file, so they do not count."""
     now = scope.scan()
 
@@ -178,4 +183,12 @@ def changed_since(before: Tree, scope: Scope) -> list[str]:
 
     differing = before.keys() - now.keys()
     differing |= {path for path, entry in now.items() if before.get(path) != entry}
+    differing -= {p for p in differing if _is_our_output(p)} - {step.old_path for step in steps}
     return sorted(path for path in differing if state(before.get(path)) != state(now.get(path)))
+
+
+def _is_our_output(path: str) -> bool:
+    """After `> log.txt`, printing the plan changes that file."""
+    with suppress(OSError):
+        return any(os.path.samestat(os.lstat(path), os.fstat(stream)) for stream in (1, 2))
+    return False

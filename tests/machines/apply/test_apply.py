@@ -10,6 +10,7 @@ import subprocess
 import sys
 import textwrap
 import time
+from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -216,6 +217,17 @@ def test_a_deliberate_deletion_or_rewrite_is_no_loss(apply, source, totals):
     assert picture(Path("d"), times=False) == picture(Path("../direct/d"), times=False)
 
 
+CONVERT = "Path({1!r}).write_text(Path({0!r}).read_text().upper()); os.remove({0!r})"
+READ_ALL_FIRST = "x.write_text(whole[:4]); x.write_text(text); os.remove('d/a'); os.remove('d/b')"
+# It opens each output before the file that goes into it.
+ZIPPING = """import zipfile
+for p in ('d/a', 'd/b'):
+    with zipfile.ZipFile({}, 'w', strict_timestamps=False) as archive:
+        archive.write(p)
+    os.remove(p)
+"""
+
+
 def converting(step, end="os.remove('d/a'); os.remove('d/b')"):
     loop = "for p in ('d/a', 'd/b'):\n    text = Path(p).read_text().upper()"
     return f"x, t, whole = Path('d/x'), Path('d/t'), ''\n{loop}\n    {step}\n{end}"
@@ -227,6 +239,13 @@ def converting(step, end="os.remove('d/a'); os.remove('d/b')"):
         ("bubblewrap", converting("x.write_text(text); os.remove(p)", "")),
         ("landlock", converting("x.write_text(text)", "os.system('rm d/a d/b'); t.touch()")),
         ("copy", converting("t.write_text(text); t.replace(x)")),
+        ("copy", converting("x.write_text(text); print(p, file=open('log', 'a'))")),
+        ("copy", converting("x.write_text(text); x.read_text(); os.remove(p)", "")),
+        ("copy", converting("whole += text", READ_ALL_FIRST)),
+        ("copy", ZIPPING.format("'d/x'")),
+        ("copy", "log = open('log', 'w')\n" + ZIPPING.format("'d/x'")),
+        ("copy", f"{CONVERT.format('d/a', 'd/x')}; os.rename('d/b', 'd/x')"),
+        ("copy", f"os.rename('d/a', 'd/x'); {CONVERT.format('d/b', 'd/x')}"),
     ],
     indirect=["way"],
 )
@@ -236,9 +255,22 @@ def test_two_files_that_are_converted_to_one_name_are_refused(way, apply, source
 
 
 @pytest.mark.parametrize(
+    "source", [CONVERT.format("d/a", "d/b"), ZIPPING.replace("'d/b')", ")").format("'d/b'")]
+)
+def test_a_file_that_is_converted_onto_another_is_refused(apply, source):
+    done = apply(source)
+    assert (done.code, texts()) == (1, FILES) and "d/a lands on d/b" in done.err
+
+
+@pytest.mark.parametrize(
     "source",
     [
         converting("x.write_text(text)", ""),
+        converting("Path(p + '.up').write_text(text); Path('d/sub/c').write_text(p)"),
+        converting("for n in '12': Path(p + '.up').write_text(n + text)"),
+        converting("os.remove(p)", "Path('d/sub/c').write_text('a report')"),
+        "log = open('d/sub/c', 'w')\n" + ZIPPING.format("p + '.zip'"),
+        ZIPPING.format("p + '.zip'") + "    Path('d/x').write_text(p)",
         converting("x.open('a').write(text)"),
         converting("whole += text; x.write_text(whole)"),
         converting("x.write_text(text + (x.read_text() if x.exists() else ''))"),
@@ -253,7 +285,7 @@ def test_a_merge_or_a_note_of_progress_is_no_loss(apply, source):
 
 def test_a_second_write_whose_source_was_not_seen_is_warned_of(apply):
     done = apply("for p in ('d/a', 'd/b'): Path('d/x').write_text(p); os.remove(p)", flags=())
-    assert "wrote d/x more than once" in done.err and done.out.count("DELETE  ") == 2
+    assert "wrote more than once to d/x" in done.err and done.out.count("DELETE  ") == 2
 
 
 @each_way
@@ -302,6 +334,54 @@ def test_stdin_is_the_scripts():
     script("for name in sys.stdin: os.remove(name.strip())")
     done = agentsm("apply", "--yes", "s.py", "d", input="d/a\nd/b\n")
     assert done.returncode == 0 and [*texts()] == ["beside", "d/sub/c"]
+
+
+def test_a_file_on_stdin_is_left_for_the_next_command():
+    script("print(input())")
+    with open("d/b", "rb", 0) as given:
+        given.seek(4)
+        done = agentsm("apply", "s.py", "d", stdin=given)
+        assert "| two\n" in done.stdout and given.tell() == 4
+
+
+@each_way
+def test_the_script_sees_when_files_were_last_read_and_whose_they_are(way, apply):
+    os.utime("d/a", (1000, 86_400))
+    done = apply("print(os.path.getatime('d/a'), Path('d/a').owner())")
+    assert f"| 1000.0 {Path('d/a').owner()}\n" in done.out
+
+
+@pytest.mark.parametrize("way", ["bubblewrap"], indirect=True)
+def test_a_pool_of_processes_works_under_bubblewrap(way, apply):
+    source = """
+        import multiprocessing
+        if __name__ == "__main__":
+            with multiprocessing.Pool(1) as pool:
+                pool.map(os.remove, ["d/a"])
+    """
+    assert apply(source).out.endswith("DELETE  d/a (4 bytes)\n1 to DELETE\n")
+
+
+def test_a_database_comes_with_its_journal(apply):
+    crash = """import os, sqlite3
+database = sqlite3.connect("db")
+database.executescript("create table t(n); pragma journal_mode=wal; insert into t values (1)")
+os._exit(0)"""
+    subprocess.run([sys.executable, "-c", crash], check=True)
+    source = "import sqlite3; sqlite3.connect('db').executescript('insert into t values (2)')"
+    assert apply(source, "db").code == 0
+    with closing(sqlite3.connect("db")) as database:
+        assert database.execute("select * from t").fetchall() == [(1,), (2,)]
+
+
+def test_a_link_that_only_looks_broken_is_not_deleted(apply):
+    links = {"d/good": "../beside", "d/broken": "../nothing", "d/sub/good": "../../beside"}
+    for link, end in links.items():
+        os.symlink(end, link)
+    source = "shutil.rmtree('d/sub')\nfor p in Path('d').iterdir(): p.exists() or p.unlink()"
+    assert "d/good, which looked broken; add beside with --input" in apply(source).err
+    assert apply(source, flags=("--yes", "--input", "beside")).code == 0
+    assert [*filter(os.path.lexists, links)] == ["d/good"]
 
 
 def test_no_name_or_text_can_forge_a_line(apply):
@@ -391,6 +471,28 @@ def test_undo_leaves_alone_what_was_edited_and_tries_again(apply, cli):
     assert Path(left["d/sub/c"]["kept"]).read_text() == "three\n"
     Path("d/a").rename("d/b")
     assert cli("undo", "--yes").code == 1 and texts()["d/a"] == "one\n"
+
+
+def test_an_edited_file_is_named_where_it_is_and_restored_once_it_is_moved_away(apply, cli):
+    apply("os.rename('d/sub', 'd/new'); open('d/new/c', 'w').write('new')")
+    Path("d/new/c").write_text("edited")
+    assert "d/sub/c (it was edited since); move it away" in cli("undo", "-y").err
+    assert "d/sub/c (its old place is taken)" in cli("undo", "-y").err
+    os.rename("d/sub/c", "mine")
+    assert cli("undo", "-y").code == 0 and texts() == FILES | {"mine": "edited"}
+
+
+def test_an_empty_id_undoes_nothing(apply, cli):
+    apply("os.remove('d/a')")
+    assert cli("undo", "-y", "").code == 2 and "d/a" not in texts()
+
+
+def test_the_plan_may_be_printed_to_a_file_in_the_named_folder():
+    script("os.remove('d/a')")
+    with open("d/log", "w") as log:
+        command = [sys.executable, "-m", "agent", "apply", "-y", "s.py", "d"]
+        subprocess.run(command, stdin=subprocess.DEVNULL, stdout=log, check=True)
+    assert "d/a" not in texts() and "DELETE  d/a" in texts()["d/log"]
 
 
 def test_undo_never_writes_through_a_link(apply, cli):

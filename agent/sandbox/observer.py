@@ -150,6 +150,8 @@ def _note_files(notes: str, note_once: "Callable[[object], None]") -> None:
         "open": on_open,
         "os.listdir": on_look,
         "os.scandir": on_look,
+        # The last write must be noted before another program's calls are.
+        **dict.fromkeys(("subprocess.Popen", "os.system", "os.posix_spawn"), lambda *_: None),
     }
 
     def on_event(name: str, args: "tuple[Any, ...]") -> None:

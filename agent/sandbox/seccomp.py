@@ -8,6 +8,7 @@ import tempfile
 import termios
 from contextlib import ExitStack
 from functools import cache
+from itertools import product
 
 import pyseccomp
 from pyseccomp import ALLOW, EQ, ERRNO, MASKED_EQ, NE, Arg
@@ -16,8 +17,8 @@ from pyseccomp import ALLOW, EQ, ERRNO, MASKED_EQ, NE, Arg
 _ALWAYS = """
     read write readv writev pread64 pwrite64 lseek close close_range dup dup2 dup3 pipe pipe2
     stat fstat lstat newfstatat statx statfs fstatfs access faccessat faccessat2 getdents64
-    getcwd chdir fchdir mkdir mkdirat rmdir rename renameat renameat2 link linkat unlink unlinkat
-    symlink symlinkat readlink readlinkat umask ftruncate fsync fdatasync flock sendfile
+    creat getcwd chdir fchdir mkdir mkdirat rmdir rename renameat renameat2 link linkat unlink
+    unlinkat symlink symlinkat readlink readlinkat umask ftruncate fsync fdatasync flock sendfile
     mmap munmap mremap mprotect madvise msync brk futex membarrier
     rt_sigaction rt_sigprocmask rt_sigreturn rt_sigsuspend rt_sigtimedwait rt_sigpending
     sigaltstack restart_syscall alarm pause setitimer getitimer nanosleep clock_nanosleep
@@ -80,6 +81,12 @@ def _program(network: bool, signals_confined: bool, outside_read_only: bool) -> 
     add(ALLOW, "socketpair", Arg(0, EQ, socket.AF_UNIX), Arg(1, MASKED_EQ, 0xF, socket.SOCK_STREAM))
     add(ALLOW if signals_confined else ERRNO(errno.EPERM), "kill tkill tgkill")
     add(ERRNO(errno.ENOTSUP), "listxattr llistxattr flistxattr")
+    # A job's files are its own already. Archivers skip a file's mode and time if this fails.
+    for names, at in (("chown fchown lchown", 1), ("fchownat", 2)):
+        for user, group in product((os.geteuid(), _INT), (os.getegid(), _INT)):
+            add(
+                ERRNO(0), names, Arg(at, MASKED_EQ, _INT, user), Arg(at + 1, MASKED_EQ, _INT, group)
+            )
     if outside_read_only:
         add(ALLOW, "chmod fchmod fchmodat utimensat truncate")
     else:

@@ -19,6 +19,7 @@ import socket
 import stat
 import struct
 import tempfile
+import zlib
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
@@ -29,6 +30,7 @@ from typing import NamedTuple
 import pyseccomp
 
 from agent.core.views import View
+from agent.data.trees.losses import MARKED_BYTES
 
 _RECEIVE, _SEND, _ADD_FILE = 0xC0502100, 0xC0182101, 0x40182103
 _GO_ON, _AS_THE_RESULT = 1, 2
@@ -42,6 +44,7 @@ _COPIERS = (b"cp\n", b"install\n", b"mv\n")
 _FORMS = {
     "open": ("openat", _AT_FDCWD, None, None),
     "openat": ("openat", None, None, None),
+    "creat": ("openat", _AT_FDCWD, None, os.O_WRONLY | os.O_CREAT | os.O_TRUNC),
     "execve": ("execve", _AT_FDCWD, None),
     "unlink": ("unlinkat", _AT_FDCWD, None, 0),
     "unlinkat": ("unlinkat", None, None, None),
@@ -61,6 +64,10 @@ class _Call(NamedTuple):
     folder: int  # the descriptor that `path` starts from
     path: int  # an address, or 0 if the descriptor is the file
     others: list[int]
+
+    @property
+    def start(self) -> str:
+        return f"{self.process}/{'cwd' if self.folder == _AT_FDCWD else f'fd/{self.folder}'}"
 
     def read(self, address: int, size: int) -> bytes:
         with open(f"{self.process}/mem", "rb", 0) as memory:
@@ -118,6 +125,7 @@ def _serve(channel: socket.socket, view: View, notes: Path) -> None:
 class _Supervisor:
     def __init__(self, listener: int, root: int, view: View, notes: Path) -> None:
         self._listener, self._root, self._view, self._notes = listener, root, view, notes
+        self._opened: bytes | None = None  # to be written; a new file has no inode until later
 
     def serve_one(self) -> None:
         fcntl.ioctl(self._listener, _RECEIVE, request := bytearray(80))
@@ -143,6 +151,10 @@ class _Supervisor:
         """Whether it has answered the call, with an original."""
         flags = call.others[0] if call.others else 0
         is_open = call.name == "openat"
+        self._note_the_last_write()
+        is_observed = is_open and self._program(call).startswith(b"python")
+        if is_open and flags & os.O_ACCMODE and not is_observed:
+            self._opened = self._path(call)
         if is_open and (flags & os.O_PATH or flags & _EXCLUSIVE == _EXCLUSIVE):
             return False
         follows = not flags & os.O_NOFOLLOW if is_open else call.name == "execve"
@@ -151,10 +163,12 @@ class _Supervisor:
                 held = cleanup.enter_context(self._held(call, follows))
             except (FileNotFoundError, NotADirectoryError):
                 return False
+            if held and is_open and not is_observed:
+                self._note_opening(held, flags)
             if call.name == "unlinkat":
                 self._note_deletion(held, flags)
             elif held and (original := self._view.original_of(held)):
-                if not is_open or flags & _WRITING or self._is_a_copier(call):
+                if not is_open or flags & _WRITING or self._program(call) in _COPIERS:
                     self._view.fill(held)
                     return False
                 lent = os.open(original, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
@@ -166,15 +180,35 @@ class _Supervisor:
                 return True
         return False
 
-    def _is_a_copier(self, call: _Call) -> bool:
+    def _program(self, call: _Call) -> bytes:
         with open(f"{call.process}/comm", "rb", 0) as name:
-            return name.read() in _COPIERS
+            return name.read()
+
+    def _note(self, word: str) -> None:
+        """As the observer does, but for any program."""
+        with self._notes.open("ab", 0) as notes:
+            notes.write(f"{word}\n".encode())
+
+    def _note_opening(self, held: str, flags: int) -> None:
+        if not stat.S_ISREG((status := os.stat(held)).st_mode):
+            return
+        if flags & os.O_TRUNC:
+            with suppress(PermissionError), open(self._view.original_of(held) or held, "rb") as old:
+                mark = f"{status.st_size}-{zlib.crc32(old.read(MARKED_BYTES))}"
+                self._note(f"overwritten:{status.st_ino}:{mark}")
+        elif flags & os.O_ACCMODE != os.O_WRONLY:
+            self._note(f"read:{status.st_ino}")
+
+    def _note_the_last_write(self) -> None:
+        path, self._opened = self._opened, None
+        if path:
+            with suppress(OSError), self._found(path, True) as held:
+                if held:
+                    self._note(f"wrote:{os.stat(held).st_ino}")
 
     def _note_deletion(self, held: str | None, flags: int) -> None:
-        """As the observer does, but for any program."""
         if held and not flags & _AT_REMOVEDIR and stat.S_ISREG((status := os.stat(held)).st_mode):
-            with self._notes.open("ab", 0) as notes:
-                notes.write(b"deleted:%d:%d\n" % (status.st_ino, status.st_nlink))
+            self._note(f"deleted:{status.st_ino}:{status.st_nlink}")
 
     def _change(self, call: _Call) -> None:
         value, flags = (*call.others, 0)[:2]
@@ -193,10 +227,17 @@ class _Supervisor:
     @contextmanager
     def _held(self, call: _Call, follows: bool) -> Iterator[str | None]:
         """A path to the call's file that the job cannot swap. None if it is not in the view."""
+        with self._found(self._path(call), follows) as held:
+            yield held if held and (call.path or os.path.samefile(held, call.start)) else None
+
+    def _path(self, call: _Call) -> bytes:
         path = call.read(call.path, 4096).partition(b"\0")[0] if call.path else b""
-        start = f"{call.process}/{'cwd' if call.folder == _AT_FDCWD else f'fd/{call.folder}'}"
-        if not path.startswith(b"/"):
-            path = os.readlink(start.encode()) + (b"/" + path if call.path else b"")
+        if path.startswith(b"/"):
+            return path
+        return os.readlink(call.start.encode()) + (b"/" + path if call.path else b"")
+
+    @contextmanager
+    def _found(self, path: bytes, follows: bool) -> Iterator[str | None]:
         flags = os.O_PATH | os.O_CLOEXEC | (0 if follows else os.O_NOFOLLOW)
         if self._view.prefix:
             descriptor = os.open(path, flags)
@@ -208,7 +249,7 @@ class _Supervisor:
         try:
             held = f"/proc/self/fd/{descriptor}"
             is_in_view = f"{os.readlink(held)}/".startswith(f"{self._view.folder}/")
-            yield held if is_in_view and (call.path or os.path.samefile(held, start)) else None
+            yield held if is_in_view else None
         finally:
             os.close(descriptor)
 

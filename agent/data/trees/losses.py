@@ -24,7 +24,7 @@ from agent.data.trees.scanning import Tree, quoted, short
 if TYPE_CHECKING:
     from agent.data.trees.comparing import Comparison, Side
 
-_MARKED_BYTES = 1 << 20  # as in observer.py
+MARKED_BYTES = 1 << 20  # as in observer.py
 
 
 class Loss(NamedTuple):
@@ -139,11 +139,11 @@ def _copied_over(comparison: "Comparison", history: History) -> dict[str, str]:
 def _starts_with(side: "Side", path: str, mark: str) -> bool:
     size = mark.partition("-")[0]
     with suppress(OSError, ValueError), side.open(path) as file:
-        return mark == f"{size}-{zlib.crc32(file.read(min(int(size), _MARKED_BYTES)))}"
+        return mark == f"{size}-{zlib.crc32(file.read(min(int(size), MARKED_BYTES)))}"
     return False
 
 
 def _mark(side: "Side", path: str) -> str:
     with suppress(PermissionError), side.open(path) as file:
-        return f"{side.tree[path].size}-{zlib.crc32(file.read(_MARKED_BYTES))}"
+        return f"{side.tree[path].size}-{zlib.crc32(file.read(MARKED_BYTES))}"
     return ""

@@ -242,6 +242,8 @@ def converting(step, end="os.remove('d/a'); os.remove('d/b')"):
         ("copy", converting("x.write_text(text); print(p, file=open('log', 'a'))")),
         ("copy", converting("x.write_text(text); x.read_text(); os.remove(p)", "")),
         ("copy", converting("whole += text", READ_ALL_FIRST)),
+        ("bubblewrap", "os.system('for p in d/a d/b; do tr a-z A-Z < $p > d/x; rm $p; done')"),
+        ("landlock", "for p in ('d/a', 'd/b'): os.system(f'tr o O < {p} > d/x'); os.remove(p)"),
         ("copy", ZIPPING.format("'d/x'")),
         ("copy", "log = open('log', 'w')\n" + ZIPPING.format("'d/x'")),
         ("copy", f"{CONVERT.format('d/a', 'd/x')}; os.rename('d/b', 'd/x')"),
@@ -360,6 +362,15 @@ def test_a_pool_of_processes_works_under_bubblewrap(way, apply):
                 pool.map(os.remove, ["d/a"])
     """
     assert apply(source).out.endswith("DELETE  d/a (4 bytes)\n1 to DELETE\n")
+
+
+@pytest.mark.parametrize("way", ["bubblewrap", "landlock"], indirect=True)
+def test_archives_keep_modes_and_times(way, apply):
+    source = """
+        subprocess.run("cp -p d/a d/x && tar cf d/b d/x", shell=True, check=True)
+        shutil.unpack_archive("d/b", "d/out", "tar")
+    """
+    assert apply(source).code == 0 and os.stat("d/out/d/x").st_mtime == 86_400
 
 
 def test_a_database_comes_with_its_journal(apply):

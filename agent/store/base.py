@@ -2,8 +2,8 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING, Any
 
 import peewee
@@ -13,6 +13,8 @@ from agent.store.tables import MIGRATIONS, TABLES, StoreFormat, current_format
 
 if TYPE_CHECKING:
     from langgraph.checkpoint.base import BaseCheckpointSaver
+
+Statement = tuple[str, Sequence[object]]  # with ? for each value
 
 
 class Store(ABC):
@@ -41,6 +43,12 @@ class Store(ABC):
                 statement.replace("?", self._database.param), values
             )
             return list(cursor.fetchall()) if cursor.description else []
+
+    def all_or_none(self, *statements: Statement) -> None:
+        """Writes that do not depend on each other."""
+        with self.transaction() if len(statements) > 1 else nullcontext():
+            for statement, values in statements:
+                self.sql(statement, *values)
 
     @contextmanager
     def checkpoints(self) -> Iterator["BaseCheckpointSaver[Any]"]:

@@ -6,6 +6,7 @@ import secrets
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
@@ -19,6 +20,7 @@ from agent.store.record import Record
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")  # PostgreSQL refuses a NUL, and msgpack a surrogate
 _ESCAPED = "agentsm:escaped"
+_GRAPHS_OWN = re.compile("__start__|branch:")  # the channels that hold no state
 
 
 def _as_stored(values: dict[Any, Any]) -> dict[Any, Any]:
@@ -61,7 +63,8 @@ class RunSaver(BaseCheckpointSaver[Any]):
         super().__init__()
         self._record = record
         self._peeked: CheckpointTuple | None = None
-        self._held: deque[tuple[Any, ...]] = deque()  # writes that the next checkpoint will cover
+        # Writes that the next checkpoint will cover, each with the id of its own.
+        self._held: deque[tuple[str, Callable[[], None]]] = deque()
 
     def peek(self, config: Any) -> CheckpointTuple | None:
         """The last checkpoint. The next `get_tuple` gives it again, without a query."""
@@ -95,28 +98,41 @@ class RunSaver(BaseCheckpointSaver[Any]):
         return None
 
     def put(self, config: Any, checkpoint: Any, metadata: Any, new_versions: Any) -> Any:
+        stored = {"configurable": config["configurable"] | {"checkpoint_id": checkpoint["id"]}}
         if self._record.spec.checkpoints_suffice and metadata["source"] == "input":
-            # It only holds the input, which the next one has too, before any node has run.
-            return {"configurable": config["configurable"] | {"checkpoint_id": checkpoint["id"]}}
+            return stored  # it only holds the input, which the next one has too
         self._record.has_moved = True
-        while self._held and self._held[0][0]["configurable"]["checkpoint_id"] < checkpoint["id"]:
+        while self._held and self._held[0][0] < checkpoint["id"]:
             self._held.popleft()
-        clean = checkpoint | {"channel_values": _as_stored(checkpoint["channel_values"])}
-        return self._write(lambda saver: saver.put(config, clean, metadata, new_versions)) or config
+        write = partial(self._put, config, checkpoint, metadata, new_versions)
+        # A program's next step starts from the state alone, and here that is as it was stored.
+        if self._record.spec.is_stepped and all(map(_GRAPHS_OWN.match, new_versions)):
+            self._hold(checkpoint["id"], write)
+        else:
+            write()
+        return stored
 
     def put_writes(
         self, config: Any, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
     ) -> None:
+        write = partial(self._put_writes, config, writes, task_id, task_path)
         if self._record.spec.checkpoints_suffice:
-            self._held.append((config, writes, task_id, task_path))
-            self._record.before_finish = self._put_held
+            self._hold(config["configurable"]["checkpoint_id"], write)
         else:
-            self._put_writes(config, writes, task_id, task_path)
+            write()
+
+    def _hold(self, checkpoint_id: str, write: Callable[[], None]) -> None:
+        self._held.append((checkpoint_id, write))
+        self._record.before_finish = self._put_held
 
     def _put_held(self) -> None:
         """No checkpoint follows them, since the graph has paused or been stopped."""
         while self._held:
-            self._put_writes(*self._held.popleft())
+            self._held.popleft()[1]()
+
+    def _put(self, config: Any, checkpoint: Any, metadata: Any, new_versions: Any) -> None:
+        clean = checkpoint | {"channel_values": _as_stored(checkpoint["channel_values"])}
+        self._write(lambda saver: saver.put(config, clean, metadata, new_versions))
 
     def _put_writes(
         self, config: Any, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str
@@ -129,14 +145,13 @@ class RunSaver(BaseCheckpointSaver[Any]):
         # The form that both databases' checkpointers use. The tail keeps a repeated step apart.
         return f"{int(str(current or 0).partition('.')[0]) + 1:032}.{secrets.randbelow(10**16):016}"
 
-    def _write(self, write: Callable[[BaseCheckpointSaver[Any]], Any]) -> Any:
+    def _write(self, write: Callable[[BaseCheckpointSaver[Any]], Any]) -> None:
         if self._record.is_open:
             with self._record.tolerated(), self._record.store.checkpoints() as saver:
                 try:
-                    return write(saver)
+                    write(saver)
                 except (TypeError, UnicodeError) as error:
                     raise StoreError(f"its state cannot be stored ({error})") from error
-        return None
 
 
 def last_state(run_id: str) -> dict[str, Any]:

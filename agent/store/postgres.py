@@ -13,7 +13,7 @@ from langgraph.checkpoint.postgres import PostgresSaver
 
 from agent.core.errors import StoreError
 from agent.core.text import one_line
-from agent.store.base import Store, create_tables
+from agent.store.base import Statement, Store, create_tables
 
 _TRUSTED_SECONDS = 0.2
 
@@ -45,6 +45,14 @@ class PostgresStore(Store):
             self._locks.discard(run_id)
             if not self._database.is_closed():
                 self._advisory("pg_advisory_unlock", run_id)
+
+    def all_or_none(self, *statements: Statement) -> None:
+        """Two take one round trip, in place of four. More would run in no set order."""
+        if len(statements) == 2:
+            (first, values), (second, more) = statements
+            self.sql(f"WITH first AS ({first}) {second}", *values, *more)
+        else:
+            super().all_or_none(*statements)
 
     def _advisory(self, function: str, name: str) -> bool:
         number = int.from_bytes(hashlib.sha256(f"agentsm {name}".encode()).digest()[:7])

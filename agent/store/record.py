@@ -18,7 +18,7 @@ from agent.core.outcome import Outcome, Usage, outcome_from
 from agent.core.protocols import Reply
 from agent.core.text import clip
 from agent.store import get_store, texts
-from agent.store.base import Store
+from agent.store.base import Statement, Store
 from agent.store.forgetting import (
     events_without_data,
     outcome_without_data,
@@ -186,7 +186,7 @@ class Record:
         elif self._events:  # the counts are not worth writing so soon again
             events, self._events = self._events, []
             with self.tolerated():
-                self._add(events)
+                self.store.all_or_none(*self._inserts(events))
 
     def finish(self, outcome: Outcome) -> None:
         self.before_finish()
@@ -217,8 +217,20 @@ class Record:
         events, self._events = self._events, []
         if not self.is_open:
             return
-        with self.tolerated(), self.store.transaction() as database:
-            if "request" in changes:
+        columns = ", ".join(f"{name} = ?" for name in changes)
+        update = f"UPDATE agentsm_runs SET {columns} WHERE id = ?", [*changes.values(), self.run_id]
+        with self.tolerated():
+            if "request" in changes or self.spec.session:
+                self._save_and_forget(update, events, "request" in changes, forgets_data)
+            else:
+                self.store.all_or_none(update, *self._inserts(events))
+        self._saved_at = time.monotonic()
+
+    def _save_and_forget(
+        self, update: Statement, events: list[Event], is_over: bool, forgets_data: bool
+    ) -> None:
+        with self.store.transaction() as database:
+            if is_over:
                 texts.release(database, [self.run_id])
             if forgets_data:
                 of_this_run = StoredEvent.run == self.run_id
@@ -226,21 +238,18 @@ class Record:
                 earlier = [json.loads(each.event) for each in stored.execute(database)]
                 events = [*events_without_data([*earlier, *events])]
                 StoredEvent.delete().where(of_this_run).execute(database)
-            columns = ", ".join(f"{name} = ?" for name in changes)
-            update = f"UPDATE agentsm_runs SET {columns} WHERE id = ?"
-            self.store.sql(update, *changes.values(), self.run_id)
+            self.store.all_or_none(update)
             # Its session may have been erased meanwhile.
             is_there = "SELECT 1 FROM agentsm_runs WHERE id = ?"
             if not self.spec.session or self.store.sql(is_there, self.run_id):
-                self._add(events)
-        self._saved_at = time.monotonic()
+                self.store.all_or_none(*self._inserts(events))
 
-    def _add(self, events: list[Event]) -> None:
+    def _inserts(self, events: list[Event]) -> Iterator[Statement]:
         events = events if is_plain(events) else without_keys(events)
         for some in (events[first : first + 400] for first in range(0, len(events), 400)):
             rows = ", ".join(["(?, ?)"] * len(some))
-            values = (part for each in some for part in (self.run_id, json.dumps(each)))
-            self.store.sql(f"INSERT INTO agentsm_events (run, event) VALUES {rows}", *values)
+            values = [part for each in some for part in (self.run_id, json.dumps(each))]
+            yield f"INSERT INTO agentsm_events (run, event) VALUES {rows}", values
 
     def recall(self, request: str) -> list[Reply] | None:
         with self._lock, suppress(LostKeyError):  # the model is then asked again

@@ -17,7 +17,7 @@ import pytest
 import agent
 from agent import AgentError, NotFoundError, needs_approval, once
 from agent.core.paths import store_file
-from agent.store import close_stores
+from agent.store import close_stores, get_store
 from tests import ROOT
 from tests.machines.workflow.test_pauses import machine
 from tests.scripted import call, scripted
@@ -187,3 +187,18 @@ def test_mypy_knows_the_type_of_the_data():
     done = subprocess.run(command, env=os.environ | {"MYPYPATH": str(ROOT)}, capture_output=True)
     [error] = re.findall(r"error: (.*)", done.stdout.decode())
     assert '"Case" has no attribute "prize"' in error
+
+
+def test_a_step_writes_a_checkpoint_after_each_node_and_no_other(each_store):
+    def checkpoints():
+        return get_store().sql("SELECT count(*) FROM checkpoints")[0][0]
+
+    def count(amount: int):
+        return f"counted {amount}"
+
+    model = scripted(call=[call("count", amount=n) for n in range(3)])
+    (stepped := machine(count).build(model, run_id="a")).step()
+    before = checkpoints()
+    assert [stepped.step(), stepped.step()] == ["counted 1", "counted 2"]
+    assert checkpoints() == before + 4
+    assert machine(count).build(run_id="a").messages == stepped.messages

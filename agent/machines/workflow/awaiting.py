@@ -5,8 +5,8 @@ import os
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import CancelledError as FutureCancelledError
-from concurrent.futures import Future
-from contextvars import ContextVar
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeVar
@@ -24,20 +24,24 @@ class _Caller:
 
 
 _caller: ContextVar[_Caller | None] = ContextVar("caller", default=None)
+_starting = threading.Lock()
 
 
 async def in_a_thread(work: Callable[[], T]) -> T:
     """Async transitions still run on this loop, which their connections may belong to."""
     caller = _Caller(asyncio.get_running_loop())
     token = _caller.set(caller)
+    # Not the loop's executor: steps would fill it, and wait for transitions that need it too.
+    own = ThreadPoolExecutor(1)
     try:
-        return await asyncio.to_thread(work)
+        return await caller.loop.run_in_executor(own, copy_context().run, work)
     except asyncio.CancelledError:
         caller.is_cancelled = True
         if caller.running:
             caller.running.cancel()
         raise
     finally:
+        own.shutdown(wait=False)
         _caller.reset(token)
 
 
@@ -53,7 +57,8 @@ def wait_for(awaitable: Awaitable[T]) -> T:
         except SystemExit as ending:  # it would stop the loop
             return ending
 
-    caller = _caller.get() or _Caller(_own_loop(os.getpid()))
+    with _starting:  # two cases that begin together must not get a loop each
+        caller = _caller.get() or _Caller(_own_loop(os.getpid()))
     if asyncio._get_running_loop() is caller.loop:
         raise UsageError("an async transition cannot trigger another; await that function")
     caller.running = future = asyncio.run_coroutine_threadsafe(run(), caller.loop)

@@ -1,5 +1,6 @@
 """Dependencies, reading a run from outside, and what a typed program sees."""
 
+import asyncio
 import inspect
 import json
 import os
@@ -202,3 +203,18 @@ def test_a_step_writes_a_checkpoint_after_each_node_and_no_other(each_store):
     assert [stepped.step(), stepped.step()] == ["counted 1", "counted 2"]
     assert checkpoints() == before + 4
     assert machine(count).build(run_id="a").messages == stepped.messages
+
+
+def test_more_async_steps_than_the_loop_has_threads_all_finish():
+    async def main():
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(2))
+        together = asyncio.Barrier(3)
+
+        async def look_up():
+            await together.wait()
+            return await asyncio.to_thread(str, "found"), "DONE"
+
+        agents = [machine(look_up).build(scripted(call=call("look_up"))) for _ in range(3)]
+        return await asyncio.wait_for(asyncio.gather(*(each.arun() for each in agents)), 120)
+
+    assert asyncio.run(main()) == ["found"] * 3

@@ -3,10 +3,16 @@
 import hashlib
 import json
 import uuid
+from datetime import UTC, datetime
+from decimal import Decimal
+from enum import Enum
 from itertools import takewhile
 from typing import Any, NotRequired, TypedDict
 
+from pydantic import TypeAdapter
+
 TAKEN = "Not run: this was done or begun earlier, and is never done twice. Do something else."
+_ANY: TypeAdapter[Any] = TypeAdapter(Any)
 
 
 class OnceCall(TypedDict):
@@ -22,6 +28,25 @@ class OnceCall(TypedDict):
 
 def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def one_spelling(key: object) -> object:
+    """As JSON, with numbers as text, so that 1042, 1042.0 and "1042" are one order."""
+    plain = _ANY.dump_python(key)
+    if isinstance(plain, Enum):
+        return one_spelling(plain.value)
+    if isinstance(plain, dict):
+        return {str(one_spelling(name)): one_spelling(part) for name, part in plain.items()}
+    if isinstance(plain, set | frozenset):
+        return sorted(map(one_spelling, plain), key=json.dumps)
+    if isinstance(plain, list | tuple):
+        return [*map(one_spelling, plain)]
+    if isinstance(plain, int | float | Decimal) and not isinstance(plain, bool):
+        text = f"{Decimal(str(plain)):f}"
+        return text.rstrip("0").removesuffix(".") if "." in text else text
+    if isinstance(plain, datetime) and plain.tzinfo:
+        plain = plain.astimezone(UTC)
+    return _ANY.dump_python(plain, mode="json")
 
 
 def once_call(function: str, arguments: dict[str, Any]) -> OnceCall:

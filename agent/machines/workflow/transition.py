@@ -18,7 +18,7 @@ from agent.machines.workflow.awaiting import wait_for
 from agent.machines.workflow.data import with_sorted_sets
 from agent.machines.workflow.dependencies import Dependencies, kinds_in
 from agent.machines.workflow.guards import guards_of
-from agent.machines.workflow.repeating import digest
+from agent.machines.workflow.repeating import digest, one_spelling
 
 Arguments = Sequence[Any] | Mapping[str, Any]
 
@@ -136,16 +136,14 @@ class Transition:
         if self.guards.key is None:
             return None
         try:
-            value = _result_of(self.guards.key, bound)
-            written = with_sorted_sets(value, to_jsonable_python(value))
+            written = one_spelling(_result_of(self.guards.key, bound))
         except CancelledError:
             raise
         except Exception as error:
             raise ValueError(f"its key raised {one_line(repr(error))}") from None
         if written is None:
             raise ValueError("its key is None")
-        # Numbers as text, so that 1042 and "1042" are one order.
-        return digest([self.name, json.loads(json.dumps(written), parse_int=str, parse_float=str)])
+        return digest([self.name, written])
 
     def shown(self, bound: inspect.BoundArguments) -> dict[str, Any]:
         """The arguments as the function will get them, as JSON."""

@@ -3,6 +3,8 @@
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
@@ -111,6 +113,28 @@ def test_a_key_outlasts_pruning_and_other_arguments(cli, each_store):
     for name in "ab":
         assert builder.build(run_id=name).trigger("pay", [7])[:7] == "Not run"
     assert [order for order, _ in paid] == [7, 8] and paid[0][1] != paid[1][1]
+
+
+class Part(BaseModel):
+    amounts: set[Decimal]
+
+
+@pytest.mark.parametrize(
+    ("first", "equal", "other"),
+    [
+        (1040, 1040.0, 104),
+        ((7, Decimal("39")), (7, Decimal("39.00")), (7, Decimal("39.01"))),
+        (Part(amounts={"1.50", "100"}), Part(amounts={"1E2", "1.5"}), Part(amounts={"1.5", "1"})),
+        tuple(datetime.fromisoformat(f"2026-01-01T{t}") for t in ("10:00Z", "11:00+01", "11:00Z")),
+    ],
+)
+def test_equal_keys_are_one_however_they_are_spelled(first, equal, other):
+    @once(key=lambda case: (first, equal, other)[case])
+    def pay(case: int):
+        return "paid"
+
+    texts = [machine(pay).build().trigger("pay", [case])[:7] for case in range(3)]
+    assert texts == ["paid", "Not run", "paid"]
 
 
 def test_a_call_in_doubt_keeps_its_key_until_it_is_known_not_to_have_happened(each_store):

@@ -177,7 +177,14 @@ class Agent(Stepping, Generic[DataT]):
         return self.pending.text if self.pending else text
 
     def _answer(self, answer: Answer) -> str:
-        text = self._advance(answer)
+        # Checked here, since an answer is stored before it is acted on, and only the first counts.
+        for name in ("text", "question", "by", "result", "state"):
+            if not isinstance(given := getattr(answer, name), str | None):
+                fix = "`pending.id`" if name == "question" else "a str"
+                raise UsageError(
+                    f"the answer's {name} is no text: {one_line(repr(given))}; pass {fix}"
+                )
+        text = self._advance(answer._replace(text=answer.text or "", result=answer.result or ""))
         self._approved_text = text if answer.kind in ("approve", "happened") else ""
         return text
 

@@ -94,7 +94,7 @@ def _entry(answer: Answer, pending: Mapping[str, Any]) -> Entry:
 
 
 def _who_and_why(answer: Answer, question: str, function: str) -> Entry:
-    by = answer.by or _this_user()
+    by = answer.by if answer.by and answer.by.strip() else _this_user()
     said = {"answer": answer.kind, "text": answer.text, "by": by, "at": now()}
     return {"id": question, "function": function} | said
 

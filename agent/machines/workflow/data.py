@@ -56,23 +56,24 @@ def check_kept(model: type[BaseModel] | None, stored: Stored | None) -> None:
     if model and stored is None:
         raise UsageError(f"the run began without a {model.__name__}; start a new one")
     now = refreshed(model, stored) if model and stored else {}
-    if (name := next(_dropped(stored, now), None)) is not None:
+    if (name := next(dropped(stored, now), None)) is not None:
         raise UsageError(
             f"the run's data has {name}, which the machine's data no longer has; "
             "restore that field until the run has ended"
         )
 
 
-def _dropped(before: object, now: object) -> Iterator[str]:
+def dropped(before: object, now: object) -> Iterator[str]:
+    """The path of each field that is no longer there."""
     if isinstance(before, dict) and isinstance(now, dict):
         for name, part in before.items():
             if name in now:
-                yield from (f"{name}.{each}" for each in _dropped(part, now[name]))
+                yield from (f"{name}.{each}" for each in dropped(part, now[name]))
             else:
                 yield name
     elif isinstance(before, list) and isinstance(now, list):
         for pair in zip(before, now, strict=False):
-            yield from _dropped(*pair)
+            yield from dropped(*pair)
 
 
 def with_sorted_sets(value: object, dumped: Any) -> Any:

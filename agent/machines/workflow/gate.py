@@ -95,11 +95,10 @@ class Gate:
         if (state := answer["state"]) not in self.states:
             known = ", ".join(self.states)
             raise UsageError(f"there is no state {one_line(state, 60)!r}; use one of {known}")
-        fields = self.data_type.model_fields if self.data_type else {}
-        if unknown := answer["data"].keys() - fields.keys():
-            raise UsageError(f"the data has no field {one_line(min(unknown), 60)!r}; drop it")
         changed = self.load((data or {}) | answer["data"])
         stored = None if changed is None else stored_data.dump(changed)
+        for unknown in stored_data.dropped(answer["data"], stored or {}):
+            raise UsageError(f"the data has no field {one_line(unknown, 60)!r}; drop it")
         return Move(answer["result"], state, worked=True, data=stored)
 
     def call_within(self, state: str, name: str, arguments: Arguments) -> Move:

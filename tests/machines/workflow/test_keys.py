@@ -205,3 +205,21 @@ def test_the_command_line_says_that_it_happened_and_who_and_why(cli, server):
     shown = cli("runs", "show", run).out
     assert "happened, by Ada at 20" in shown and "(I looked)" in shown
     assert "too late: approve, by Bob" in shown
+
+
+def test_an_answer_that_could_not_be_acted_on_whole_is_not_stored():
+    class Paid(BaseModel):
+        case: Case = Case()
+
+    @once
+    def pay():
+        raise TimeoutError
+
+    (agent := machine(pay, data=Paid).build(run_id="a")).trigger("pay", [])
+    for wrong in ({"by": 42}, {"reason": ["seen"]}, {"question": agent.pending}, {"result": 39}):
+        with pytest.raises(AgentError, match="is no text"):
+            agent.happened(**{"result": "paid"} | wrong)
+    with pytest.raises(AgentError, match=r"no field 'case\.recipe'"):
+        agent.happened("paid", data={"case": {"recipe": "r-1"}})
+    assert agent.happened("paid", reason=None, data={"case": {"receipt": "r-1"}}) == "paid"
+    assert agent.data.case.receipt == "r-1"

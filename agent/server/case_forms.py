@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -85,10 +86,30 @@ class Page(BaseModel, Generic[DataT]):
     next: str | None = Field(description="Pass it as `after`. Null on the last page.")
 
 
-async def case_at_rest(served: ServedWorkflow, case_id: str, seconds: float) -> dict[str, Any]:
+def as_stored(model: type[BaseModel]) -> type:
+    """For OpenAPI. A case has its data by the fields' names, and FastAPI would show aliases."""
+
+    def described(*_: object) -> dict[str, Any]:
+        from langchain_core.utils.json_schema import dereference_refs
+
+        schema = dereference_refs(model.model_json_schema(by_alias=False))
+        return {key: value for key, value in schema.items() if key != "$defs"}
+
+    own = {"__get_pydantic_json_schema__": classmethod(described), "__module__": model.__module__}
+    return type(model.__name__, (BaseModel,), own)
+
+
+async def case_at_rest(
+    served: ServedWorkflow,
+    case_id: str,
+    seconds: float,
+    is_closing: Callable[[], bool] = lambda: False,
+) -> dict[str, Any]:
     """Once it waits or has ended, or else after that time. It asks the store, since any process
     may have the case, and holds no thread between two looks."""
     until, pause = time.monotonic() + seconds, 0.02
     while time.monotonic() < until and await asyncio.to_thread(served.is_under_way, case_id):
+        if is_closing():
+            break
         await asyncio.sleep(min(pause := min(pause * 1.5, 0.5), until - time.monotonic()))
     return await asyncio.to_thread(served.read, case_id)

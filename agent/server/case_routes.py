@@ -8,7 +8,7 @@ from fastapi import APIRouter, Header, Query, Response
 from fastapi.sse import EventSourceResponse, format_sse_event
 from pydantic import Field
 
-from agent.core.errors import UsageError
+from agent.core.errors import AgentError, UsageError
 from agent.core.text import readable_json
 from agent.machines.workflow.options import Answer
 from agent.runtime.cases import ServedWorkflow
@@ -40,11 +40,12 @@ class Listing(case_forms.Form):
 
 def case_routes(served: ServedWorkflow, is_closing: Callable[[], bool]) -> APIRouter:
     routes = APIRouter(prefix=f"/workflows/{served.name}", tags=[served.name])
-    data: Any = served.workflow.gate.data_type or type(None)
+    kind = served.workflow.gate.data_type
+    data: Any = case_forms.as_stored(kind) if kind else type(None)
     whole: dict[str, Any] = {"response_model": case_forms.WholeCase[data]}
 
     async def respond(case_id: str, wait: float, code: int = 200) -> Response:
-        return _json(await case_at_rest(served, case_id, wait), code)
+        return _json(await case_at_rest(served, case_id, wait, is_closing), code)
 
     @routes.put("/cases/{case_id}", status_code=201, **whole)
     async def start(case_id: str, body: NewCase, wait: Wait = 0) -> Response:
@@ -104,8 +105,12 @@ async def _lines(
     told, quiet = None, 0
     while not is_closing():
         # The case first, so that the events which led to it are all there.
-        case = await asyncio.to_thread(served.brief, case_id)
-        for number, happened in await asyncio.to_thread(served.events_after, case_id, last):
+        try:
+            case = await asyncio.to_thread(served.brief, case_id)
+            events = await asyncio.to_thread(served.events_after, case_id, last)
+        except AgentError:  # it was pruned, or the store is away; the next request is told which
+            return
+        for number, happened in events:
             last, kind = number, happened["type"]
             if kind in _EVENTS:
                 yield format_sse_event(event=kind, data_str=readable_json(happened), id=str(last))

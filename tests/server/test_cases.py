@@ -1,6 +1,7 @@
 """A served workflow, over HTTP, with its worker in this process."""
 
 import json
+import math
 import os
 import pty
 import subprocess
@@ -22,6 +23,7 @@ from agent.machines.workflow.options import Answer
 from agent.server.app import build_app
 from agent.server.guard import Access
 from agent.store import cases
+from agent.store.history import prune
 from benchmarks.service_load import load_test
 from tests import ROOT
 from tests.machines.workflow.cases import at_rest, served, until, working
@@ -236,6 +238,46 @@ def test_cases_are_listed_in_pages_and_described_with_their_data(each_store, ser
     [whole] = [each for name, each in schemas.items() if name.startswith("WholeCase")]
     assert {"$ref": "#/components/schemas/Case"} in whole["properties"]["data"]["anyOf"]
     assert whole["properties"].keys() == client.get("cases/c0").json().keys()
+
+
+def test_openapi_has_each_workflows_data_as_its_cases_do(server):
+    part = "class Part(BaseModel):\n    n: int = Field(0, alias='N')\n"
+    case = "class Case(BaseModel):\n    part: Part = Field(Part(), alias='Part')"
+    Path("m.py").write_text(SMALL.replace("class Case(BaseModel):", part + case))
+    app = build_app(Settings(), LocalOptions(), Access(), 8, [served(DESK), served("m.py", "m")])
+    schemas = app.openapi()["components"]["schemas"].values()
+    desk, own = sorted((e["properties"] for e in schemas if e.get("title") == "Case"), key=min)
+    assert ([*desk], [*own]) == (["order_number", "item", "price"], ["part", "ref"])
+    assert [*own["part"]["properties"]] == ["n"]
+
+
+def test_a_server_that_is_stopped_answers_the_requests_that_wait(server):
+    server.intercept = lambda _: server.closing.wait()
+    command = [sys.executable, "-m", "agent", "serve", "--port=0", f"--workflow=desk={DESK}"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        url = next(e for e in process.stderr if e.startswith("listening")).split()[2][:-1]
+        client = httpx2.Client(base_url=f"{url}/api/v1/workflows/desk", trust_env=False, timeout=99)
+        with client, ThreadPoolExecutor(1) as pool:
+            try:
+                starting = pool.submit(start, client)
+                until(lambda: server.bodies)
+            finally:
+                process.terminate()
+            assert starting.result().json()["status"] == "running"
+        assert "Traceback" not in process.stderr.read()
+    assert served(DESK).brief("a")["status"] == "queued"
+
+
+def test_the_events_of_a_case_end_when_it_is_pruned(serve, server, monkeypatch):
+    monkeypatch.setattr("agent.runtime.case_worker._PAUSES", ())
+    server.set(call=error(401, "no key"))
+    assert start(client := serve()).json()["status"] == "model_error"
+    with client.stream("GET", "cases/a/events") as stream:
+        lines = stream.iter_lines()
+        assert any('"status": "model_error"' in line for line in lines)
+        until(lambda: prune(math.inf))
+        assert not [line for line in lines if line.startswith("data")]
+    assert client.get("cases/a/events").status_code == 404
 
 
 def test_the_example_client_takes_a_case_to_its_end(server):

@@ -115,6 +115,8 @@ class CaseWorker:
             outcome, is_passing = failure_of(error), isinstance(error, StoreError)
             if isinstance(error, SystemExit):
                 outcome = Outcome(status="error", error="a function exited; return an end state")
+        if record.is_taken_over():  # so its status is no longer ours to set
+            return 0
         if outcome.status in ("waiting", *ENDED):
             self._emit(note(f"{run_id}: {outcome.status}"))
             return None

@@ -68,6 +68,13 @@ class Store(ABC):
     @abstractmethod
     def unlock(self, run_id: str) -> None: ...
 
+    def hold_on(self, run_id: str) -> int | None:
+        """For a run that this process has locked. None: another has taken the lock meanwhile.
+
+        The number changes whenever the lock may have been free for a while.
+        """
+        return 0
+
     def is_running(self, run_id: str) -> bool:
         """Whether any process holds the run's lock."""
         if is_free := self.try_lock(run_id):

@@ -89,7 +89,9 @@ class RunSaver(BaseCheckpointSaver[Any]):
         # A new run can do without; a resumed one would start again unasked.
         leniency = nullcontext() if self._record.previous else self._record.tolerated()
         with leniency, self._record.store.checkpoints() as saver:
-            if (found := saver.get_tuple(config)) is None:
+            found = saver.get_tuple(config)
+            self._expect_last(found.checkpoint["id"] if found else None)
+            if found is None:
                 return None
             values = _restored(found.checkpoint["channel_values"])
             writes = [(*rest, _restored(v)) for *rest, v in found.pending_writes or ()]
@@ -133,6 +135,8 @@ class RunSaver(BaseCheckpointSaver[Any]):
     def _put(self, config: Any, checkpoint: Any, metadata: Any, new_versions: Any) -> None:
         clean = checkpoint | {"channel_values": _as_stored(checkpoint["channel_values"])}
         self._write(lambda saver: saver.put(config, clean, metadata, new_versions))
+        if self._record.is_open:
+            self._expect_last(checkpoint["id"])
 
     def _put_writes(
         self, config: Any, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str
@@ -146,12 +150,22 @@ class RunSaver(BaseCheckpointSaver[Any]):
         return f"{int(str(current or 0).partition('.')[0]) + 1:032}.{secrets.randbelow(10**16):016}"
 
     def _write(self, write: Callable[[BaseCheckpointSaver[Any]], Any]) -> None:
-        if self._record.is_open:
-            with self._record.tolerated(), self._record.store.checkpoints() as saver:
+        def work() -> None:
+            with self._record.store.checkpoints() as saver:
                 try:
                     write(saver)
                 except (TypeError, UnicodeError) as error:
                     raise StoreError(f"its state cannot be stored ({error})") from error
+
+        self._record.write(work)
+
+    def _expect_last(self, checkpoint_id: str | None) -> None:
+        def is_another() -> bool:
+            with self._record.store.checkpoints() as saver:
+                found = saver.get_tuple({"configurable": {"thread_id": self._record.run_id}})
+            return (found and found.checkpoint["id"]) != checkpoint_id
+
+        self._record.has_moved_elsewhere = is_another
 
 
 def last_state(run_id: str) -> dict[str, Any]:

@@ -26,6 +26,8 @@ class PostgresStore(Store):
         self.url = url
         self.place = "the database at AGENTSM_DATABASE_URL"
         self._locks: set[str] = set()  # the server would grant its holder a lock twice
+        self._lost: set[str] = set()  # those of them that went with a connection
+        self._connections = 0
         self._asked_at = 0.0
         super().__init__(
             peewee.PostgresqlDatabase(
@@ -43,8 +45,17 @@ class PostgresStore(Store):
     def unlock(self, run_id: str) -> None:
         with self._in_use, suppress(*self._failures):
             self._locks.discard(run_id)
+            self._lost.discard(run_id)
             if not self._database.is_closed():
                 self._advisory("pg_advisory_unlock", run_id)
+
+    def hold_on(self, run_id: str) -> int | None:
+        with self._connected():
+            self._lock_again(self._lost & {run_id})
+            return None if run_id in self._lost else self._connections
+
+    def _lock_again(self, lost: set[str]) -> None:
+        self._lost -= {each for each in lost if self._advisory("pg_try_advisory_lock", each)}
 
     def all_or_none(self, *statements: Statement) -> None:
         """Two take one round trip, in place of four. More would run in no set order."""
@@ -60,13 +71,13 @@ class PostgresStore(Store):
 
     def _connect(self) -> None:
         self._database.connect()
+        self._connections, self._lost = self._connections + 1, set(self._locks)
         # So that the server drops the locks of a machine that has vanished, within a minute.
         self._database.execute_sql(
             "SELECT set_config('tcp_keepalives_idle', '15', false),"
             " set_config('tcp_keepalives_interval', '5', false)"
         )
-        for run_id in self._locks:
-            self._advisory("pg_try_advisory_lock", run_id)
+        self._lock_again(self._lost)
         if not self._has("agentsm_format"):
             self._set_up(with_our_tables=True)
 

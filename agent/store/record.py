@@ -92,7 +92,9 @@ class Record:
         self._replies: dict[str, list[str]] = {}
         self._lock = threading.Lock()
         self._saved_at = 0.0
+        self._hold: int | None = None  # the store's, when the run was last known to be ours
         self.before_finish: Callable[[], None] = lambda: None
+        self.has_moved_elsewhere: Callable[[], bool] = lambda: False
 
     @cached_property
     def store(self) -> Store:
@@ -100,14 +102,18 @@ class Record:
 
     def claim(self) -> None:
         """Locks the run, and reads what is stored of it. Raises if it cannot."""
-        if not self.store.try_lock(self.run_id):
+        if not self._try_lock():
             raise BusyError(f"run {self.run_id} is still running; wait for it, or stop it")
-        self._is_locked = True
         self.read()
         query = "SELECT request, replies FROM agentsm_replies WHERE run = ? ORDER BY id"
         has_some = self.previous and not self.previous.request.get("is_stepped")
         for request, replies in self.store.sql(query, self.run_id) if has_some else ():
             self._replies.setdefault(request, []).append(replies)
+
+    def _try_lock(self) -> bool:
+        self._is_locked = self.store.try_lock(self.run_id)
+        self._hold = self.store.hold_on(self.run_id) if self._is_locked else None
+        return self._is_locked
 
     def read(self) -> None:
         """Sets `previous`, if the run is there. It needs no lock, and changes nothing."""
@@ -130,6 +136,16 @@ class Record:
             self._is_locked = False
             self.store.unlock(self.run_id)
 
+    def is_taken_over(self) -> bool:
+        """A lock goes with its connection, and another process may then go on with the run."""
+        if not self._is_locked:
+            return False
+        hold = self.store.hold_on(self.run_id)
+        if hold is None or (hold != self._hold and self.has_moved_elsewhere()):
+            return True
+        self._hold = hold
+        return False
+
     @property
     def keeps(self) -> str:
         return self.spec.keeps if self.is_open else "nothing"
@@ -144,6 +160,14 @@ class Record:
                 self.failure = str(error)
                 self.emit(warning(f"this run is not recorded: {error}"))
 
+    def write(self, work: Callable[[], object]) -> None:
+        """Unless it has failed before, or would write over what another process has stored."""
+        if self.is_open:
+            with self.tolerated():
+                if self.is_taken_over():
+                    raise StoreError("the database was away, and another process has taken it over")
+                work()
+
     def begin(self, machine: str, spec: RunSpec, settings: dict[str, Any]) -> None:
         is_checkpointed = self.previous and not self.previous.request.get("has_secrets")
         if self.masks and not is_checkpointed:
@@ -152,7 +176,8 @@ class Record:
             spec = replace(spec, request=spec.request | {"input_hashes": spec.hashes})
         self.spec, self.is_open, self._saved_at = spec, True, time.monotonic()
         with self.tolerated():
-            self._is_locked = self._is_locked or self.store.try_lock(self.run_id)
+            if not self._is_locked:
+                self._try_lock()
             if self.previous:
                 self.store.sql(
                     "UPDATE agentsm_runs SET status = 'running' WHERE id = ?", self.run_id
@@ -185,8 +210,7 @@ class Record:
             self._save(outcome=_json(self._so_far))
         elif self._events:  # the counts are not worth writing so soon again
             events, self._events = self._events, []
-            with self.tolerated():
-                self.store.all_or_none(*self._inserts(events))
+            self.write(lambda: self.store.all_or_none(*self._inserts(events)))
 
     def finish(self, outcome: Outcome) -> None:
         self.before_finish()
@@ -219,11 +243,10 @@ class Record:
             return
         columns = ", ".join(f"{name} = ?" for name in changes)
         update = f"UPDATE agentsm_runs SET {columns} WHERE id = ?", [*changes.values(), self.run_id]
-        with self.tolerated():
-            if "request" in changes or self.spec.session:
-                self._save_and_forget(update, events, "request" in changes, forgets_data)
-            else:
-                self.store.all_or_none(update, *self._inserts(events))
+        if (is_over := "request" in changes) or self.spec.session:
+            self.write(lambda: self._save_and_forget(update, events, is_over, forgets_data))
+        else:
+            self.write(lambda: self.store.all_or_none(update, *self._inserts(events)))
         self._saved_at = time.monotonic()
 
     def _save_and_forget(

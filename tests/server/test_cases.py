@@ -20,6 +20,7 @@ from agent import AgentError, needs_approval
 from agent.core.local_options import LocalOptions
 from agent.core.settings import Settings
 from agent.machines.workflow.options import Answer
+from agent.runtime.case_worker import CaseWorker
 from agent.server.app import build_app
 from agent.server.guard import Access
 from agent.store import cases
@@ -28,7 +29,7 @@ from benchmarks.service_load import load_test
 from tests import ROOT
 from tests.machines.workflow.cases import at_rest, served, until, working
 from tests.machines.workflow.test_pauses import DESK, KETTLE, machine, payments
-from tests.scripted import call, error
+from tests.scripted import agentsm, call, error
 
 STARTER, APPROVER = "the-token-of-the-shop", "the-token-of-the-staff"
 AS_APPROVER = {"Authorization": f"Bearer {APPROVER}"}
@@ -355,20 +356,55 @@ def test_a_worker_that_stops_finishes_its_payment_and_leaves_the_rest(server, mo
         assert at_rest(desk, "asking")["pending"]["kind"] == "approval"
 
 
-def test_a_case_outlasts_the_loss_of_its_connection(postgres, server):
-    def disconnect(_):
-        with psycopg.connect(postgres) as own:
-            own.execute(
-                "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity"
-                " WHERE datname = current_database() AND pid != pg_backend_pid()"
-            )
+def disconnect(url):
+    with psycopg.connect(url) as own:
+        own.execute(
+            "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity"
+            " WHERE datname = current_database() AND pid != pg_backend_pid()"
+        )
 
-    server.intercept = disconnect
+
+def test_a_case_outlasts_the_loss_of_its_connection(postgres, server):
+    server.intercept = lambda _: disconnect(postgres)
     server.set(call=[call("look_up", order_number=1051), call("refund")])
     with working(DESK) as desk:
         desk.start("a", "Order 1051.")
         until(payments)
         assert at_rest(desk, "a")["status"] == "success" and len(payments()) == 1
+
+
+@pytest.mark.parametrize("other_has_ended", [True, False])
+def test_a_worker_that_was_cut_off_leaves_a_case_to_the_one_that_took_it(
+    postgres, server, other_has_ended
+):
+    def hold(_):
+        """The first worker has looked the order up, and asks the model what to do next."""
+        if len(server.bodies) == 2:
+            has_asked.set()
+            may_go_on.wait(120)
+            return call("decline", reason="Stale.")
+        if len(server.bodies) == 3 and not other_has_ended:
+            may_go_on.set()
+            has_noticed.wait(120)
+        return None
+
+    def listen(happened):
+        if "taken it over" in happened["message"]:
+            has_noticed.set()
+
+    has_asked, may_go_on, has_noticed = (threading.Event() for _ in range(3))
+    server.intercept = hold
+    server.set(call=[call("look_up", order_number=1051), call("refund")])
+    with CaseWorker([desk := served(DESK)], 1, listen).working():
+        desk.start("a", "Order 1051.")
+        assert has_asked.wait(120)
+        disconnect(postgres)
+        assert agentsm("resume", "desk:a", "--yes").returncode == 0
+        may_go_on.set()
+        assert has_noticed.wait(120)
+        case = at_rest(desk, "a")
+    assert (case["status"], case["state"], len(payments())) == ("success", "REFUNDED", 1)
+    assert "Stale." not in str(case)
 
 
 def test_a_worker_takes_the_cases_of_its_own_workflow(postgres, server):

@@ -62,6 +62,7 @@ class RunSaver(BaseCheckpointSaver[Any]):
     def __init__(self, record: Record) -> None:
         super().__init__()
         self._record = record
+        self._tail = secrets.randbelow(10**16)  # keeps apart a step that another process repeats
         self._peeked: CheckpointTuple | None = None
         # Writes that the next checkpoint will cover, each with the id of its own.
         self._held: deque[tuple[str, Callable[[], None]]] = deque()
@@ -146,8 +147,8 @@ class RunSaver(BaseCheckpointSaver[Any]):
         self._write(lambda saver: saver.put_writes(config, clean, task_id, task_path))
 
     def get_next_version(self, current: Any, channel: None) -> str:
-        # The form that both databases' checkpointers use. The tail keeps a repeated step apart.
-        return f"{int(str(current or 0).partition('.')[0]) + 1:032}.{secrets.randbelow(10**16):016}"
+        # The form that both databases' checkpointers use.
+        return f"{int(str(current or 0).partition('.')[0]) + 1:032}.{self._tail:016}"
 
     def _write(self, write: Callable[[BaseCheckpointSaver[Any]], Any]) -> None:
         def work() -> None:

@@ -121,7 +121,8 @@ def test_a_live_job_is_not_handed_out_again(server, start_worker, trouble):
                 time.sleep(0.2)  # each of the second worker's searches for stalled jobs is a job
         with get_store().transaction() as database:
             tries = "SELECT status, attempts FROM procrastinate_jobs WHERE id = 1"
-            assert database.execute_sql(tries).fetchall() == [("doing", 0)]
+            seen = f"exit code {first.poll()}, models {[b['model'] for b in server.bodies]}"
+            assert database.execute_sql(tries).fetchall() == [("doing", 0)], seen
         first.send_signal(signal.SIGCONT)
         may_end.set()
         assert ended.acquire(timeout=120) and {b["model"] for b in server.bodies} == {"first"}

@@ -271,8 +271,9 @@ def test_a_server_that_is_stopped_answers_the_requests_that_wait(server):
 
 def test_the_events_of_a_case_end_when_it_is_pruned(serve, server, monkeypatch):
     monkeypatch.setattr("agent.runtime.case_worker._PAUSES", ())
+    client = serve()
     server.set(call=error(401, "no key"))
-    assert start(client := serve()).json()["status"] == "model_error"
+    assert start(client).json()["status"] == "model_error"
     with client.stream("GET", "cases/a/events") as stream:
         lines = stream.iter_lines()
         assert any('"status": "model_error"' in line for line in lines)

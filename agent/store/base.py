@@ -2,8 +2,8 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING, Any
 
 import peewee
@@ -13,6 +13,8 @@ from agent.store.tables import MIGRATIONS, TABLES, StoreFormat, current_format
 
 if TYPE_CHECKING:
     from langgraph.checkpoint.base import BaseCheckpointSaver
+
+Statement = tuple[str, Sequence[object]]  # with ? for each value
 
 
 class Store(ABC):
@@ -42,6 +44,12 @@ class Store(ABC):
             )
             return list(cursor.fetchall()) if cursor.description else []
 
+    def all_or_none(self, *statements: Statement) -> None:
+        """Writes that do not depend on each other."""
+        with self.transaction() if len(statements) > 1 else nullcontext():
+            for statement, values in statements:
+                self.sql(statement, *values)
+
     @contextmanager
     def checkpoints(self) -> Iterator["BaseCheckpointSaver[Any]"]:
         with self._connected():
@@ -59,6 +67,13 @@ class Store(ABC):
 
     @abstractmethod
     def unlock(self, run_id: str) -> None: ...
+
+    def hold_on(self, run_id: str) -> int | None:
+        """For a run that this process has locked. None: another has taken the lock meanwhile.
+
+        The number changes whenever the lock may have been free for a while.
+        """
+        return 0
 
     def is_running(self, run_id: str) -> bool:
         """Whether any process holds the run's lock."""

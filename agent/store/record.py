@@ -18,7 +18,7 @@ from agent.core.outcome import Outcome, Usage, outcome_from
 from agent.core.protocols import Reply
 from agent.core.text import clip
 from agent.store import get_store, texts
-from agent.store.base import Store
+from agent.store.base import Statement, Store
 from agent.store.forgetting import (
     events_without_data,
     outcome_without_data,
@@ -92,7 +92,9 @@ class Record:
         self._replies: dict[str, list[str]] = {}
         self._lock = threading.Lock()
         self._saved_at = 0.0
+        self._hold: int | None = None  # the store's, when the run was last known to be ours
         self.before_finish: Callable[[], None] = lambda: None
+        self.has_moved_elsewhere: Callable[[], bool] = lambda: False
 
     @cached_property
     def store(self) -> Store:
@@ -100,14 +102,18 @@ class Record:
 
     def claim(self) -> None:
         """Locks the run, and reads what is stored of it. Raises if it cannot."""
-        if not self.store.try_lock(self.run_id):
+        if not self._try_lock():
             raise BusyError(f"run {self.run_id} is still running; wait for it, or stop it")
-        self._is_locked = True
         self.read()
         query = "SELECT request, replies FROM agentsm_replies WHERE run = ? ORDER BY id"
         has_some = self.previous and not self.previous.request.get("is_stepped")
         for request, replies in self.store.sql(query, self.run_id) if has_some else ():
             self._replies.setdefault(request, []).append(replies)
+
+    def _try_lock(self) -> bool:
+        self._is_locked = self.store.try_lock(self.run_id)
+        self._hold = self.store.hold_on(self.run_id) if self._is_locked else None
+        return self._is_locked
 
     def read(self) -> None:
         """Sets `previous`, if the run is there. It needs no lock, and changes nothing."""
@@ -130,6 +136,16 @@ class Record:
             self._is_locked = False
             self.store.unlock(self.run_id)
 
+    def is_taken_over(self) -> bool:
+        """A lock goes with its connection, and another process may then go on with the run."""
+        if not self._is_locked:
+            return False
+        hold = self.store.hold_on(self.run_id)
+        if hold is None or (hold != self._hold and self.has_moved_elsewhere()):
+            return True
+        self._hold = hold
+        return False
+
     @property
     def keeps(self) -> str:
         return self.spec.keeps if self.is_open else "nothing"
@@ -144,6 +160,14 @@ class Record:
                 self.failure = str(error)
                 self.emit(warning(f"this run is not recorded: {error}"))
 
+    def write(self, work: Callable[[], object]) -> None:
+        """Unless it has failed before, or would write over what another process has stored."""
+        if self.is_open:
+            with self.tolerated():
+                if self.is_taken_over():
+                    raise StoreError("the database was away, and another process has taken it over")
+                work()
+
     def begin(self, machine: str, spec: RunSpec, settings: dict[str, Any]) -> None:
         is_checkpointed = self.previous and not self.previous.request.get("has_secrets")
         if self.masks and not is_checkpointed:
@@ -152,7 +176,8 @@ class Record:
             spec = replace(spec, request=spec.request | {"input_hashes": spec.hashes})
         self.spec, self.is_open, self._saved_at = spec, True, time.monotonic()
         with self.tolerated():
-            self._is_locked = self._is_locked or self.store.try_lock(self.run_id)
+            if not self._is_locked:
+                self._try_lock()
             if self.previous:
                 self.store.sql(
                     "UPDATE agentsm_runs SET status = 'running' WHERE id = ?", self.run_id
@@ -185,8 +210,7 @@ class Record:
             self._save(outcome=_json(self._so_far))
         elif self._events:  # the counts are not worth writing so soon again
             events, self._events = self._events, []
-            with self.tolerated():
-                self._add(events)
+            self.write(lambda: self.store.all_or_none(*self._inserts(events)))
 
     def finish(self, outcome: Outcome) -> None:
         self.before_finish()
@@ -217,8 +241,19 @@ class Record:
         events, self._events = self._events, []
         if not self.is_open:
             return
-        with self.tolerated(), self.store.transaction() as database:
-            if "request" in changes:
+        columns = ", ".join(f"{name} = ?" for name in changes)
+        update = f"UPDATE agentsm_runs SET {columns} WHERE id = ?", [*changes.values(), self.run_id]
+        if (is_over := "request" in changes) or self.spec.session:
+            self.write(lambda: self._save_and_forget(update, events, is_over, forgets_data))
+        else:
+            self.write(lambda: self.store.all_or_none(update, *self._inserts(events)))
+        self._saved_at = time.monotonic()
+
+    def _save_and_forget(
+        self, update: Statement, events: list[Event], is_over: bool, forgets_data: bool
+    ) -> None:
+        with self.store.transaction() as database:
+            if is_over:
                 texts.release(database, [self.run_id])
             if forgets_data:
                 of_this_run = StoredEvent.run == self.run_id
@@ -226,21 +261,18 @@ class Record:
                 earlier = [json.loads(each.event) for each in stored.execute(database)]
                 events = [*events_without_data([*earlier, *events])]
                 StoredEvent.delete().where(of_this_run).execute(database)
-            columns = ", ".join(f"{name} = ?" for name in changes)
-            update = f"UPDATE agentsm_runs SET {columns} WHERE id = ?"
-            self.store.sql(update, *changes.values(), self.run_id)
+            self.store.all_or_none(update)
             # Its session may have been erased meanwhile.
             is_there = "SELECT 1 FROM agentsm_runs WHERE id = ?"
             if not self.spec.session or self.store.sql(is_there, self.run_id):
-                self._add(events)
-        self._saved_at = time.monotonic()
+                self.store.all_or_none(*self._inserts(events))
 
-    def _add(self, events: list[Event]) -> None:
+    def _inserts(self, events: list[Event]) -> Iterator[Statement]:
         events = events if is_plain(events) else without_keys(events)
         for some in (events[first : first + 400] for first in range(0, len(events), 400)):
             rows = ", ".join(["(?, ?)"] * len(some))
-            values = (part for each in some for part in (self.run_id, json.dumps(each)))
-            self.store.sql(f"INSERT INTO agentsm_events (run, event) VALUES {rows}", *values)
+            values = [part for each in some for part in (self.run_id, json.dumps(each))]
+            yield f"INSERT INTO agentsm_events (run, event) VALUES {rows}", values
 
     def recall(self, request: str) -> list[Reply] | None:
         with self._lock, suppress(LostKeyError):  # the model is then asked again

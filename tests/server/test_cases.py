@@ -1,6 +1,7 @@
 """A served workflow, over HTTP, with its worker in this process."""
 
 import json
+import math
 import os
 import pty
 import subprocess
@@ -19,14 +20,16 @@ from agent import AgentError, needs_approval
 from agent.core.local_options import LocalOptions
 from agent.core.settings import Settings
 from agent.machines.workflow.options import Answer
+from agent.runtime.case_worker import CaseWorker
 from agent.server.app import build_app
 from agent.server.guard import Access
 from agent.store import cases
+from agent.store.history import prune
 from benchmarks.service_load import load_test
 from tests import ROOT
 from tests.machines.workflow.cases import at_rest, served, until, working
 from tests.machines.workflow.test_pauses import DESK, KETTLE, machine, payments
-from tests.scripted import call, error
+from tests.scripted import agentsm, call, error
 
 STARTER, APPROVER = "the-token-of-the-shop", "the-token-of-the-staff"
 AS_APPROVER = {"Authorization": f"Bearer {APPROVER}"}
@@ -238,6 +241,47 @@ def test_cases_are_listed_in_pages_and_described_with_their_data(each_store, ser
     assert whole["properties"].keys() == client.get("cases/c0").json().keys()
 
 
+def test_openapi_has_each_workflows_data_as_its_cases_do(server):
+    part = "class Part(BaseModel):\n    n: int = Field(0, alias='N')\n"
+    case = "class Case(BaseModel):\n    part: Part = Field(Part(), alias='Part')"
+    Path("m.py").write_text(SMALL.replace("class Case(BaseModel):", part + case))
+    app = build_app(Settings(), LocalOptions(), Access(), 8, [served(DESK), served("m.py", "m")])
+    schemas = app.openapi()["components"]["schemas"].values()
+    desk, own = sorted((e["properties"] for e in schemas if e.get("title") == "Case"), key=min)
+    assert ([*desk], [*own]) == (["order_number", "item", "price"], ["part", "ref"])
+    assert [*own["part"]["properties"]] == ["n"]
+
+
+def test_a_server_that_is_stopped_answers_the_requests_that_wait(server):
+    server.intercept = lambda _: server.closing.wait()
+    command = [sys.executable, "-m", "agent", "serve", "--port=0", f"--workflow=desk={DESK}"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        url = next(e for e in process.stderr if e.startswith("listening")).split()[2][:-1]
+        client = httpx2.Client(base_url=f"{url}/api/v1/workflows/desk", trust_env=False, timeout=99)
+        with client, ThreadPoolExecutor(1) as pool:
+            try:
+                starting = pool.submit(start, client)
+                until(lambda: server.bodies)
+            finally:
+                process.terminate()
+            assert starting.result().json()["status"] == "running"
+        assert "Traceback" not in process.stderr.read()
+    assert served(DESK).brief("a")["status"] == "queued"
+
+
+def test_the_events_of_a_case_end_when_it_is_pruned(serve, server, monkeypatch):
+    monkeypatch.setattr("agent.runtime.case_worker._PAUSES", ())
+    client = serve()
+    server.set(call=error(401, "no key"))
+    assert start(client).json()["status"] == "model_error"
+    with client.stream("GET", "cases/a/events") as stream:
+        lines = stream.iter_lines()
+        assert any('"status": "model_error"' in line for line in lines)
+        until(lambda: prune(math.inf))
+        assert not [line for line in lines if line.startswith("data")]
+    assert client.get("cases/a/events").status_code == 404
+
+
 def test_the_example_client_takes_a_case_to_its_end(server):
     server.set(call=[call("look_up", order_number=None), *KETTLE])
     env = os.environ | {"AGENTSM_APPROVER_TOKEN": APPROVER}
@@ -313,20 +357,55 @@ def test_a_worker_that_stops_finishes_its_payment_and_leaves_the_rest(server, mo
         assert at_rest(desk, "asking")["pending"]["kind"] == "approval"
 
 
-def test_a_case_outlasts_the_loss_of_its_connection(postgres, server):
-    def disconnect(_):
-        with psycopg.connect(postgres) as own:
-            own.execute(
-                "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity"
-                " WHERE datname = current_database() AND pid != pg_backend_pid()"
-            )
+def disconnect(url):
+    with psycopg.connect(url) as own:
+        own.execute(
+            "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity"
+            " WHERE datname = current_database() AND pid != pg_backend_pid()"
+        )
 
-    server.intercept = disconnect
+
+def test_a_case_outlasts_the_loss_of_its_connection(postgres, server):
+    server.intercept = lambda _: disconnect(postgres)
     server.set(call=[call("look_up", order_number=1051), call("refund")])
     with working(DESK) as desk:
         desk.start("a", "Order 1051.")
         until(payments)
         assert at_rest(desk, "a")["status"] == "success" and len(payments()) == 1
+
+
+@pytest.mark.parametrize("other_has_ended", [True, False])
+def test_a_worker_that_was_cut_off_leaves_a_case_to_the_one_that_took_it(
+    postgres, server, other_has_ended
+):
+    def hold(_):
+        """The first worker has looked the order up, and asks the model what to do next."""
+        if len(server.bodies) == 2:
+            has_asked.set()
+            may_go_on.wait(120)
+            return call("decline", reason="Stale.")
+        if len(server.bodies) == 3 and not other_has_ended:
+            may_go_on.set()
+            has_noticed.wait(120)
+        return None
+
+    def listen(happened):
+        if "taken it over" in happened["message"]:
+            has_noticed.set()
+
+    has_asked, may_go_on, has_noticed = (threading.Event() for _ in range(3))
+    server.intercept = hold
+    server.set(call=[call("look_up", order_number=1051), call("refund")])
+    with CaseWorker([desk := served(DESK)], 1, listen).working():
+        desk.start("a", "Order 1051.")
+        assert has_asked.wait(120)
+        disconnect(postgres)
+        assert agentsm("resume", "desk:a", "--yes").returncode == 0
+        may_go_on.set()
+        assert has_noticed.wait(120)
+        case = at_rest(desk, "a")
+    assert (case["status"], case["state"], len(payments())) == ("success", "REFUNDED", 1)
+    assert "Stale." not in str(case)
 
 
 def test_a_worker_takes_the_cases_of_its_own_workflow(postgres, server):

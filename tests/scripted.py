@@ -53,6 +53,7 @@ _ROLES = {
     "order": ('{"action": null, "target": null}', "npc/generate_action"),
     "restate": ('{"meaning": "do something", "kind": "command"}', "npc/restate"),
     "choice": ('{"action": "none"}', "npc/choose_action"),
+    "guess": ("talk", "npc/guess_order"),
     "compare": ('{"answer": "same"}', "npc/compare"),
     "parameters": ("no parameters were scripted", "npc/fill_parameters"),
     "intents": ("none", "npc/hear_intents"),

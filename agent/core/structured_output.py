@@ -1,5 +1,6 @@
 """Asks the model for something that code can read."""
 
+import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -85,6 +86,21 @@ def ask_weighed(
     messages, schema = context.prompts.render(prompt, **values), form.model_json_schema()
     request = Request(messages, schema=schema, constant=before_the_request(messages), weighs=True)
     return ask_readable(context, request, read)[0]
+
+
+def ask_label(
+    context: Asker, prompt: str, values: dict[str, Any], labels: Sequence[str]
+) -> tuple[str, float]:
+    """The reply in lower case, and its first token's probability. A hosted model's counts as 1.
+
+    Only the embedded engine is held to the labels. The prompt is cached, as in `ask_weighed`.
+    """
+    messages = context.prompts.render(prompt, **values)
+    grammar = f"root ::= {' | '.join(json.dumps(each, ensure_ascii=False) for each in labels)}"
+    request = Request(messages, grammar=grammar, constant=before_the_request(messages), weighs=True)
+    [reply] = context.model.complete(request)
+    label = without_thinking(reply.text).strip(" .\"'`*\n").casefold()
+    return label, reply.chances[0][1] if reply.chances else 1.0
 
 
 def ask_readable(

@@ -13,8 +13,10 @@ from agent.machines.npc.language.text import Language, as_speech, language_of
 from agent.machines.npc.memory.recall import lore_for, memories_for
 from agent.machines.npc.orders.answering import answer_to, as_dicts
 from agent.machines.npc.orders.exact import answer_in, offer_in, read_exactly
+from agent.machines.npc.orders.guessing import guess
 from agent.machines.npc.orders.mentions import mentioned
 from agent.machines.npc.orders.parameters import with_the_answer
+from agent.machines.npc.orders.references import things_in
 from agent.machines.npc.orders.restating import Reading, read
 from agent.machines.npc.orders.world import Order
 from agent.machines.npc.routing.classifier import SURE, order_probability
@@ -32,12 +34,15 @@ class Routing(Form):
 
 def classify_task(state: NpcState, context: NpcContext) -> dict[str, Any]:
     task, is_in_doubt = _task_of(state, context)
+    is_a_guess = task == "DIALOGUE" and not is_in_doubt and _may_hide_an_order(state, context)
+    is_in_doubt |= is_a_guess
     if task != "EVENT":
         node = "generate_action" if task == "ACTION" or is_in_doubt else "generate_dialogue"
         context.emit(event("transition", source="classify_task", event=task, state=node, attempt=0))
     start: dict[str, Any] = {
         "task": task,
         "is_in_doubt": is_in_doubt,
+        "is_a_guess": is_a_guess,
         "is_plain": False,
         "attempts": 0,
         "status": "pending",
@@ -76,6 +81,13 @@ def _task_of(state: NpcState, context: NpcContext) -> tuple[Task, bool]:
         wares and not is_a_query(line) and wares & mentioned(line, context.vocabulary)
     )
     return "DIALOGUE", may_be_an_order or bool(was_asked or may_be_a_purchase)
+
+
+def _may_hide_an_order(state: NpcState, context: NpcContext) -> bool:
+    """The router misses some, such as "draw me a bath". A guess is quicker than a restatement."""
+    line = _line(state, context)
+    is_worth_a_look = things_in(line, context.vocabulary) and not is_a_query(line)
+    return bool(is_worth_a_look and guess(line, [], context))
 
 
 def _line(state: NpcState, context: NpcContext) -> str:
@@ -181,6 +193,8 @@ def generate_action(state: NpcState, context: NpcContext) -> dict[str, Any]:
         except UnreadableReplyError as error:
             context.emit(warning(f"no action was taken, since {error}"))
             reading = Reading("unclear")
+    if state["is_a_guess"] and reading.verdict == "do":
+        reading = reading._replace(verdict="ask")
     update: dict[str, Any] = {"is_plain": plain is not None}
     is_talk = reading.verdict == "talk"
     if not (plain or is_talk or reading.orders):

@@ -65,6 +65,7 @@ class NpcOutput(TypedDict):
 class NpcState(NpcInput, NpcOutput):
     attempts: int
     is_in_doubt: bool  # the router took it for talk, but the model is to have a look
+    is_a_guess: bool  # only a guess speaks for that, so no order is done unasked
     is_plain: bool  # an order that needed no model, so none is asked for its intents
     unfinished: list[dict[str, Any]]
     lore: list[str]
@@ -78,15 +79,26 @@ class Strategy:
     turns: int  # the most turns of a conversation that a prompt holds
     passages: int  # of lore, for each turn
     routes_when_unsure: bool  # whether the model sorts a line that the classifier is unsure of
+    guesses: bool  # whether a line that gave no order gets a second look, with the actions in sight
     first_temperature: float | None  # of a reply's first attempt. None: the profile's
     shows_fault: bool  # whether the next attempt is told why a reply was refused
 
 
 SMALL = Strategy(
-    turns=16, passages=1, routes_when_unsure=False, first_temperature=0.3, shows_fault=False
+    turns=16,
+    passages=1,
+    routes_when_unsure=False,
+    guesses=True,
+    first_temperature=0.3,
+    shows_fault=False,
 )
 STRONG = Strategy(
-    turns=60, passages=3, routes_when_unsure=True, first_temperature=None, shows_fault=True
+    turns=60,
+    passages=3,
+    routes_when_unsure=True,
+    guesses=False,
+    first_temperature=None,
+    shows_fault=True,
 )
 
 

@@ -122,7 +122,7 @@ def test_a_null_is_asked_again_where_the_document_names_its_field():
     schema, first = "till, total float, tip float", {"till": "0417", "total": None, "tip": None}
     outcome, prompts = extract(BILL, schema, first, {"total": 36})
     assert outcome.error.startswith("total: ") and "36 (line 5)" in outcome.error
-    assert prompts[1].endswith('{"total": "number"}')
+    assert prompts[1].endswith('{"total": "number, after tax and rounding"}')
     assert extract(BILL, schema, first)[0].data == first
 
 
@@ -164,6 +164,23 @@ def test_a_list_of_names_must_be_whole_too():
     text = "Guests:\n- Ann\n- Bob\n- Cy\n\nSee you."
     assert "skips line 4" in extract(text, "names str[]", {"names": ["Ann", "Bob"]})[0].error
     assert extract(text, "names str[]", {"names": ["Ann", "Bob", "Cy"]})[0].exit_code == 0
+
+
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_an_empty_list_is_read_again(is_nested):
+    item = {"properties": {"name": {"type": "string"}, "price": {"type": "number"}}}
+    schema, wrap = {"type": "array", "items": item}, lambda items: items
+    if is_nested:
+        schema, wrap = {"properties": {"items": schema}}, lambda items: {"items": items}
+    fault = extract(LIST, schema, wrap([]), wrap(ITEMS[:2]))[0].error
+    assert fault.endswith("read as empty, and asked again, the model lists lines 2, 3")
+    for second in ([], [{"name": "Order", "price": None}]):
+        assert extract(LIST, schema, wrap([]), wrap(second))[0].data == wrap([])
+
+
+def test_an_item_with_no_value_is_no_item():
+    blank = {"name": None, "price": None}
+    assert extract(LIST, "[name, price float]", [*ITEMS, blank])[0].data == ITEMS
 
 
 def test_rows_may_be_left_out_if_they_are_no_items():

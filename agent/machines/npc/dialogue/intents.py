@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise
 
 from agent.core.errors import BudgetError, ModelError
 from agent.core.events import warning
@@ -16,7 +18,9 @@ from agent.machines.npc.will.conditions import holds
 
 _OTHERS = ("question", "none")
 _SHORT_LINE = 6  # words
-_SURE = 0.65  # a probability, set on benchmarks/data/npc-shop/lines.jsonl
+# Probabilities, set on the inn, the post and the shop in benchmarks/data.
+_WORTH_ASKING = 0.15
+_SURE = 0.75
 
 
 def intents_in(line: str, history: Sequence[Turn], may_ask: bool, context: NpcContext) -> list[str]:
@@ -42,27 +46,34 @@ def _ask(
     replies = [turn["reply"] or turn["content"] for turn in history[-1:]]
     is_an_answer = len(line.split()) <= _SHORT_LINE and "?" not in line
     before = [each for each in replies if is_an_answer or (each.endswith("?") and "?" not in line)]
-    values = {"intents": {label: intents[name].means for label, name in labels.items()}}
-    messages = context.prompts.render(
-        "npc/hear_intents", text=line, before=before, others=others, **values
-    )
+    meanings = {label: intents[name].means for label, name in labels.items()}
     one, other = (
         " | ".join(json.dumps(e, ensure_ascii=False) for e in es) for es in (labels, others)
     )
 
+    def request(grammar: str, *, explains: bool) -> Request:
+        values = {"text": line, "before": before, "intents": meanings, "others": others}
+        messages = context.prompts.render("npc/hear_intents", explains=explains, **values)
+        return Request(
+            messages, grammar=grammar, constant=before_the_request(messages), weighs=True
+        )
+
     def read(reply: Reply) -> list[set[str]] | None:
-        named = {
-            words_of(each).strip(" .\"'`*") for each in without_thinking(reply.text).split(",")
-        }
+        said = without_thinking(reply.text).rpartition(":")[2]
+        named = {words_of(each).strip(" .\"'`*") for each in said.split(",")}
         if not named <= {*labels, *others}:
             return None
-        is_sure = not reply.chances or reply.chances[0][1] >= _SURE
-        return [{labels[each] for each in named if each in labels and is_sure}]
+        chances = (chance for (text, _), (_, chance) in pairwise(reply.chances) if ":" in text)
+        return [named & labels.keys() if next(chances, 1) >= _SURE else set()]
 
-    request = Request(
-        messages,
-        grammar=f'root ::= {other} | one (", " one)?\none ::= {one}',
-        constant=before_the_request(messages),
-        weighs=True,
-    )
-    return ask_readable(context, request, read)[0][0]
+    start = ""
+    if context.takes_opening:
+        # The embedded model's first token rules most lines out, and is a second opinion on the rest.
+        glance = replace(request(f"root ::= {one}", explains=False), max_tokens=1)
+        start, probability = next(iter(context.model.complete(glance)[0].chances), ("", 1.0))
+        if probability < _WORTH_ASKING:
+            return set()
+    grammar = rf'root ::= "The player " [^:\n]{{3,60}} ": " ({other} | one (", " one)?)'
+    [[named]] = ask_readable(context, request(f"{grammar}\none ::= {one}", explains=True), read)
+    agrees = any(label.startswith(start) for label in named)
+    return {labels[label] for label in named if agrees}

@@ -12,11 +12,11 @@ def dialogue_prompt(
     language: Language,
     turns: Sequence[Turn],
     objection: str | None = None,
-    is_retry: bool = False,
+    corrects: bool = False,
 ) -> list[Message]:
     """The last turn is the one to answer. A fact or a passage is given once, until it changes.
 
-    A fact that a line is about is given again before it, and on a retry after it too.
+    A fact that a line is about is given again before it, and with `corrects` after it too.
     """
     character = context.character
     voice = character.voice(language)
@@ -59,7 +59,7 @@ def dialogue_prompt(
         exchanges=exchanges,
         reminder=filled(voice.reminder),
         objection=objection,
-        is_retry=is_retry,
+        corrects=corrects,
     )
 
 

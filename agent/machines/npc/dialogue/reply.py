@@ -17,6 +17,8 @@ from agent.machines.npc.language.text import Language
 from agent.machines.npc.state import NpcContext, Turn
 from agent.machines.npc.truth.checking import Truth
 
+_TRIES_WITH_A_FALSE_NUMBER = 2
+
 
 def propose(
     context: NpcContext, language: Language, turns: Sequence[Turn], attempt: int, error: str | None
@@ -68,13 +70,19 @@ def _propose(
         return speech.is_full(text)
 
     temperature = strategy.first_temperature if attempt == 1 else None
+    corrects, line = attempt > 1 or bool(truth.false_claims), turns[-1]["text"]
+    if attempt > _TRIES_WITH_A_FALSE_NUMBER:  # a small model can hardly help repeating one
+        for claim in reversed(truth.false_claims):
+            line = f"{line[: claim.start]}?{line[claim.end :]}"
+    asked = [*turns[:-1], turns[-1] | {"text": line}]
     request = Request(
         dialogue_prompt(
-            context, language, turns, error if strategy.shows_fault else None, attempt > 1
+            context, language, asked, error if strategy.shows_fault else None, corrects
         ),
         temperature=context.model.profile.temperature if temperature is None else temperature,
         attempt=len(turns) * 1000 + attempt,
         max_tokens=300 if language == "ko" else 100,
+        grammar=r"root ::= [^\[]*",  # or it may copy a fact, in the prompt's own form
         is_conversation=True,
         # The embedded engine always streams, so it can be stopped at a fault for nothing.
         watch=watch if context.options.streams or context.takes_opening else None,

@@ -43,6 +43,16 @@ def glossary(text: str, vocabulary: Vocabulary) -> dict[str, str]:
     return found
 
 
+def other_names(text: str, vocabulary: Vocabulary) -> dict[str, str]:
+    """The world's name for each thing that the text calls otherwise."""
+    names = {
+        token.text: words_of(token.targets[0])
+        for token in _tokens(text, vocabulary)
+        if token.targets and not token.is_filler
+    }
+    return {word: name for word, name in names.items() if name not in word}
+
+
 def _with_common_verbs(text: str, vocabulary: Vocabulary) -> list[Token]:
     return [*_tokens(text, vocabulary), *vocabulary_of(World()).tokens(plain(text))]
 

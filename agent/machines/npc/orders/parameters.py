@@ -94,7 +94,7 @@ def as_said(order: Order, line: str, vocabulary: Vocabulary) -> tuple[Order, boo
             given[name] = 1
         elif len(said) == 1:
             given[name], is_sure = said[0], False
-        elif not said and _counts_one(order, line, _THE, vocabulary):
+        elif not said and _may_be_one(order, line, vocabulary):
             given[name], is_sure = 1, False
     return with_values(order.action, given, vocabulary), is_sure
 
@@ -108,6 +108,16 @@ def _counts_one(order: Order, line: str, article: re.Pattern[str], vocabulary: V
         if is_the_thing or name.removesuffix("s") in singular.split():
             return True
     return False
+
+
+def _may_be_one(order: Order, line: str, vocabulary: Vocabulary) -> bool:
+    """As "the potion" and "a bowl of stew" may be, and "a bundle of arrows" is not."""
+    plurals = " ".join(re.findall(r"\w+[^s\W]s\b", plain(line)))
+    is_a_portion = _ONE.search(plain(line)) and order.target not in mentioned(plurals, vocabulary)
+    name = words_of(next(iter(vocabulary.world.numbers_of(order.action))))
+    return bool(is_a_portion and name in listed("amount")) or _counts_one(
+        order, line, _THE, vocabulary
+    )
 
 
 def with_the_answer(order: Order, line: str, vocabulary: Vocabulary) -> Order | None:

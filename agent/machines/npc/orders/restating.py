@@ -14,6 +14,7 @@ from agent.core.text import one_line
 from agent.machines.npc.language.text import Language, plain
 from agent.machines.npc.orders import references
 from agent.machines.npc.orders.exact import MAX_ORDERS, answer_in, read_exactly
+from agent.machines.npc.orders.guessing import guess
 from agent.machines.npc.orders.matching import Match, has_another_verb, match_command
 from agent.machines.npc.orders.mentions import glossary, mentioned, other_words
 from agent.machines.npc.orders.parameters import as_said
@@ -25,6 +26,7 @@ from agent.machines.npc.state import NpcContext, Turn
 # Probabilities, set on benchmarks/data/npc-farm-lines.jsonl. Below them, the character asks first.
 _SURE_OF_THE_KIND = 0.7
 _SURE = 0.55  # that a command and an action are the same
+_SURELY_NO_ORDER = 0.9  # up to this, a guess is offered all the same
 _ABOUT_THE_SPEAKER = re.compile(r"(?:i|we|let me)\b", re.IGNORECASE)
 # Signs of what a restatement tends to lose: a condition, or that the player will do it.
 _EASILY_LOST = re.compile(
@@ -68,8 +70,15 @@ def read(
         meaning = "; ".join(for_the_shop(each.strip(), vocabulary) for each in meaning.split(";"))
     if not is_in_doubt and _is_mislabelled(restated, vocabulary):
         kind, probability = "command", 1
+
+    def guessed(otherwise: Verdict) -> Reading:
+        order = guess(line, history, context)
+        return Reading("ask", [order], meaning) if order else Reading(otherwise, meaning=meaning)
+
     if kind != "command" or _ABOUT_THE_SPEAKER.match(meaning):
-        return Reading(_VERDICTS.get(kind, "talk"), meaning=meaning)
+        verdict = _VERDICTS.get(kind, "talk")
+        is_open = kind != "prohibition" and probability <= _SURELY_NO_ORDER
+        return guessed(verdict) if is_open else Reading(verdict, meaning=meaning)
 
     commands = [each for part in meaning.split(";") if (each := part.strip())]
     if len(commands) > MAX_ORDERS:
@@ -80,7 +89,7 @@ def read(
         found[command] = [_with_numbers_as_said(each, line, vocabulary) for each in matches]
         things = references.things_in(command, vocabulary) or things
     if not any(match.order for matches in found.values() for match in matches):
-        return Reading("unknown", meaning=meaning)
+        return guessed("unknown")
     matches = [
         match
         for command, some in found.items()
@@ -151,7 +160,8 @@ def _restated(line: str, recent: Sequence[Turn], context: NpcContext) -> tuple[R
 def cache_prompts(context: NpcContext) -> None:
     """Has the embedded engine read the worked examples, so that the first order need not wait."""
     blank = {"text": "…", "turns": [], "glossary": {}, "command": "…", "options": [], "action": "…"}
-    for name in ("compare", "choose_action", "restate"):
+    blank |= {"tasks": [], "before": []}
+    for name in ("guess_order", "compare", "choose_action", "restate"):
         is_shop = bool(context.vocabulary.trades)
         messages = context.prompts.render(f"npc/{name}", is_shop=is_shop, **blank)
         context.model.complete(

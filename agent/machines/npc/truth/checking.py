@@ -1,7 +1,7 @@
 """Checks a sentence against what the character knows in this turn."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from functools import cached_property
 
@@ -18,9 +18,9 @@ _CLAUSE_END = re.compile(r"[,;:](?!\d)|\s-+\s|[\u2013\u2014]|\b(?:and|but|while|
 _DENIAL = re.compile(r"(?:\bnot|n't|\bnever|\bthan)(?: [\w']+){0,3} \W?$")
 _KOREAN_DENIAL = re.compile(r"\S*(?: \S+)? ?(?:아니|아냐|아닌|없|말고)")
 _AGREES = re.compile(
-    r"\W*(?:yes|yeah|yep|aye|indeed|right|correct|sure|exactly|of course|deal|that(?:'s| is) "
-    r"(?:right|correct|so|true)|you(?:'re| are) right|i did|it is|they are)\b"
-    r"|\W*(?:[응네예]|그래요?|맞[아다지습]\w*)\b"
+    r"^\W*(?:(?:oh|ah|well),? )?(?:yes|yeah|yep|aye|indeed|right|correct|sure|exactly|of course"
+    r"|deal|i did|it is|they are|[응네예]|그래요?)\b"
+    r"|\b(?:that's|that is|you're|you are) (?:right|correct|so|true)\b|\b맞[아다지습]"
 )
 _ONE = ("one", "하나", "한")  # more often a pronoun than a count
 _WORD = re.compile(r"[^\W\d_]+")
@@ -43,21 +43,31 @@ class Truth:
         if deed := deed_claimed(sentence, self._line, self._context.vocabulary, self._deeds):
             return f"it spoke of having done what no action did: {deed}"
         numbers = numbers_in(sentence)
-        if not before and _AGREES.match(plain(sentence)) and (fault := self._false_claim(numbers)):
-            return fault
         faults = (self._fault_of(each, numbers, sentence, before) for each in numbers)
-        return next(filter(None, faults), None)
+        return self._agreement_in(sentence, before) or next(filter(None, faults), None)
 
-    def _false_claim(self, in_reply: list[Number]) -> str | None:
-        """A number of the player's that is not the fact's, if the reply does not put it right."""
-        claims, stated = numbers_in(self._line), {each.value for each in in_reply}
-        for claim in claims:
-            facts = self._facts_meant(claim, claims, self._line, "")
-            values = {each for name in facts for each in self._numbers[name]}
-            is_one = plain(self._line[claim.start : claim.end]) in _ONE
-            if facts and not is_one and not values & {claim.value, *stated}:
+    @cached_property
+    def false_claims(self) -> dict[Number, list[str]]:
+        """The player's numbers that are not those of the facts they are about, with those facts."""
+        claims, line = numbers_in(self._line), self._line
+        meant = {each: self._facts_meant(each, claims, line, "") for each in claims}
+        return {
+            claim: facts
+            for claim, facts in meant.items()
+            if facts and claim.value not in self._values_of(facts)
+            if plain(line[claim.start : claim.end]) not in _ONE
+        }
+
+    def _agreement_in(self, sentence: str, before: str) -> str | None:
+        """To a false claim, if the reply has not put it right."""
+        stated = {each.value for each in numbers_in(f"{before} {sentence}")}
+        for claim, facts in self.false_claims.items():
+            if _AGREES.search(plain(sentence)) and not stated & self._values_of(facts):
                 return f"it agreed to {claim.value}, but {facts[0]} is {self._facts[facts[0]]}"
         return None
+
+    def _values_of(self, facts: Iterable[str]) -> set[Decimal]:
+        return {each for name in facts for each in self._numbers[name]}
 
     def _fault_of(
         self, number: Number, all_numbers: list[Number], sentence: str, before: str
@@ -77,15 +87,17 @@ class Truth:
         if unit and not is_measured and self._known.find(f"{written} {unit}"):
             return None  # "12 years", in a sentence that also names a fact
         if facts := self._facts_meant(number, all_numbers, sentence, before):
-            values = {each for name in facts for each in self._numbers[name]}
+            values, clause = self._values_of(facts), _clause_of(number, sentence)
             totals = {each * count for each in values for count in self._quantities}
             is_quantity = value in self._quantities and any(
-                other is not number and other.value in values | totals for other in all_numbers
+                other.value in totals or (other.value in values and other.start in clause)
+                for other in all_numbers
+                if other is not number
             )
             if value in values | totals or is_quantity:
                 return None
             return f"it said {written}, but {facts[0]} is {self._facts[facts[0]]}"
-        if any(value in each for each in self._numbers.values()) or value in self._other_numbers:
+        if value in self._values_of(self._numbers) or value in self._other_numbers:
             return None
         return f"nothing that the character knows has the number {written}"
 
@@ -93,17 +105,17 @@ class Truth:
         self, number: Number, all_numbers: list[Number], sentence: str, before: str
     ) -> list[str]:
         """By its own clause, and where that leaves it open, by all that came just before."""
-        ends = [each.span() for each in _CLAUSE_END.finditer(sentence)]
-        start = max((end for _, end in ends if end <= number.start), default=0)
-        end = min((begin for begin, _ in ends if begin >= number.end), default=len(sentence))
-        near = self._topics.terms_in(sentence[start:end])
-        far = self._topics.terms_in(f"{self._line} {before} {sentence}")
+        clause = _clause_of(number, sentence)
+        near = self._topics.terms_in(sentence[clause.start : clause.stop])
+        far = self._topics.terms_in(f"{self._line} {before} {sentence[: clause.stop]}")
         unit = _unit_of(number, sentence)
         counts_another_thing = unit and not is_filler(unit) and not self._topics.terms_in(unit)
-        scores = self._topics.about(near, far, by_measure=not counts_another_thing)
+        # "Gold" alone does not say that it is a price, and not a purse or a reward.
+        is_a_fact = number.value in self._values_of(self._numbers)
+        scores = self._topics.about(near, far, by_measure=not (counts_another_thing or is_a_fact))
         for name in scores.keys() & self._turns[-1].get("topics", ()):
             scores[name] += 1
-        places = sum(start <= each.start < end for each in all_numbers)
+        places = sum(each.start in clause for each in all_numbers)
         enough = min(sorted(scores.values(), reverse=True)[:places], default=0)
         return [name for name, score in scores.items() if score >= enough]
 
@@ -189,6 +201,13 @@ class Truth:
 def _may_open_a_sentence(word: str) -> bool:
     is_listed = word in listed("openers") or is_filler(word) or is_a_common_word(word)
     return is_listed or word.endswith(("ing", "ed", "body", "one")) or bool(numbers_in(word))
+
+
+def _clause_of(number: Number, sentence: str) -> range:
+    ends = [each.span() for each in _CLAUSE_END.finditer(sentence)]
+    start = max((end for _, end in ends if end <= number.start), default=0)
+    end = min((begin for begin, _ in ends if begin >= number.end), default=len(sentence))
+    return range(start, end)
 
 
 def _unit_of(number: Number, text: str) -> str:

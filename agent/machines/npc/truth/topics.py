@@ -66,7 +66,7 @@ def _terms_of_a_name(name: str) -> set[str]:
 
 
 def _stem(word: str) -> str:
-    return re.sub(r"(?<=...)(?:ies|y|es|e|(?<!s)s)$", "", word)
+    return re.sub(r"(?<=...)(?:ie?s?|y|(?<=[hosxz])es?|(?<!s)s)$", "", word)
 
 
 @cache

@@ -34,16 +34,26 @@ class Asker:
 
     @cached_property
     def _schema(self) -> Schema:
-        return for_decoding(self.fits, [self.fits.schema])
+        schema = for_decoding(self.fits, [self.fits.schema])
+        total = schema.get("properties", {}).get("total", {})
+        if {"type": "number"} in total.get("anyOf", ()):  # a bill calls several amounts so
+            total.setdefault("description", "after tax and rounding")
+        return schema
 
     def has_field(self, path: Path) -> bool:
         """Whether it is a field of the schema that holds one value, and is in no list."""
+        schema = self._schema_at(path)
+        return bool(path and schema) and not (_option(schema, "properties") or self.has_list(path))
+
+    def has_list(self, path: Path) -> bool:
+        """Whether the schema has a list there, which is in no other."""
+        return bool(_option(self._schema_at(path), "items"))
+
+    def _schema_at(self, path: Path) -> Schema:
         schema = self._schema
         for step in path:
             schema = _option(schema, "properties").get(step, {})
-        return bool(path and schema) and not (
-            _option(schema, "properties") or _option(schema, "items")
-        )
+        return schema
 
     def ask(
         self,

@@ -4,11 +4,11 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import product
+from itertools import chain, product
 from typing import Any, NamedTuple
 
 from agent.checks.grounding import Grounded
-from agent.checks.lists import named_lines, unlisted_lines
+from agent.checks.lists import line_of, named_lines, unlisted_lines
 from agent.checks.placing import Path
 from agent.checks.schema import name_of, value_at
 from agent.core.errors import TooLongError
@@ -40,7 +40,8 @@ class Doubts:
         self._places = [leaf.place for leaf in self._leaves if leaf.place and not leaf.item]
 
     def first(self, reads_twice: bool) -> Doubt | None:
-        return next(self._of_lists(), None) or next(self._of_fields(reads_twice), None)
+        doubts = chain(self._of_lists(), self._of_empty_lists(), self._of_fields(reads_twice))
+        return next(doubts, None)
 
     def _of_lists(self) -> Iterator[Doubt]:
         """The task may leave rows out on purpose, so the model is asked about each."""
@@ -53,6 +54,20 @@ class Doubts:
                 if skipped := [n for n in asked if value_at(said, (f"line {n}",)) != "other"]:
                     quoted = ", ".join(repr(one_line(texts[n], 60)) for n in skipped[:8])
                     yield Doubt(f"{name_of(path)} skips {named_lines(skipped)}: {quoted}")
+
+    def _of_empty_lists(self) -> Iterator[Doubt]:
+        """One has no rows to compare with the document's lines, so it is read again."""
+        answer = json.loads(self.answer)
+        for path in filter(self.asker.has_list, _empty_paths(answer)):
+            second = self.grounding.leaves(self._ask(self._places, fields=[path]))
+            lines = [
+                line_of(leaf, self._values)
+                for leaf in second
+                if leaf.item and leaf.place and not self._is_filler(leaf.value)
+            ]
+            if lines:
+                items = f"asked again, the model lists {named_lines(lines)}"
+                yield Doubt(f"{name_of(path)} is doubtful: it was read as empty, and {items}", True)
 
     def _of_fields(self, reads_twice: bool) -> Iterator[Doubt]:
         """Two readings must agree. A third to break the tie mostly repeats the mistake."""
@@ -117,6 +132,14 @@ class Doubts:
             return self.asker.ask(self._values.text, **question)
         except TooLongError:
             return self.asker.ask(excerpt(near, self._values), **question)
+
+
+def _empty_paths(value: Any, path: Path = ()) -> Iterator[Path]:
+    if isinstance(value, dict):
+        for key, each in value.items():
+            yield from _empty_paths(each, (*path, key))
+    elif value in (None, []):
+        yield path
 
 
 def _overlap(ours: list[Place], theirs: list[Place]) -> bool:

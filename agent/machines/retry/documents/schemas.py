@@ -110,11 +110,11 @@ def _choices(parts: Iterable[Schema]) -> list[Any]:
 
 
 def without_absent_fields(fits: FitsSchema, schemas: list[Any], value: Any) -> Any:
-    """An optional field that cannot be null is left out instead."""
+    """An optional field that cannot be null is left out instead, as is an item with only nulls."""
     parts = [part for each in schemas for part in fits.parts(each)]
     if isinstance(value, list):
         items = [part.get("items") for part in parts]
-        return [without_absent_fields(fits, items, each) for each in value]
+        return [without_absent_fields(fits, items, each) for each in value if not _is_blank(each)]
     if not isinstance(value, dict):
         return value
     required = {name for part in parts for name in part.get("required", ())}
@@ -124,6 +124,10 @@ def without_absent_fields(fits: FitsSchema, schemas: list[Any], value: Any) -> A
         for inner in [of_field(parts, name)]
         if each is not None or name in required or any(fits.allows(s, None) for s in inner)
     }
+
+
+def _is_blank(item: Any) -> bool:
+    return isinstance(item, dict) and bool(item) and all(each is None for each in item.values())
 
 
 def outline(schema: Schema) -> Any:

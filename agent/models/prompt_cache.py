@@ -1,21 +1,25 @@
 """Keeps on disk what the engine has read of constant prompts, so that each is read only once."""
 
-import hashlib
 import secrets
 from contextlib import suppress
 from pathlib import Path
 
 from agent.core.errors import ModelError
+from agent.core.text import sha256_of
 from agent.models.engine import prompt_folder
 from agent.models.engine_client import EngineClient
 
 MAX_BYTES = 1 << 30
+_START = 1500  # characters
 CONVERSATION_SLOT = 4  # those below it are for samples
 
 
 def load_prompt(client: EngineClient, prompt: str) -> None:
     """Leaves `prompt` in slot 0. If the disk fails, the engine just reads it with the request."""
-    name = hashlib.sha256(f"{client.engine.folder.name}\n{prompt}".encode()).hexdigest()[:32]
+    family, own = (
+        sha256_of(f"{client.engine.folder.name}\n{text}")[:16] for text in (prompt[:_START], prompt)
+    )
+    name = f"{family}-{own}"
     loaded, mark = client.engine.folder / "loaded", f"{client.engine.pid} {name}"
     with suppress(OSError, ModelError):
         if loaded.exists() and loaded.read_text() == mark:
@@ -26,6 +30,9 @@ def load_prompt(client: EngineClient, prompt: str) -> None:
             client.post(f"slots/{slot}?action=erase")
         path = prompt_folder() / name
         if not _restore(client, path):
+            # One that starts alike, as for another game's actions, leaves only the rest to read.
+            if alike := next(path.parent.glob(f"{family}-{'?' * len(own)}"), None):
+                _restore(client, alike)
             _read_and_save(client, prompt, path)
         loaded.write_text(mark)
 

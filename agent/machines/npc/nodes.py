@@ -16,7 +16,7 @@ from agent.machines.npc.orders.exact import answer_in, offer_in, read_exactly
 from agent.machines.npc.orders.guessing import guess
 from agent.machines.npc.orders.mentions import mentioned
 from agent.machines.npc.orders.parameters import with_the_answer
-from agent.machines.npc.orders.references import things_in
+from agent.machines.npc.orders.references import things_meant
 from agent.machines.npc.orders.restating import Reading, read
 from agent.machines.npc.orders.world import Order
 from agent.machines.npc.routing.classifier import SURE, order_probability
@@ -85,9 +85,9 @@ def _task_of(state: NpcState, context: NpcContext) -> tuple[Task, bool]:
 
 def _may_hide_an_order(state: NpcState, context: NpcContext) -> bool:
     """The router misses some, such as "draw me a bath". A guess is quicker than a restatement."""
-    line = _line(state, context)
-    is_worth_a_look = things_in(line, context.vocabulary) and not is_a_query(line)
-    return bool(is_worth_a_look and guess(line, [], context))
+    line, history = _line(state, context), _exchanges(state)
+    is_worth_a_look = things_meant(line, history, context.vocabulary) and not is_a_query(line)
+    return bool(is_worth_a_look and guess(line, history, context))
 
 
 def _line(state: NpcState, context: NpcContext) -> str:

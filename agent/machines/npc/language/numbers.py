@@ -8,7 +8,7 @@ from agent.data.documents.values import Values
 
 _GROUPS = re.compile(r"\b(?:(half) an? |an? )?(dozen|couple|pair)\b", re.IGNORECASE)
 _TENS = "열 스물|스무 서른 마흔 쉰 예순 일흔 여든 아흔"
-_ONES = "하나|한 둘|두 셋|세 넷|네 다섯 여섯 일곱 여덟 아홉"
+_ONES = "하나|한 둘|두 셋|세|석 넷|네|넉 다섯 여섯 일곱 여덟 아홉"
 _NATIVE = {
     word: step * place
     for words, step in ((_TENS, 10), (_ONES, 1))
@@ -17,7 +17,7 @@ _NATIVE = {
 }
 _DIGITS = "일이삼사오육칠팔구"
 _SCALES = {"십": 10, "백": 100, "천": 1000, "만": 10**4, "억": 10**8}
-COUNTERS = "개|번|칸|마리|걸음|병|자루|명|장|닢|냥|살|권|발|잔|벌|골드|원|년"
+COUNTERS = "개|번|칸|마리|걸음|병|자루|명|장|닢|냥|살|권|발|잔|그릇|조각|덩이|켤레|벌|골드|원|년"
 # Most of these words also mean something else, so they are numbers only before a counter.
 _KOREAN = re.compile(
     rf"(?<![\w.,])(?:(?P<tens>{_TENS.replace(' ', '|')})? ?(?P<ones>{_ONES.replace(' ', '|')})?"

@@ -4,7 +4,8 @@ Shown the actions, a small model sees through far more ways to put an order, but
 about them for one.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import groupby
 
 from agent.core.structured_output import ask_label
 from agent.machines.npc.language.text import words_of
@@ -16,26 +17,35 @@ from agent.machines.npc.orders.world import Order, names_in
 from agent.machines.npc.state import NpcContext, Turn
 
 _LIKELY = 0.8  # a probability, set on the inn, the post and the shop in benchmarks/data
-_MOST_ORDERS = 40
+_MOST_ORDERS = 150  # more would crowd a small context
 _OTHERS = ("talk", "other")
 
 
 def guess(line: str, history: Sequence[Turn], context: NpcContext) -> Order | None:
     vocabulary = context.vocabulary
-    if not context.strategy.guesses:
-        return None
-    every, named = _every_order(vocabulary), references.things_in(line, vocabulary)
-    before = [turn["text"] for turn in ([] if named else history[-1:])]
-    orders = {label: order for label, order in every.items() if order.target in named or not named}
+    orders = _every_order(vocabulary) if context.strategy.guesses else {}
     if not 0 < len(orders) <= _MOST_ORDERS:
         return None
+    named = references.things_meant(line, history, vocabulary)
+    allowed = [label for label, order in orders.items() if order.target in named] or [*orders]
+    before = [turn["text"] for turn in history[-1:] if not references.things_in(line, vocabulary)]
     said = " ".join([*before, line])
     hints = glossary(said, vocabulary) | other_names(said, vocabulary)
-    values = {"tasks": [*orders], "before": before, "text": line, "glossary": hints}
-    label, probability = ask_label(context, "npc/guess_order", values, [*orders, *_OTHERS])
-    if label not in orders or probability < _LIKELY:
+    # All are shown, since with only those that fit the line the model mostly answers "talk".
+    values = {"tasks": _by_action(orders.values()), "before": before, "text": line}
+    label, probability = ask_label(
+        context, "npc/guess_order", values | {"glossary": hints}, [*allowed, *_OTHERS]
+    )
+    if label not in allowed or probability < _LIKELY:
         return None
     return as_said(orders[label], line, vocabulary)[0]
+
+
+def _by_action(orders: Iterable[Order]) -> dict[str, list[str]]:
+    return {
+        words_of(action): [words_of(each.target) for each in some if each.target]
+        for action, some in groupby(orders, lambda order: order.action)
+    }
 
 
 def _every_order(vocabulary: Vocabulary) -> dict[str, Order]:

@@ -8,6 +8,7 @@ import re
 from collections.abc import Sequence
 
 from agent.machines.npc.language.lexicon import is_direction, is_speaker
+from agent.machines.npc.language.numbers import numbers_in
 from agent.machines.npc.language.text import language_of, words_of
 from agent.machines.npc.orders.exact import answer_in, read_exactly
 from agent.machines.npc.orders.mentions import has_a_verb, mentioned, other_words
@@ -38,6 +39,12 @@ def last_named(history: Sequence[Turn], vocabulary: Vocabulary) -> set[str]:
         if things := things_in(said_in(turn), vocabulary):
             return things
     return set()
+
+
+def things_meant(line: str, history: Sequence[Turn], vocabulary: Vocabulary) -> set[str]:
+    """Those that it names, or else counts, as "two, then" does."""
+    counted = last_named(history, vocabulary) if numbers_in(line) else set()
+    return things_in(line, vocabulary) or counted
 
 
 def turns_needed(line: str, history: Sequence[Turn], vocabulary: Vocabulary) -> Sequence[Turn]:

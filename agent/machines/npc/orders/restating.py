@@ -77,7 +77,8 @@ def read(
 
     if kind != "command" or _ABOUT_THE_SPEAKER.match(meaning):
         verdict = _VERDICTS.get(kind, "talk")
-        is_open = kind != "prohibition" and probability <= _SURELY_NO_ORDER
+        # Shown a turn, the model may have restated that one.
+        is_open = kind != "prohibition" and (probability <= _SURELY_NO_ORDER or recent)
         return guessed(verdict) if is_open else Reading(verdict, meaning=meaning)
 
     commands = [each for part in meaning.split(";") if (each := part.strip())]
@@ -160,8 +161,8 @@ def _restated(line: str, recent: Sequence[Turn], context: NpcContext) -> tuple[R
 def cache_prompts(context: NpcContext) -> None:
     """Has the embedded engine read the worked examples, so that the first order need not wait."""
     blank = {"text": "…", "turns": [], "glossary": {}, "command": "…", "options": [], "action": "…"}
-    blank |= {"tasks": [], "before": []}
-    for name in ("guess_order", "compare", "choose_action", "restate"):
+    guess("…", [], context)
+    for name in ("compare", "choose_action", "restate"):
         is_shop = bool(context.vocabulary.trades)
         messages = context.prompts.render(f"npc/{name}", is_shop=is_shop, **blank)
         context.model.complete(

@@ -105,6 +105,22 @@ def test_a_constant_prompt_is_read_once_and_the_users_text_is_not_saved(monkeypa
     assert saved.read_bytes() == content
 
 
+def test_a_prompt_that_starts_like_a_saved_one_is_read_from_where_they_differ(monkeypatch):
+    post, read = EngineClient.post, []
+
+    def counting(client, route, **body):
+        reply = post(client, route, **body)
+        if route == "completion":
+            read.append(reply["timings"]["prompt_n"])
+        return reply
+
+    monkeypatch.setattr(EngineClient, "post", counting)
+    for ending in ("Be brief.", "Be loud."):
+        messages = [("system", "Be fair. " * 200 + ending), ("user", "Hi.")]
+        Runner(Settings(model=MODEL)).model.complete(Request(messages, max_tokens=1, constant=1))
+    assert read[0] > 200 and read[1] < 20
+
+
 def test_a_broken_native_build_gives_way_to_the_bundled_engine(request):
     broken = program(native_server(), "exit 1")
     request.addfinalizer(broken.unlink)

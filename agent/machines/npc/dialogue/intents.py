@@ -68,7 +68,7 @@ def _ask(
 
     start = ""
     if context.takes_opening:
-        # The embedded model's first token rules most lines out, and is a second opinion on the rest.
+        # The embedded model's first token rules most lines out, and must agree on the rest.
         glance = replace(request(f"root ::= {one}", explains=False), max_tokens=1)
         start, probability = next(iter(context.model.complete(glance)[0].chances), ("", 1.0))
         if probability < _WORTH_ASKING:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Protocol, TypeVar
@@ -42,6 +42,11 @@ def closed_object(fields: dict[str, Any]) -> dict[str, Any]:
 def before_the_request(messages: Sequence[Message]) -> int:
     """For a prompt whose instructions and worked examples all come before its last user turn."""
     return max((n for n, (role, _) in enumerate(messages) if role == "user"), default=0)
+
+
+def alternatives(labels: Iterable[str]) -> str:
+    """In GBNF, any one of them."""
+    return " | ".join(json.dumps(each, ensure_ascii=False) for each in labels)
 
 
 def ask_form(
@@ -96,7 +101,7 @@ def ask_label(
     Only the embedded engine is held to the labels. The prompt is cached, as in `ask_weighed`.
     """
     messages = context.prompts.render(prompt, **values)
-    grammar = f"root ::= {' | '.join(json.dumps(each, ensure_ascii=False) for each in labels)}"
+    grammar = f"root ::= {alternatives(labels)}"
     request = Request(messages, grammar=grammar, constant=before_the_request(messages), weighs=True)
     [reply] = context.model.complete(request)
     label = without_thinking(reply.text).strip(" .\"'`*\n").casefold()

@@ -1,6 +1,5 @@
 """Which of the intents that a game listens for are in a player's line."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -9,7 +8,7 @@ from agent.core.errors import BudgetError, ModelError
 from agent.core.events import warning
 from agent.core.protocols import Reply, Request
 from agent.core.replies import without_thinking
-from agent.core.structured_output import ask_readable, before_the_request
+from agent.core.structured_output import alternatives, ask_readable, before_the_request
 from agent.data.documents.values import Values
 from agent.machines.npc.language.text import words_of
 from agent.machines.npc.orders.world import Intent
@@ -47,9 +46,7 @@ def _ask(
     is_an_answer = len(line.split()) <= _SHORT_LINE and "?" not in line
     before = [each for each in replies if is_an_answer or (each.endswith("?") and "?" not in line)]
     meanings = {label: intents[name].means for label, name in labels.items()}
-    one, other = (
-        " | ".join(json.dumps(e, ensure_ascii=False) for e in es) for es in (labels, others)
-    )
+    one, other = alternatives(labels), alternatives(others)
 
     def request(grammar: str, *, explains: bool) -> Request:
         values = {"text": line, "before": before, "intents": meanings, "others": others}

@@ -10,6 +10,7 @@ from itertools import groupby
 from agent.core.structured_output import ask_label
 from agent.machines.npc.language.text import words_of
 from agent.machines.npc.orders import references
+from agent.machines.npc.orders.matching import label_of
 from agent.machines.npc.orders.mentions import glossary, other_names
 from agent.machines.npc.orders.parameters import as_said, with_values
 from agent.machines.npc.orders.vocabulary import Vocabulary
@@ -54,10 +55,9 @@ def _every_order(vocabulary: Vocabulary) -> dict[str, Order]:
     for action, signature in (world.actions or {}).items():
         names = names_in(signature)
         if not isinstance(signature, dict):
-            orders += [Order(action=action, target=name) for name in names] or [
-                Order(action=action)
-            ]
+            targets: list[str | None] = [*names] or [None]
+            orders += [Order(action=action, target=target) for target in targets]
         elif len(others := [*signature.keys() - world.numbers_of(action).keys()]) == 1:
             orders += [with_values(action, {others[0]: name}, vocabulary) for name in names]
-    labelled = {" ".join(map(words_of, filter(None, (o.action, o.target)))): o for o in orders}
+    labelled = {label_of(order.action, order.target): order for order in orders}
     return {label: order for label, order in labelled.items() if label not in _OTHERS}

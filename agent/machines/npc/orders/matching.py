@@ -102,12 +102,17 @@ def _candidates(command: str, line: str, vocabulary: Vocabulary) -> dict[str, Or
             is_open = not named and (action in verbs or not verbs)
             # An action with no target cannot account for a thing that the command names.
             if (target in named or is_open) if target else not names_a_thing:
-                label = " ".join(map(words_of, filter(None, (action, target))))
+                label = label_of(action, target)
                 found[label if label != "none" else f"{label}()"] = Order(
                     action=action, target=target
                 )
     nearest = sorted(found, key=lambda label: -SequenceMatcher(None, label, command).ratio())
     return {label: found[label] for label in nearest[:_MAX_CANDIDATES]}
+
+
+def label_of(action: str, target: str | None) -> str:
+    """As a model is shown it among its choices."""
+    return " ".join(map(words_of, filter(None, (action, target))))
 
 
 def _with_parameters(

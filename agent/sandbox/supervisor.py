@@ -19,7 +19,6 @@ import socket
 import stat
 import struct
 import tempfile
-import zlib
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
@@ -30,7 +29,7 @@ from typing import NamedTuple
 import pyseccomp
 
 from agent.core.views import View
-from agent.data.trees.losses import MARKED_BYTES
+from agent.data.trees.losses import mark_of
 
 _RECEIVE, _SEND, _ADD_FILE = 0xC0502100, 0xC0182101, 0x40182103
 _GO_ON, _AS_THE_RESULT = 1, 2
@@ -194,8 +193,7 @@ class _Supervisor:
             return
         if flags & os.O_TRUNC:
             with suppress(PermissionError), open(self._view.original_of(held) or held, "rb") as old:
-                mark = f"{status.st_size}-{zlib.crc32(old.read(MARKED_BYTES))}"
-                self._note(f"overwritten:{status.st_ino}:{mark}")
+                self._note(f"overwritten:{status.st_ino}:{mark_of(old, status.st_size)}")
         elif flags & os.O_ACCMODE != os.O_WRONLY:
             self._note(f"read:{status.st_ino}")
 

@@ -16,7 +16,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import IO, TYPE_CHECKING, NamedTuple
 
 from agent.data.trees.conversions import Conversions
 from agent.data.trees.scanning import Tree, quoted, short
@@ -24,7 +24,7 @@ from agent.data.trees.scanning import Tree, quoted, short
 if TYPE_CHECKING:
     from agent.data.trees.comparing import Comparison, Side
 
-MARKED_BYTES = 1 << 20  # as in observer.py
+_MARKED_BYTES = 1 << 20  # as in observer.py
 
 
 class Loss(NamedTuple):
@@ -139,11 +139,15 @@ def _copied_over(comparison: "Comparison", history: History) -> dict[str, str]:
 def _starts_with(side: "Side", path: str, mark: str) -> bool:
     size = mark.partition("-")[0]
     with suppress(OSError, ValueError), side.open(path) as file:
-        return mark == f"{size}-{zlib.crc32(file.read(min(int(size), MARKED_BYTES)))}"
+        return mark == f"{size}-{zlib.crc32(file.read(min(int(size), _MARKED_BYTES)))}"
     return False
+
+
+def mark_of(file: IO[bytes], size: int) -> str:
+    return f"{size}-{zlib.crc32(file.read(_MARKED_BYTES))}"
 
 
 def _mark(side: "Side", path: str) -> str:
     with suppress(PermissionError), side.open(path) as file:
-        return f"{side.tree[path].size}-{zlib.crc32(file.read(MARKED_BYTES))}"
+        return mark_of(file, side.tree[path].size)
     return ""

@@ -60,9 +60,11 @@ class Truth:
 
     def _agreement_in(self, sentence: str, before: str) -> str | None:
         """To a false claim, if the reply has not put it right."""
+        if not (self.false_claims and _AGREES.search(plain(sentence))):
+            return None
         stated = {each.value for each in numbers_in(f"{before} {sentence}")}
         for claim, facts in self.false_claims.items():
-            if _AGREES.search(plain(sentence)) and not stated & self._values_of(facts):
+            if not stated & self._values_of(facts):
                 return f"it agreed to {claim.value}, but {facts[0]} is {self._facts[facts[0]]}"
         return None
 
